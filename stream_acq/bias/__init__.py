@@ -1,0 +1,1 @@
+"""Candidate constraints, held implicitly: a candidate is an index that its family can decode."""

@@ -1,0 +1,65 @@
+"""A whole bias: the parts of every family, numbered end to end."""
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+
+import numpy as np
+
+from bn_batch.errors import InputError
+from stream_acq.bias.parts import Part
+from stream_acq.bias.vocabulary import Vocabulary
+
+MAX_CANDIDATES = 10**11
+
+
+class Bias:
+    """`left_out` says, for people, what a default bias omitted for size."""
+
+    def __init__(self, vocabulary: Vocabulary, parts: Sequence[Part], left_out: Sequence[str] = ()) -> None:
+        self.vocabulary = vocabulary
+        self.parts = [part for part in parts if part.size]
+        self.left_out = list(left_out)
+        ends = list(accumulate((part.size for part in self.parts), initial=0))
+        self.size = ends[-1]
+        if self.size > MAX_CANDIDATES:
+            raise InputError(
+                f"the bias has {self.size:,} candidates and the limit is {MAX_CANDIDATES:,}: "
+                "use fewer variables, fewer families or a lower arity"
+            )
+        self.starts = np.array(ends, np.int64)
+        self.width = max([3] + [part.width for part in self.parts])
+
+    def sizes(self) -> dict[str, int]:
+        """The number of candidates in each family."""
+        sizes: dict[str, int] = {}
+        for part in self.parts:
+            sizes[part.family] = sizes.get(part.family, 0) + part.size
+        return sizes
+
+    def part_of(self, indices: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.starts, indices, side="right") - 1
+
+    def codes(self, indices: np.ndarray) -> np.ndarray:
+        """One code for each of the ascending candidate `indices`."""
+        codes = np.empty((len(indices), self.width), np.int32)
+        edges = np.searchsorted(indices, self.starts)
+        for number in np.flatnonzero(np.diff(edges)):
+            part, span = self.parts[number], slice(edges[number], edges[number + 1])
+            part.decode(indices[span] - self.starts[number] if number else indices[span], codes[span])
+            codes[span, part.width :] = codes[span, part.width - 1, None]
+        return codes
+
+    def describe(self, indices: np.ndarray) -> list[tuple[str, str, str, list[str]]]:
+        """The constraint, family, relation and scope of each candidate, in any order."""
+        distinct, places = np.unique(indices, return_inverse=True)
+        cells = self.vocabulary.problem.cells
+        described = []
+        for code, part in zip(self.codes(distinct).tolist(), self.part_of(distinct).tolist(), strict=True):
+            text, relation, scope = self.vocabulary.describe(code)
+            described.append((text, self.parts[part].family, relation, [cells[cell].name for cell in scope]))
+        return [described[place] for place in places.tolist()]
+
+    def patterns(self) -> Iterator[np.ndarray]:
+        """Arrays of candidate indices whose evidence may be pooled."""
+        for part, start in zip(self.parts, self.starts, strict=False):
+            yield from (start + np.asarray(members) for members in part.patterns() if len(members) > 1)

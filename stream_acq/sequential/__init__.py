@@ -1,0 +1,1 @@
+"""The sequential tests: arrays of examples in, events out."""

@@ -1,0 +1,90 @@
+"""The decisions that a learner announces."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, get_args, overload
+
+import msgspec
+import numpy as np
+
+from stream_acq.bias.catalogue import Bias
+
+EventType = Literal["accept", "reject", "retract", "reject_summary", "reset"]
+TYPES: tuple[EventType, ...] = get_args(EventType)
+ACCEPT, REJECT, RETRACT, REJECT_SUMMARY, RESET = range(len(TYPES))
+
+# The columns of an event table. A summary keeps its count in CANDIDATE.
+EXAMPLE, TYPE, CANDIDATE, A, R = range(5)
+NO_EVENTS = np.empty((0, 5), np.int64)
+_DESCRIBED_AT_ONCE = 8192
+
+
+class Event(msgspec.Struct, omit_defaults=True):
+    """One decision. Fields read as attributes or as keys: `event.type`, `event["type"]`."""
+
+    seq: int
+    shard: int
+    epoch: int
+    type: EventType
+    constraint: str | None = None
+    family: str | None = None
+    relation: str | None = None
+    scope: list[str] | None = None
+    example: int | None = None
+    a: int | None = None
+    r: int | None = None
+    count: int | None = None
+
+    def __getitem__(self, field: str) -> Any:
+        return getattr(self, field)
+
+
+class Events(Sequence[Event]):
+    """Events in order. They are held as a table of numbers, and put into words only when read."""
+
+    __slots__ = ("_bias", "_epoch", "_shard", "first_seq", "table")
+
+    def __init__(self, table: np.ndarray, bias: Bias, first_seq: int, shard: int, epoch: int) -> None:
+        self.table, self.first_seq = table, first_seq
+        self._bias, self._shard, self._epoch = bias, shard, epoch
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @overload
+    def __getitem__(self, place: int) -> Event: ...
+    @overload
+    def __getitem__(self, place: slice) -> list[Event]: ...
+    def __getitem__(self, place: int | slice) -> Event | list[Event]:
+        places = np.arange(len(self))[place]
+        return self._at(places) if isinstance(place, slice) else self._at(places.reshape(1))[0]
+
+    def __iter__(self) -> Iterator[Event]:
+        for start in range(0, len(self), _DESCRIBED_AT_ONCE):
+            yield from self._at(np.arange(start, min(len(self), start + _DESCRIBED_AT_ONCE)))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return f"Events({self.counts()})"
+
+    def counts(self) -> dict[str, int]:
+        """How many events there are of each type that occurs."""
+        counts = np.bincount(self.table[:, TYPE]).tolist()
+        return {kind: count for kind, count in zip(TYPES, counts, strict=False) if count}
+
+    def of_type(self, *types: EventType) -> list[Event]:
+        return self._at(np.flatnonzero(np.isin(self.table[:, TYPE], [TYPES.index(kind) for kind in types])))
+
+    def _at(self, places: np.ndarray) -> list[Event]:
+        table = self.table[places]
+        described = iter(self._bias.describe(table[table[:, TYPE] < REJECT_SUMMARY, CANDIDATE]))
+        events = []
+        for seq, row in zip((self.first_seq + places).tolist(), table.tolist(), strict=True):
+            example, kind, candidate, a, r = row
+            head = (seq, self._shard, self._epoch, TYPES[kind])
+            if kind < REJECT_SUMMARY:
+                events.append(Event(*head, *next(described), example, a, r))
+            else:
+                events.append(Event(*head, example=example, count=candidate if kind != RESET else None))
+        return events

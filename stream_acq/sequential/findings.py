@@ -1,0 +1,47 @@
+"""What has been learned so far, as plain data."""
+
+from typing import Literal
+
+import msgspec
+
+
+class Constraint(msgspec.Struct):
+    """A learned constraint. `example` is where it was accepted, or the latest example if provisional."""
+
+    constraint: str
+    family: str
+    relation: str
+    scope: list[str]
+    status: Literal["accepted", "provisional"]
+    example: int
+    a: int
+    r: int
+    evidence: float  # in nats, against the constraint holding only by chance
+    weight: float  # ln K: what a violation adds to an example's naive Bayes score
+    satisfied_weight: float  # what satisfying it adds; higher scores speak for a non-solution
+
+
+class Suspect(msgspec.Struct):
+    """An example whose label disagrees with the model."""
+
+    example: int
+    solution: bool  # its label
+    violated: int  # how many learned constraints it breaks
+
+
+class Findings(msgspec.Struct, kw_only=True):
+    rule: str
+    examples: int
+    solutions: int
+    non_solutions: int
+    candidates: int
+    seconds: float
+    bias: dict[str, int]  # candidates in each family
+    left_out: list[str]  # what the default bias omitted for size
+    constraints: list[Constraint]
+    # The rest is filled in by the rule `auto`, from the examples in its window.
+    repeats: int = 0
+    noise: float | None = None  # the estimated share of wrong labels
+    unexplained: int | None = None  # non-solutions that break no learned constraint
+    suspects: list[Suspect] = []
+    notes: list[str] = []  # plain statements, such as that there is too little data
