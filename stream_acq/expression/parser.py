@@ -1,0 +1,77 @@
+"""Expressions, and a parser that reads each recurring form once."""
+
+import re
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_acq.expression.evaluation import Lookup, evaluate, integer_type
+from stream_acq.expression.syntax import read
+from stream_acq.expression.tree import Node
+from stream_acq.problem import Problem
+
+# A quoted name, or a word that is not called, with its indices.
+_WORD = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|(?<![\w.])[^\W\d]\w*+(?:\[[\d,]+\])?+(?!\())""")
+
+
+class Form:
+    """A tree over numbered slots, shared by the expressions that differ only in their cells."""
+
+    def __init__(self, tree: Node) -> None:
+        self.tree = tree
+
+    @cached_property
+    def integer(self) -> np.dtype:
+        return integer_type(self.tree)
+
+    def evaluate(self, lookup: Lookup, *, within_domains: bool = True) -> np.ndarray:
+        return evaluate(self.tree, lookup, self.integer if within_domains else np.dtype(np.int64))
+
+
+class Expression(NamedTuple):
+    text: str
+    form: Form
+    cells: tuple[int, ...]  # the cell in each slot, in order of first appearance
+
+    def holds(self, rows: np.ndarray) -> np.ndarray:
+        """Whether it is true on each of the validated `rows`."""
+        return np.full(len(rows), self.form.evaluate(lambda slot: rows[:, self.cells[slot]]), bool)
+
+
+def parse(text: str, problem: Problem) -> Expression:
+    """Read a condition on the problem's variables. Raises InputError for anything outside the language."""
+    tree, cells = read(text, problem)
+    return Expression(text.strip(), Form(tree), cells)
+
+
+class Parser:
+    """`parse` for many texts. Those that differ only in cells of the same type share one Form."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self._columns = {cell.symbol: column for column, cell in enumerate(problem.cells)}
+        types: dict[tuple, int] = {}
+        numbers = {
+            v.name: types.setdefault((v.kind, v.low, v.high, v.values), len(types)) for v in problem.variables
+        }
+        self._types = {cell.symbol: numbers[cell.variable.name] for cell in problem.cells}
+        self._forms: dict[tuple, Form] = {}
+
+    def parse(self, text: str) -> Expression:
+        pieces = _WORD.split(text)
+        words = pieces[1::2]
+        pieces[1::2] = map(self._types.get, words, words)
+        mentions = [column for column in map(self._columns.get, words) if column is not None]
+        cells = tuple(dict.fromkeys(mentions))
+        if len(cells) < len(mentions):
+            pieces.append(tuple(map(cells.index, mentions)))
+        form = self._forms.get(key := tuple(pieces))
+        if form is not None:
+            return Expression(text, form, cells)
+        expression = parse(text, self.problem)
+        # Any other word, such as an array to be sliced, reaches cells that the key does not show.
+        others = {word for word in words if word not in self._columns and word[0] not in "\"'"}
+        if expression.cells == cells and others <= {"and", "not", "or"}:
+            self._forms[key] = expression.form
+        return expression
