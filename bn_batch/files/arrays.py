@@ -1,0 +1,75 @@
+"""Arrow columns as numbers or as text.
+
+pyarrow's own conversions to and from NumPy import pandas where it is installed, which would double the
+start-up time, so buffers are wrapped directly.
+"""
+
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bn_batch.files.spelling import NUMBER, tidy
+
+
+def to_numpy(column: pa.Array) -> np.ndarray:
+    """A view of a numeric column. Where the column is null the value is arbitrary."""
+    if not len(column):
+        return np.empty(0, column.type.to_pandas_dtype())
+    dtype = np.dtype(f"{'f' if pa.types.is_floating(column.type) else str(column.type)[0]}{column.type.byte_width}")
+    return np.frombuffer(column.buffers()[1], dtype, len(column), column.offset * dtype.itemsize)
+
+
+def from_numpy(values: np.ndarray) -> pa.Array:
+    data = np.packbits(values, bitorder="little") if values.dtype == bool else np.ascontiguousarray(values)
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(data)])
+
+
+def first_true(mask: pa.Array) -> int:
+    return pc.indices_nonzero(mask)[0].as_py()
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind)
+
+
+def trimmed(column: pa.Array) -> pa.Array:
+    """Text without the spaces around it; null where nothing is left."""
+    column = pc.utf8_trim_whitespace(column)
+    return pc.if_else(pc.binary_length(column).cast(pa.bool_()), column, pa.nulls(1, column.type)[0])
+
+
+def parse_numbers(column: pa.Array, decimal: str) -> pa.Array | None:
+    """Trimmed text as float64, or None unless every cell is a finite number or null."""
+    # A failing cast is slow, and text nearly always shows in the first cells.
+    if not all(NUMBER[decimal].fullmatch(cell) for cell in column[:4].to_pylist() if cell):
+        return None
+    if decimal == ",":
+        if pc.any(pc.match_substring(column, ".")).as_py():
+            return None
+        column = pc.replace_substring(column, ",", ".")
+    try:
+        numbers = column.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    return None if pc.all(pc.is_finite(numbers)).as_py() is False else numbers
+
+
+def distinct_texts(column: pa.Array) -> tuple[list[str], np.ndarray]:
+    """The tidied texts of a column with no nulls, and each cell's place among them. Texts may repeat."""
+    encoded = column.dictionary_encode()
+    return [tidy(text) for text in encoded.dictionary.to_pylist()], to_numpy(encoded.indices)
+
+
+def count_texts(column: pa.Array) -> Counter[str]:
+    texts, places = distinct_texts(column.drop_null())
+    counts: Counter[str] = Counter()
+    for text, count in zip(texts, np.bincount(places).tolist(), strict=True):
+        counts[text] += count
+    return counts
+
+
+def find_text(column: pa.Array, text: str) -> int | None:
+    cells = column.to_pylist()
+    return next((row for row, cell in enumerate(cells) if cell is not None and tidy(cell) == text), None)

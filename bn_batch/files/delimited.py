@@ -1,0 +1,158 @@
+"""CSV and TSV files."""
+
+import csv
+import io
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterator
+from functools import partial, reduce
+from itertools import accumulate, islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from bn_batch.errors import InputError
+from bn_batch.files import arrays
+from bn_batch.files.block import Block
+from bn_batch.files.layout import find_layout
+from bn_batch.files.source import Source
+from bn_batch.files.spelling import shown, spoilt_number, tidy
+from bn_batch.files.table import TableFile
+
+# Below this, loading the compiled scanner takes longer than it saves.
+_SCANNED_FROM_BYTES = 1 << 20
+
+
+class DelimitedFile(TableFile):
+    def __init__(self, source: Source, *, header: bool, header_remedy: str) -> None:
+        self._layout = layout = find_layout(source, header=header, header_remedy=header_remedy)
+        fields = range(layout.row_numbers, len(layout.names))
+        self._named = [field for field in fields if layout.names[field]]
+        self._unnamed = [field for field in fields if not layout.names[field]]
+        super().__init__(source, [layout.names[field] for field in self._named])
+        if layout.skipped:
+            self.notes.append(f"Passed over {layout.skipped} line(s) of text above the table.")
+        if layout.row_numbers:
+            self.notes.append("Passed over the unnamed first column, which numbers the rows.")
+
+    def blocks(self, text: Collection[int] = ()) -> Iterator[Block]:
+        for offset, chunk in self.source.chunks(self._layout.offset, quoted=True):
+            where = partial(self._where, offset, chunk)
+            scanned = self._scan(chunk, text) if len(chunk) >= _SCANNED_FROM_BYTES else None
+            matrix, fields = scanned or self._parse(offset, chunk)
+            self._refuse_unnamed(fields, where)
+            places = np.array([-1 if field in fields else field for field in self._named])
+            others = {column: fields[field] for column, field in enumerate(self._named) if field in fields}
+            if len(matrix):
+                yield Block(matrix, places, others, where, self._layout.decimal)
+
+    def read(self, rows: int | None = None) -> pa.Table:
+        pieces, wheres, ends = [], [], [0]
+        for offset, chunk in self.source.chunks(self._layout.offset, quoted=True):
+            matrix, fields = self._parse(offset, chunk)
+            wheres.append(partial(self._where, offset, chunk))
+            self._refuse_unnamed(fields, wheres[-1])
+            pieces.append(fields)
+            ends.append(ends[-1] + len(matrix))
+            if rows is not None and ends[-1] >= rows:
+                break
+        if not ends[-1]:
+            raise self.source.error("it has a header and no rows")
+
+        def where(row: int) -> str:
+            piece = bisect_right(ends, row) - 1
+            return wheres[piece](row - ends[piece])
+
+        texts = (pa.concat_arrays([piece[field] for piece in pieces])[:rows] for field in self._named)
+        columns = [self._typed(name, text, where) for name, text in zip(self.names, texts, strict=True)]
+        return pa.Table.from_arrays(columns, self.names)
+
+    def _typed(self, name: str, column: pa.Array, where: Callable[[int], str]) -> pa.Array:
+        numbers = arrays.parse_numbers(column, self._layout.decimal)
+        if numbers is not None:
+            values = arrays.to_numpy(numbers.drop_null())
+            whole = (np.abs(values) < 2**53).all() and (values == np.rint(values)).all()
+            return numbers.cast(pa.int64()) if whole else numbers
+        if spoilt := spoilt_number(arrays.count_texts(column), self._layout.decimal):
+            text, reason = spoilt
+            raise InputError(f"{where(arrays.find_text(column, text) or 0)}, column {name}: {shown(text)} {reason}")
+        if pc.all(pc.string_is_ascii(column)).as_py():
+            return column
+        # pyarrow's utf8_normalize leaves accents decomposed.
+        encoded = column.dictionary_encode()
+        texts = [tidy(text).encode() for text in encoded.dictionary.to_pylist()]
+        offsets = np.array(list(accumulate(map(len, texts), initial=0)), np.int32)
+        tidied = pa.StringArray.from_buffers(len(texts), pa.py_buffer(offsets), pa.py_buffer(b"".join(texts)))
+        return tidied.take(encoded.indices)
+
+    def _scan(self, chunk: bytes, text: Collection[int]) -> tuple[np.ndarray, dict[int, pa.Array]] | None:
+        from bn_batch.files.scanner import scan
+
+        fields = [self._named[column] for column in text] + self._unnamed
+        return scan(chunk, self._layout.separator, len(self._layout.names), fields)
+
+    def _parse(self, offset: int, chunk: bytes) -> tuple[np.ndarray, dict[int, pa.Array]]:
+        """Every field as trimmed text, less the empty rows."""
+        separator, names = self._layout.separator, [str(field) for field in range(len(self._layout.names))]
+        self.source.text(offset, chunk)
+        if b'"' in chunk:
+            if f'{separator} "'.encode() in chunk:
+                chunk = self._rewritten(offset, chunk)
+            elif chunk.count(b'"') % 2:  # pyarrow would take the rest of the file as one cell
+                chunk = self._rewritten(offset, chunk)
+        options = {
+            "read_options": pyarrow.csv.ReadOptions(column_names=names, block_size=2 * len(chunk) + 64),
+            "parse_options": pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
+            "convert_options": pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
+            ),
+        }
+        try:
+            table = pyarrow.csv.read_csv(pa.py_buffer(chunk), **options)
+        except pa.ArrowInvalid:
+            table = pyarrow.csv.read_csv(pa.py_buffer(self._rewritten(offset, chunk)), **options)
+        columns = [column.chunk(0) if column.num_chunks else pa.nulls(0, pa.string()) for column in table.columns]
+        if not chunk.isascii() or any(space in chunk for space in b" \t\v\f".replace(separator.encode(), b"")):
+            columns = [arrays.trimmed(column) for column in columns]
+        if all(column.null_count for column in columns):
+            filled = reduce(pc.or_, (column.is_valid() for column in columns))
+            columns = [column.filter(filled) for column in columns]
+        return np.empty((len(columns[0]), 0), np.int8), dict(enumerate(columns))
+
+    def _rewritten(self, offset: int, chunk: bytes) -> bytes:
+        """Rows that pyarrow cannot take as they are, in strict CSV; or the reason why they are not a table."""
+        width, text = len(self._layout.names), io.StringIO("\n")
+        writer = csv.writer(text, delimiter=self._layout.separator)
+        writer.writerow([""] * width)
+        for line, cells in self._rows(offset, chunk):
+            if len(cells) <= self._named[-1] or any(map(str.strip, cells[width:])):
+                message = f"the row has {len(cells)} fields and the table has {width}: {shown(cells)}"
+                remedy = "correct or remove it, and put quotes around text that holds the separator"
+                raise self.source.error(f"{message}; {remedy}", self.source.line_at(offset) + line)
+            writer.writerow([*cells, *[""] * (width - len(cells))][:width])
+        return text.getvalue().encode()
+
+    def _rows(self, offset: int, chunk: bytes) -> Iterator[tuple[int, list[str]]]:
+        """The rows that are not empty, each with the number of lines before it."""
+        lines = io.StringIO(self.source.text(offset, chunk), newline="")
+        reader = csv.reader(lines, delimiter=self._layout.separator, skipinitialspace=True, strict=True)
+        line = 0
+        try:
+            for cells in reader:
+                if any(map(str.strip, cells)):
+                    yield line, cells
+                line = reader.line_num
+        except csv.Error as error:
+            message = f'a quote is out of place or never closed ({error}); inside quotes, write " as ""'
+            raise self.source.error(message, self.source.line_at(offset) + line) from None
+
+    def _where(self, offset: int, chunk: bytes, row: int) -> str:
+        line, _ = next(islice(self._rows(offset, chunk), row, None), (row, []))
+        return f"{self.source.name}, line {self.source.line_at(offset) + line}"
+
+    def _refuse_unnamed(self, fields: dict[int, pa.Array], where: Callable[[int], str]) -> None:
+        for field in self._unnamed:
+            if fields[field].null_count < len(fields[field]):
+                place = where(arrays.first_true(fields[field].is_valid()))
+                raise InputError(f"{place}: field {field + 1} has a value and no name; name it in the header")

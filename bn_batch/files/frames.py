@@ -1,0 +1,71 @@
+"""Data frames and arrays as Arrow tables."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bn_batch.errors import InputError
+from bn_batch.files import arrays
+from bn_batch.files.spelling import shown
+from bn_batch.files.table import MAX_COLUMNS
+
+_LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
+
+
+def frame_to_arrow(table: Any) -> pa.Table:
+    try:
+        if isinstance(table, pa.Table):
+            return table
+        if type(table).__module__.partition(".")[0] == "pandas" and hasattr(table, "columns"):
+            # The index names the rows; it is not a variable.
+            return pa.Table.from_pandas(table, preserve_index=False, nthreads=1)
+        if hasattr(table, "to_arrow") and hasattr(table, "columns"):
+            return table.to_arrow()
+        if hasattr(table, "__arrow_c_stream__") or isinstance(table, Mapping):
+            return pa.table(table)
+        if isinstance(table, list) and table and isinstance(table[0], Mapping):
+            return pa.Table.from_struct_array(pa.array(table))
+        array = np.asarray(table, dtype=None if isinstance(table, np.ndarray) else object)
+        if array.dtype.names:
+            return pa.table({name: array[name] for name in array.dtype.names})
+        if array.ndim == 2:
+            masks = np.ma.getmaskarray(table).T if np.ma.isMaskedArray(table) else [None] * array.shape[1]
+            return pa.table({f"x[{k}]": pa.array(c, mask=masks[k]) for k, c in enumerate(array.T)})
+    except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"the table cannot be read: {error}; give each column one name and one type") from None
+    raise InputError(
+        f"expected a table, with a row per example (NumPy, pandas, Polars or Arrow), and got {shown(table)}"
+    )
+
+
+def spread_lists(batch: pa.RecordBatch, where: str) -> pa.RecordBatch:
+    """Give each element of a column of equal lists its own column: `grid` becomes `grid[0,0]`, ..."""
+    if not any(isinstance(kind, (*_LISTS, pa.FixedShapeTensorType)) for kind in batch.schema.types):
+        return batch
+    names, columns = [], []
+    for name, column in zip(batch.schema.names, batch.columns, strict=True):
+        values, shape = _flatten(column, f"{where}, column {name}")
+        size = math.prod(shape)
+        if len(names) + size > MAX_COLUMNS:
+            raise InputError(f"{where}, column {name}: a row has more than the limit of {MAX_COLUMNS:,} values")
+        for place, position in enumerate(np.ndindex(*shape)):
+            names.append(f"{name}[{','.join(map(str, position))}]" if shape else name)
+            columns.append(values.take(arrays.from_numpy(np.arange(place, len(values), size))) if shape else values)
+    return pa.RecordBatch.from_arrays(columns, names)
+
+
+def _flatten(column: pa.Array, where: str) -> tuple[pa.Array, list[int]]:
+    if isinstance(column.type, pa.FixedShapeTensorType) and not column.type.permutation:
+        return _flatten(column.storage, where)[0], column.type.shape
+    shape = []
+    while isinstance(column.type, _LISTS):
+        lengths = pc.min_max(pc.list_value_length(column)).as_py()
+        if column.null_count or not lengths["min"] or lengths["min"] != lengths["max"]:
+            raise InputError(f"{where}: its lists must all be there, and of one length")
+        shape.append(lengths["min"])
+        column = column.flatten()
+    return column, shape
