@@ -1,0 +1,54 @@
+"""`bound`: `x <= k`, `x >= k`, `x != k` and `x == k` on each variable."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from stream_acq.bias import patterns
+from stream_acq.bias.domains import BOUNDS, Span, constants, domain, grouped, is_discrete, is_quantity, levels
+from stream_acq.bias.parts import Part, Relations
+from stream_acq.bias.request import Request
+from stream_acq.problem import Variable
+
+MOST_CONSTANTS = 128
+
+
+def bound(request: Request) -> Iterator[Part]:
+    relations, given = request.relations(BOUNDS, BOUNDS), request.constants()
+    plan = [
+        (request.cells(group), relation, _constants(group[0], relation, given), is_quantity(group[0]))
+        for group in grouped(request.variables(), domain)
+        for relation in relations
+    ]
+    request.reserve(sum(len(cells) * len(values) for cells, _, values, _ in plan))
+    for cells, relation, values, ordered in plan:
+        part = against_constants(
+            request, cells, relation, values, partial(patterns.of_cells, request.problem, cells)
+        )
+        part.learned_constant &= ordered
+        yield part
+
+
+def against_constants(
+    request: Request, terms: np.ndarray, relation: str, values: Sequence[float], groups: patterns.Groups
+) -> Relations:
+    """`term <relation> k` for each term and each k of `values`."""
+    return Relations(
+        request.family,
+        terms,
+        np.full(len(terms), request.words.zero),
+        np.array([request.words.test(relation, k) for k in values]),
+        patterns=patterns.for_each_test(groups, len(terms), len(values)),
+        learned_constant=relation != "==",
+    )
+
+
+def _constants(variable: Variable, relation: str, given: list[float] | None) -> Sequence[float]:
+    if variable.kind not in ("bool", "category") and given:
+        return given
+    if is_quantity(variable):
+        return constants(relation, Span(variable.low, variable.high, is_discrete(variable)), MOST_CONSTANTS)
+    # With two values, excluding one is fixing the other.
+    meaningful = levels(variable) > {"==": 1, "!=": 2}.get(relation, np.inf)
+    return range(int(variable.low), int(variable.high) + 1) if meaningful else ()

@@ -1,0 +1,126 @@
+"""One `[[bias]]` table as a family reads it: checked options, and room for its candidates."""
+
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from bn_batch.errors import InputError
+from stream_acq.bias.catalogue import MAX_CANDIDATES
+from stream_acq.bias.vocabulary import RELATIONS, Vocabulary
+from stream_acq.problem import Variable
+
+MAX_LISTED = 20_000_000
+MAX_OPERANDS = 1_000_000
+MAX_OPTION_LENGTH = 10_000
+# Beyond this, floats no longer hold every integer.
+MAX_CONSTANT = 2**53
+
+
+class TooLarge(InputError):
+    """A family asked for more room than it may have."""
+
+
+class Request:
+    """A family reads its options, calls `reserve` once, and only then adds to the vocabulary `words`.
+
+    A request with a `budget` comes from the default bias, and is `lean`: it wants no candidate that
+    another default family states.
+    """
+
+    def __init__(self, words: Vocabulary, table: Mapping[str, Any], budget: int | None = None) -> None:
+        self.words = words
+        self.problem = words.problem
+        self.table = table
+        self.family: str = table["family"]
+        self.budget = budget
+        self.lean = budget is not None
+
+    def error(self, message: str) -> InputError:
+        return InputError(f"bias family {self.family!r}: {message}")
+
+    def reserve(self, candidates: int, *, listed: int = 0, operands: int = 0) -> None:
+        """Refuse a family too large to build. `listed` counts the entries of its tables, and `operands` the
+        values that its sums, counts and other terms read from each example."""
+        for amount, limit, unit in (
+            (candidates, MAX_CANDIDATES, "candidates"),
+            (listed, MAX_LISTED, "combinations of variables"),
+            (operands, MAX_OPERANDS, "operands in its terms"),
+        ):
+            limit = limit if self.budget is None else min(limit, self.budget)
+            if amount > limit:
+                shown = f"{amount:,}" if amount < 10**15 else f"about 1e{math.log10(amount):.0f}"
+                raise TooLarge(
+                    f"bias family {self.family!r} would have {shown} {unit} and the limit is {limit:,}: "
+                    "name fewer `variables` or narrow its other options"
+                )
+
+    def variables(self, suits: Callable[[Variable], bool] = lambda _: True) -> list[Variable]:
+        """The variables that suit the family, in declared order. Any that the table names has to suit it."""
+        suitable = [variable for variable in self.problem.variables if suits(variable)]
+        if "variables" not in self.table:
+            return suitable
+        names = set(self.items("variables", (), _is_text, "names of variables"))
+        for name in sorted(names - {variable.name for variable in suitable}):
+            known = name in self.problem.columns
+            raise self.error(
+                f"`variables` names {name!r}, "
+                + ("whose type or domain does not suit this family" if known else "which is not declared")
+            )
+        return [variable for variable in suitable if variable.name in names]
+
+    def cells(self, variables: Sequence[Variable]) -> np.ndarray:
+        columns = [self.problem.columns[variable.name].ravel() for variable in variables]
+        return np.concatenate(columns) if columns else np.empty(0, np.int64)
+
+    def relations(self, default: Sequence[str], allowed: Sequence[str] = RELATIONS) -> list[str]:
+        return self.choices("relations", default, allowed)
+
+    def tests(self, relations: Sequence[str]) -> np.ndarray:
+        """The tests that compare two terms directly."""
+        return np.array([self.words.test(relation) for relation in relations])
+
+    def constants(self) -> list[float] | None:
+        """The constants that the table lists, ascending; None leaves them to the family."""
+        return sorted(self.items("constants", (), _is_number, "finite numbers")) or None
+
+    def choices(self, option: str, default: Sequence[str], allowed: Collection[str]) -> list[str]:
+        wanted = f"any of {_quoted(allowed)}"
+        return self.items(option, default, lambda item: _is_text(item) and item in allowed, wanted)
+
+    def choice(self, option: str, allowed: Sequence[str]) -> str:
+        """One of `allowed`, by default the first."""
+        value = self.table.get(option, allowed[0])
+        if value not in allowed:
+            raise self.error(f"`{option}` is {value!r}: use one of {_quoted(allowed)}")
+        return value
+
+    def integers(self, option: str, default: Sequence[int], low: int, high: int = 2**31 - 1) -> list[int]:
+        wanted = f"whole numbers from {low} to {high:,}"
+        return self.items(option, default, lambda item: type(item) is int and low <= item <= high, wanted)
+
+    def items(self, option: str, default: Sequence, valid: Callable[[Any], bool], wanted: str) -> list:
+        """An option that takes one value or a list of them, without repeats."""
+        if option not in self.table:
+            return list(default)
+        value = self.table[option]
+        items = value if isinstance(value, list | tuple | range) else [value]
+        if not 0 < len(items) <= MAX_OPTION_LENGTH:
+            raise self.error(f"`{option}` has {len(items):,} entries: give 1 to {MAX_OPTION_LENGTH:,}")
+        for item in items:
+            if not valid(item):
+                raise self.error(f"`{option}` holds {item!r}: use {wanted}")
+        return list(dict.fromkeys(items))
+
+
+def _is_text(item: object) -> bool:
+    return isinstance(item, str)
+
+
+def _is_number(item: object) -> bool:
+    return isinstance(item, int | float) and not isinstance(item, bool) and abs(item) <= MAX_CONSTANT
+
+
+def _quoted(names: Collection[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)
