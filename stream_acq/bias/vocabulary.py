@@ -63,7 +63,9 @@ class Vocabulary:
     def term(self, operation: Operation, cells: Sequence[int], argument: int = 0) -> int:
         return self._number("term", self.terms, Term(operation, tuple(map(int, cells)), int(argument)))
 
-    def computed_term(self, text: str, cells: Sequence[int], holds: Callable[[np.ndarray], np.ndarray]) -> int:
+    def computed_term(
+        self, text: str, cells: Sequence[int], holds: Callable[[np.ndarray], np.ndarray]
+    ) -> int:
         """A term that is 1 on the rows where `holds(rows)` is true. A candidate on it reads as `text`."""
         self.computed.append(Computed(text, holds))
         return self.term(Operation.COMPUTED, cells, len(self.computed) - 1)

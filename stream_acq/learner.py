@@ -1,0 +1,56 @@
+"""The Python entry point."""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bn_batch.errors import InputError
+from stream_acq.examples.tables import to_examples, to_row
+from stream_acq.problem import Problem, load_problem, problem_from_dict
+from stream_acq.sequential.engine import Engine
+from stream_acq.sequential.events import Events
+
+if TYPE_CHECKING:
+    from stream_acq.model import Model
+
+_LABELS = {True: np.array([True]), False: np.array([False])}
+
+
+class Learner(Engine):
+    """Learns constraints from examples, one at a time or many at once, with the same result.
+
+    >>> learner = Learner({"name": "pair", "variables": {"x": {"shape": [2], "domain": [1, 99]}}})
+    >>> events = learner.learn_many([[i, j] for j in range(1, 100) for i in range(1, j)])
+    >>> learner.model().compact
+    ['x[0] < x[1]']
+
+    `problem` is a `Problem`, the path of a problem file, or that file's content as a dict. The other
+    arguments are those of `Engine`, such as `threads`.
+    """
+
+    def __init__(self, problem: Problem | str | os.PathLike | dict[str, Any], **options: Any) -> None:
+        if isinstance(problem, dict):
+            problem = problem_from_dict(problem)
+        elif not isinstance(problem, Problem):
+            problem = load_problem(problem)
+        super().__init__(problem, **options)
+
+    def learn_one(self, values: Any, solution: bool = True) -> Events:
+        """Learn from one example: a dict by name, or a list or array in declared order."""
+        if solution not in (True, False):
+            raise InputError(f"solution must be True or False, not {solution!r}")
+        return self.update(to_row(self.problem, values), _LABELS[bool(solution)])
+
+    def learn_many(self, table: Any, labels: Any = None) -> Events:
+        """Learn from a NumPy array or a pandas, Polars or Arrow table, with one example in each row.
+
+        Without `labels`, a table's `solution` column is used; without either, every row is a solution.
+        """
+        return self.update(*to_examples(self.problem, table, labels))
+
+    def model(self) -> "Model":
+        """The accepted and provisional constraints at this moment."""
+        from stream_acq.model import Model
+
+        return Model(self.problem, self.findings())

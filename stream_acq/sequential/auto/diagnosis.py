@@ -1,0 +1,81 @@
+"""What a review says about the data: noise, suspect labels, and how far to rely on the model."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_acq.sequential.auto.review import Review
+from stream_acq.sequential.auto.sweep import NON_SOLUTIONS, SOLUTIONS
+from stream_acq.sequential.auto.window import Sample
+from stream_acq.sequential.findings import Suspect
+
+_MOST_SUSPECTS = 1000
+
+
+class Fit(NamedTuple):
+    """How the model classifies the window, and how many fresh examples the window stands for."""
+
+    wrong_solutions: int
+    solutions: int
+    unexplained: int
+    non_solutions: int
+    all_solutions: int
+    all_non_solutions: int
+
+    @property
+    def noise(self) -> float:
+        """The share of wrong labels. An unexplained non-solution may instead show a gap in the bias."""
+        per_solution = self.all_solutions / max(self.solutions, 1)
+        per_non_solution = self.all_non_solutions / max(self.non_solutions, 1)
+        wrong, unexplained = self.wrong_solutions * per_solution, self.unexplained * per_non_solution
+        if not wrong:
+            return 0.0
+        among_violators = wrong / (wrong + self.all_non_solutions - unexplained)
+        return min(among_violators, (wrong + unexplained) / (self.all_solutions + self.all_non_solutions))
+
+
+def fit_of(found: Review | None, sample: Sample, solutions: int, non_solutions: int) -> Fit:
+    wrong, explained, _ = found.violations.size(found.explained).tolist() if found else (0, 0, 0)
+    in_window = len(sample.non_solutions)
+    return Fit(wrong, len(sample.solutions), in_window - explained, in_window, solutions, non_solutions)
+
+
+def suspects_of(found: Review, sample: Sample, fit: Fit) -> list[Suspect]:
+    """The latest examples that the model contradicts."""
+    broken = found.violations.broken(found.kept, SOLUTIONS)
+    examples, counts = sample.solution_examples[broken > 0], broken[broken > 0]
+    # Blame the labels of non-solutions only where noise accounts for that many.
+    if fit.unexplained <= fit.non_solutions * (
+        0.02 + 2 * fit.noise * fit.all_solutions / max(fit.all_non_solutions, 1)
+    ):
+        passing = sample.non_solution_examples[~found.violations.members(found.explained, NON_SOLUTIONS)]
+        examples, counts = np.append(examples, passing), np.append(counts, np.zeros_like(passing))
+    latest = np.argsort(examples)[-_MOST_SUSPECTS:]
+    return [
+        Suspect(example, count > 0, count)
+        for example, count in zip(examples[latest].tolist(), counts[latest].tolist(), strict=True)
+    ]
+
+
+def notes_on(fit: Fit, threshold: float) -> list[str]:
+    notes = []
+    if fit.all_solutions <= threshold:
+        notes.append(
+            f"Too little data: {fit.all_solutions} distinct solutions cannot tell a rule from chance."
+        )
+    elif fit.all_solutions < 50 * threshold:
+        notes.append(
+            f"Too little data to be complete: {fit.all_solutions} distinct solutions reveal a lone rule only if "
+            f"chance would break it in about {threshold / fit.all_solutions:.0%} of examples or more."
+        )
+    if fit.wrong_solutions > 0.2 * fit.solutions:
+        notes.append(
+            f"The evidence is weak: {fit.wrong_solutions / fit.solutions:.0%} of recent solutions break the model, "
+            "which is more label noise than the test allows for."
+        )
+    if fit.unexplained > 0.2 * fit.non_solutions and fit.solutions:
+        notes.append(
+            f"The evidence is weak: {fit.unexplained / fit.non_solutions:.0%} of recent non-solutions break no learned "
+            "rule. Many labels are wrong, more data is needed, or the bias lacks the rule that they break."
+        )
+    return notes

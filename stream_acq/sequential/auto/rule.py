@@ -1,0 +1,258 @@
+"""The rule `auto`: checkpoints settle each candidate's thresholds, and the kernel crosses them."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from stream_acq.bias.catalogue import Bias
+from stream_acq.sequential import events
+from stream_acq.sequential.auto import thresholds
+from stream_acq.sequential.auto.contenders import Selector
+from stream_acq.sequential.auto.diagnosis import Fit, fit_of, notes_on, suspects_of
+from stream_acq.sequential.auto.pooling import Patterns
+from stream_acq.sequential.auto.review import Review, review
+from stream_acq.sequential.auto.window import Sample, Window
+from stream_acq.sequential.rule import Arrays, Progress, SequentialRule, Verdict
+from stream_acq.sequential.screen import Sieve
+from stream_acq.sequential.shard import Shard
+from stream_acq.sequential.stepping import (
+    ACCEPTED,
+    ALARM,
+    CHANGED,
+    CLOSED,
+    DUE,
+    JUMP,
+    LIMIT,
+    NEVER,
+    OPEN,
+    PATIENCE,
+    WATCHED_COLUMNS,
+    A,
+    R,
+)
+from stream_acq.sequential.stored import Stored
+
+_SHORTEST_INTERVAL = 16
+_FEW_NON_SOLUTIONS = 64
+_MANY_RULES = 8
+_HUGE = 2_000_000
+
+
+class Auto(SequentialRule):
+    most_stored = 8_000_000
+
+    def __init__(self, bias: Bias, shard: Shard) -> None:
+        super().__init__()
+        problem = bias.vocabulary.problem
+        self._bias, self._shard, self._settings = bias, shard, problem.test
+        noise = problem.test.noise
+        self._odds = None if noise is None else noise / (1 - noise)
+        # Wrong labels make solutions violate a true rule at most this share as often as non-solutions do.
+        self._tolerance = max(0.3, 2.5 * (self._odds or 0))
+        self._accept_at = math.log(max(bias.size, 1) / problem.test.error_rate)
+        self._window = Window(len(problem.cells), problem.dtype)
+        self._until = np.full(
+            2, _SHORTEST_INTERVAL
+        )  # the fresh non-solutions or solutions at the next checkpoint
+        self._fit = Fit(0, 0, 0, 0, 0, 0)
+        self._kept = np.empty(0, np.int64)
+        self._joint = False
+
+    @cached_property
+    def _selector(self) -> Selector:
+        return Selector(self._bias, Patterns(self._bias, self._shard), self._settings.error_rate)
+
+    def blank_tally(self, candidates: int) -> np.ndarray:
+        tally = np.zeros((candidates, WATCHED_COLUMNS), np.int64)
+        tally[:, DUE] = NEVER
+        tally[:, LIMIT], tally[:, PATIENCE] = (1, 1) if self._odds == 0 else (NEVER, thresholds.PATIENCE)
+        return tally
+
+    def admit(self, rows: np.ndarray, labels: np.ndarray, first_example: int) -> np.ndarray:
+        fresh = self._window.admit(rows, labels, first_example, self._until)
+        self.non_solutions, self.solutions = self._window.fresh()
+        return fresh
+
+    def checkpoint_due(self, paused: bool) -> bool:
+        return paused or self.non_solutions >= self._until[0] or self.solutions >= self._until[1]
+
+    def checkpoint(self, stored: Stored | None, example: int) -> np.ndarray:
+        counts = np.array([self.non_solutions, self.solutions])
+        self._until = counts + np.maximum(counts // 4, _SHORTEST_INTERVAL)
+        if stored is None or not self.solutions:
+            self._fit = Fit(0, 0, self.non_solutions, self.non_solutions, self.solutions, self.non_solutions)
+            return events.NO_EVENTS
+        stored.drop_closed()
+        sample = self._window.sample()
+        found, d = self._review(stored, sample)
+        self._fit = fit_of(found, sample, self.solutions, self.non_solutions)
+        self._kept = stored.indices[found.contenders.places[found.kept]] if found else np.empty(0, np.int64)
+        tally, states = stored.tally, stored.states
+        tally[:, DUE] = NEVER
+        changes = self._settle(stored, found, len(sample.solutions), example) if found else []
+        if self._odds != 0 and len(sample.decoys):
+            many_rules = (
+                len(self._kept) >= _MANY_RULES and self._fit.wrong_solutions <= 0.02 * self._fit.solutions
+            )
+            decoy_share = (
+                np.where(self._selector.on_one_cell(stored.codes), np.inf, 1) if many_rules else np.inf
+            )
+            by_a, by_d = self._limits(
+                tally[:, A], d, self._until[1], self.non_solutions, len(sample.decoys), 0.4
+            )
+            tally[:, LIMIT] = np.ceil(
+                np.minimum(
+                    np.maximum(by_a, by_d * (decoy_share if self._unlabelled else 1)),
+                    self._cap(self._until[1]),
+                )
+            )
+        rejected = np.flatnonzero((states == OPEN) & (tally[:, R] >= tally[:, LIMIT]))
+        states[rejected] = CLOSED
+        table = np.concatenate(
+            [_events(stored, places, kind, example) for places, kind in [*changes, (rejected, events.REJECT)]]
+        )
+        stored.drop_closed()
+        return table
+
+    @property
+    def _unlabelled(self) -> bool:
+        return self.non_solutions < _FEW_NON_SOLUTIONS
+
+    def _limits(
+        self,
+        a: np.ndarray,
+        d: np.ndarray,
+        solutions: int,
+        non_solutions: int,
+        decoys: int,
+        decoy_share: float,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The r beyond what noise explains, going by non-solutions and going by decoys."""
+        if self._unlabelled:
+            return np.zeros(len(a)), thresholds.reject_at(
+                d, decoys, max(decoy_share, self._tolerance) * solutions
+            )
+        tolerated = self._tolerance * solutions
+        return thresholds.reject_at(a, non_solutions, tolerated), thresholds.reject_at(d, decoys, tolerated)
+
+    def _cap(self, solutions: int) -> float:
+        """The r beyond what noise explains even if every wrong label violates this one candidate."""
+        return float(thresholds.reject_at(np.array(1e9), 10**9, self._tolerance * solutions))
+
+    def _review(self, stored: Stored, sample: Sample) -> tuple[Review | None, np.ndarray]:
+        d = stored.evaluator.counts(stored.codes, sample.decoys, stored.threads)
+        if not len(sample.solutions):
+            return None, d
+        contenders, pooled = self._selector.select(stored, sample, d, self.solutions, self.non_solutions)
+        if self._joint:
+            contenders.accepted[:] = False
+        if not len(contenders):
+            return None, d
+        return review(stored, sample, contenders, pooled, self._selector.provisional_at, self._odds), d
+
+    def _settle(
+        self, stored: Stored, found: Review, window: int, example: int
+    ) -> list[tuple[np.ndarray, int]]:
+        """Set the contenders' thresholds. Returns those that are retracted or accepted at once."""
+        places, tally = found.contenders.places, stored.tally
+        due = thresholds.due_solutions(found, self._accept_at, self.solutions, int(self._until[1]))
+        if self._shard.count > 1 and self._odds is None and np.count_nonzero(found.kept) < _MANY_RULES:
+            # With few rules of its own, a shard cannot tell noise from a nearly true neighbour of another's.
+            due[found.contenders.r > 0] = NEVER
+        jumps = thresholds.alarm_jumps(found, window)
+        ahead = np.maximum(tally[places, ALARM] - self.solutions, 0)
+        tally[places, ALARM] = self.solutions + ahead * jumps // np.maximum(tally[places, JUMP], 1)
+        tally[places, JUMP], tally[places, DUE] = jumps, np.where(due > self.solutions, due, NEVER)
+        retracted, accepted = places[found.contenders.accepted & ~found.held], places[due <= self.solutions]
+        stored.states[retracted], stored.states[accepted] = OPEN, ACCEPTED
+        tally[accepted, ALARM] = 0
+        tally[retracted, CHANGED] = tally[accepted, CHANGED] = example
+        return [(retracted, events.RETRACT), (accepted, events.ACCEPT)]
+
+    def sieve(self, rows: np.ndarray, labels: np.ndarray, final: bool) -> Sieve | None:
+        solutions, non_solutions, decoys = self._window.sample()[:3]
+        if self._odds == 0:
+            return Sieve(rows[labels], rows[:0], rows[:0], np.array([0]), np.array([-1]))
+        if not len(solutions) or self._bias.size <= (_HUGE if final else len(rows) * 1000):
+            return Sieve(rows[:0], rows[:0], rows[:0], np.array([0]), np.array([0]))
+        if self._unlabelled and self._bias.size <= _HUGE:
+            return None
+        # A screen is costly, so it reads no more rows than sharpen the test.
+        decoys = decoys[: len(solutions)]
+        non_solutions = non_solutions[: 0 if self._unlabelled else 2 * len(solutions)]
+        a, d = np.arange(len(non_solutions) + 1), np.arange(len(decoys) + 1)
+        limits = self._limits(a, d, len(solutions), max(len(non_solutions), 1), len(decoys), 0.6)
+        by_a, by_d = (np.minimum(limit, self._cap(len(solutions))).astype(np.int64) for limit in limits)
+        return Sieve(solutions, non_solutions, decoys, by_a, by_d)
+
+    def verdict(self, stored: Stored) -> Verdict:
+        stored.drop_closed()
+        sample = self._window.sample()
+        found, _ = self._review(stored, sample)
+        fit = fit_of(found, sample, self.solutions, self.non_solutions)
+        evidence, chance = np.zeros((2, len(stored)))
+        accepted = stored.states == ACCEPTED
+        learned = accepted & (not self._joint)
+        if found:
+            places = found.contenders.places
+            learned[places[found.kept]] = True
+            evidence[places], chance[places] = found.evidence, found.contenders.chance_rate
+        tally = stored.tally[learned]
+        return Verdict(
+            stored.indices[learned],
+            np.where(accepted[learned], tally[:, CHANGED], -1),
+            tally[:, A],
+            tally[:, R],
+            self.non_solutions,
+            self.solutions,
+            evidence[learned],
+            chance[learned],
+            self._noise(fit),
+            fit.unexplained,
+            suspects_of(found, sample, fit) if found else [],
+            notes_on(fit, self._selector.provisional_at),
+        )
+
+    def _noise(self, fit: Fit) -> float:
+        return fit.noise if self._settings.noise is None else self._settings.noise
+
+    def progress(self, stored: Stored | None) -> Progress:
+        accepted = provisional = 0
+        if stored:
+            accepted = int(np.count_nonzero(stored.states == ACCEPTED))
+            places = np.searchsorted(stored.indices, self._kept).clip(max=len(stored) - 1)
+            provisional = int(
+                np.count_nonzero((stored.indices[places] == self._kept) & (stored.states[places] == OPEN))
+            )
+        return Progress(
+            accepted=accepted,
+            provisional=provisional,
+            noise=self._noise(self._fit),
+            unexplained=self._fit.unexplained,
+        )
+
+    def absorb(self, other: SequentialRule) -> None:
+        self._shard, self._joint = Shard(0, 1, 1), True
+
+    def warm_up(self, stored: Stored, rows: np.ndarray) -> None:
+        pass
+
+    def snapshot(self) -> Arrays:
+        own = {"until": self._until.copy(), "fit": np.array(self._fit), "kept": self._kept.copy()}
+        return own | self._window.snapshot()
+
+    def restore(self, arrays: Arrays) -> None:
+        self._until, self._fit, self._kept = arrays["until"], Fit(*arrays["fit"].tolist()), arrays["kept"]
+        self._window.restore(arrays)
+
+
+def _events(stored: Stored, places: np.ndarray, kind: int, example: int) -> np.ndarray:
+    table = np.empty((len(places), events.NO_EVENTS.shape[1]), np.int64)
+    table[:, events.EXAMPLE], table[:, events.TYPE], table[:, events.CANDIDATE] = (
+        example,
+        kind,
+        stored.indices[places],
+    )
+    table[:, events.A], table[:, events.R] = stored.tally[places, A], stored.tally[places, R]
+    return table

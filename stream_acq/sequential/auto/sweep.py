@@ -1,0 +1,198 @@
+"""Judges each contender on the examples that no other explains.
+
+Counts alone cannot tell a true rule from its nearly true neighbours, which look good on its account.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_acq.sequential.columns import Evaluator
+from stream_acq.sequential.evidence import rarer, surprise
+from stream_acq.sequential.simd import WORD, helper, kernel, lowest_bit, popcount, words_for
+
+SOLUTIONS, NON_SOLUTIONS, DECOYS = range(3)
+_IMPLAUSIBLE = 8.0  # nats against noise having caused a contender's violations; twice this if accepted
+
+
+class Credit(NamedTuple):
+    """By contender and group: the violators that no earlier contender explained, out of how many such rows."""
+
+    new: np.ndarray
+    left: np.ndarray
+    kept: np.ndarray
+
+
+class Violations:
+    """Which of the solutions, non-solutions and decoys violate each contender.
+
+    A set of rows is a mask over all three groups; a set of contenders is a Boolean array.
+    """
+
+    def __init__(
+        self, evaluator: Evaluator, codes: np.ndarray, groups: tuple[np.ndarray, ...], threads: int
+    ) -> None:
+        self.masks = evaluator.masks(codes, groups, threads)
+        self._sizes = [len(rows) for rows in groups]
+        self._starts = np.cumsum([0] + [words_for(size) for size in self._sizes])
+        self.everything = self.rows(*(np.ones(size, np.bool_) for size in self._sizes))
+
+    def rows(self, *chosen: np.ndarray) -> np.ndarray:
+        """The set of the rows chosen from the first groups."""
+        bits = np.zeros(self._starts[-1] * WORD, np.bool_)
+        for start, flags in zip(self._starts * WORD, chosen, strict=False):
+            bits[start : start + len(flags)] = flags
+        return np.packbits(bits, bitorder="little").view(np.int64)
+
+    def size(self, rows: np.ndarray) -> np.ndarray:
+        return self._count(rows[None], rows)[0]
+
+    def among(self, rows: np.ndarray, contenders: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """`[contender, group]`: how many of these rows violate it."""
+        return self._count(self.masks[contenders], rows)
+
+    def _count(self, masks: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        counts = np.empty((len(masks), 3), np.int64)
+        _count_all(masks, self._starts, rows, counts)
+        return counts
+
+    def explained(self, contenders: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that violate at least one of the contenders, and those that violate just one."""
+        once, twice = np.zeros((2, len(self.everything)), np.int64)
+        _overlay(self.masks, contenders, once, twice)
+        return once, once & ~twice
+
+    def broken(self, contenders: np.ndarray, group: int) -> np.ndarray:
+        """How many of the contenders each row of the group violates."""
+        counts = np.zeros(self._sizes[group], np.int64)
+        _count_by_row(self.masks, contenders, self._starts[group], self._starts[group + 1], counts)
+        return counts
+
+    def members(self, rows: np.ndarray, group: int) -> np.ndarray:
+        words = rows[self._starts[group] : self._starts[group + 1]]
+        return np.unpackbits(words.view(np.uint8), count=self._sizes[group], bitorder="little").view(np.bool_)
+
+    def excuse(
+        self, order: np.ndarray, left: np.ndarray, noise: float, allowance: np.ndarray, accepted: np.ndarray
+    ) -> np.ndarray:
+        """The contenders whose violations by solutions, among the rows `left`, can be put down to noise.
+
+        `noise` is the share of solutions among the examples that violate a true rule.
+        """
+        held = np.zeros(len(self.masks), np.bool_)
+        _excuse(self.masks, self._starts, order, left.copy(), noise, allowance, accepted, held)
+        return held
+
+    def credit(self, order: np.ndarray, needed: np.ndarray, decoys_count: np.ndarray) -> Credit:
+        """Keep, in order, the contenders that get the evidence `needed` from rows not yet explained."""
+        new, left = np.zeros((2, len(self.masks), 3), np.int64)
+        kept = np.zeros(len(self.masks), np.bool_)
+        _credit(
+            self.masks, self._starts, order, self.everything.copy(), needed, decoys_count, new, left, kept
+        )
+        return Credit(new, left, kept)
+
+
+@helper
+def _shared(mask: np.ndarray, rows: np.ndarray, starts: np.ndarray, group: int) -> int:
+    count = 0
+    for word in range(np.uint64(starts[group]), np.uint64(starts[group + 1])):
+        count += popcount(mask[word] & rows[word])
+    return count
+
+
+@helper
+def _groups(mask: np.ndarray, rows: np.ndarray, starts: np.ndarray) -> tuple[int, int, int]:
+    return _shared(mask, rows, starts, 0), _shared(mask, rows, starts, 1), _shared(mask, rows, starts, 2)
+
+
+@helper
+def _remove(mask: np.ndarray, rows: np.ndarray) -> None:
+    for word in range(len(rows)):
+        rows[word] &= ~mask[word]
+
+
+@kernel
+def _count_all(masks: np.ndarray, starts: np.ndarray, rows: np.ndarray, counts: np.ndarray) -> None:
+    for c in range(len(masks)):
+        for group in range(3):
+            counts[c, group] = _shared(masks[c], rows, starts, group)
+
+
+@kernel
+def _overlay(masks: np.ndarray, chosen: np.ndarray, once: np.ndarray, twice: np.ndarray) -> None:
+    for c in range(len(masks)):
+        if chosen[c]:
+            for word in range(len(once)):
+                twice[word] |= once[word] & masks[c, word]
+                once[word] |= masks[c, word]
+
+
+@kernel
+def _count_by_row(masks: np.ndarray, chosen: np.ndarray, start: int, stop: int, counts: np.ndarray) -> None:
+    for c in range(len(masks)):
+        for word in range(start, stop if chosen[c] else start):
+            bits = masks[c, word]
+            while bits:
+                counts[WORD * (word - start) + lowest_bit(bits)] += 1
+                bits &= bits - 1
+
+
+@kernel
+def _excusable(
+    r: int, a: int, left_r: int, left_a: int, noise: float, allowance: float, accepted: bool
+) -> bool:
+    if surprise(r, a, noise) < -_IMPLAUSIBLE * (1 + accepted):
+        return False
+    if r <= (2 * allowance + 2 if accepted else allowance):
+        return True
+    # A false candidate's violators would be labelled like the unexplained rows in general.
+    usual = left_r / (left_r + left_a + 0.5)
+    return 0 < noise < usual and r * math.log(noise / usual) + a * math.log((1 - noise) / (1 - usual)) > 0
+
+
+@kernel
+def _excuse(
+    masks: np.ndarray,
+    starts: np.ndarray,
+    order: np.ndarray,
+    left: np.ndarray,
+    noise: float,
+    allowance: np.ndarray,
+    accepted: np.ndarray,
+    held: np.ndarray,
+) -> None:
+    left_r, left_a, _ = _groups(left, left, starts)
+    for _ in range(2):  # a later contender may explain what counted against an earlier one
+        for c in order:
+            if held[c]:
+                continue
+            r, a = _shared(masks[c], left, starts, SOLUTIONS), _shared(masks[c], left, starts, NON_SOLUTIONS)
+            held[c] = r == 0 or _excusable(r, a, left_r, left_a, noise, allowance[c], accepted[c])
+            if held[c] and r + a:
+                _remove(masks[c], left)
+                left_r, left_a = left_r - r, left_a - a
+
+
+@kernel
+def _credit(
+    masks: np.ndarray,
+    starts: np.ndarray,
+    order: np.ndarray,
+    left: np.ndarray,
+    needed: np.ndarray,
+    decoys_count: np.ndarray,
+    new: np.ndarray,
+    before: np.ndarray,
+    kept: np.ndarray,
+) -> None:
+    left_r, left_a, left_d = _groups(left, left, starts)
+    for c in order:
+        r, a, d = _groups(masks[c], left, starts)
+        new[c, 0], new[c, 1], new[c, 2] = r, a, d
+        before[c, 0], before[c, 1], before[c, 2] = left_r, left_a, left_d
+        kept[c] = max(rarer(r, left_r, a, left_a), decoys_count[c] * rarer(r, left_r, d, left_d)) >= needed[c]
+        if kept[c] and r + a + d:
+            _remove(masks[c], left)
+            left_r, left_a, left_d = left_r - r, left_a - a, left_d - d

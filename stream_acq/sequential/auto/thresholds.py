@@ -1,0 +1,83 @@
+"""Turns a checkpoint's findings into the whole numbers that the kernel compares with, example by example."""
+
+import math
+
+import numpy as np
+
+from stream_acq.sequential.auto.review import Review
+from stream_acq.sequential.auto.sweep import NON_SOLUTIONS, SOLUTIONS
+from stream_acq.sequential.evidence import rarer
+from stream_acq.sequential.simd import kernel
+from stream_acq.sequential.stepping import NEVER
+
+_SIGMAS = 5.0
+# A rule is accepted against the hypothesis that solutions break it this share as often as chance does.
+_NEARLY_TRUE, _NEARLY_IMPLIED = 0.25, 0.02
+# Retraction is Page's CUSUM for a violation rate `_RISE` times the tolerated one.
+_RISE, _RETRACT_AT = 4.0, 22.0
+PATIENCE = math.ceil(_RETRACT_AT / math.log(_RISE))
+
+
+def reject_at(violations: np.ndarray, trials: int, solutions: float) -> np.ndarray:
+    """The r that is significantly more than `solutions * violations / trials`, by a square-root test."""
+    ratio = solutions / trials
+    return (np.sqrt(ratio * (violations + 3)) + _SIGMAS / 2 * math.sqrt(1 + ratio)) ** 2
+
+
+def due_solutions(found: Review, threshold: float, solutions: int, last: int) -> np.ndarray:
+    """The solution, up to `last`, at which each contender's evidence reaches `threshold` if none violates it."""
+    own, new, left = found.contenders, found.credit.new.T, found.credit.left.T
+    # A candidate with r > 0 is looked at many times, and its exceptions had to be excused: ask for more.
+    needed = np.where(own.r > 0, 2 * threshold, threshold)
+    share = np.where(found.shadowed, _NEARLY_IMPLIED, _NEARLY_TRUE)
+    routes = (
+        (found.trusted, share, own.r, own.solutions, own.chance / np.maximum(own.steps, 1), own.trials),
+        (found.trusted, _NEARLY_IMPLIED, own.r, own.solutions, own.telling_a, own.non_solutions),
+        (
+            own.since == 0,
+            _NEARLY_TRUE,
+            new[SOLUTIONS],
+            left[SOLUTIONS],
+            new[NON_SOLUTIONS] / np.maximum(own.steps, 1),
+            left[NON_SOLUTIONS],
+        ),
+    )
+    waits = np.full(len(own), NEVER)
+    for usable, *counts in routes:
+        table = np.array(
+            np.broadcast_arrays(usable & found.kept & ~own.accepted, needed, *counts), np.float64
+        )
+        _shorten_waits(table, last - solutions, waits)
+    return np.where(waits == NEVER, NEVER, solutions + waits)
+
+
+@kernel
+def _shorten_waits(table: np.ndarray, most: int, waits: np.ndarray) -> None:
+    for c in range(len(waits)):
+        needed, share, r, solutions, a, others = (
+            table[1, c],
+            table[2, c],
+            table[3, c],
+            table[4, c],
+            table[5, c],
+            table[6, c],
+        )
+        low, high = 0, min(most, waits[c])
+        if not table[0, c] or rarer(r, share * (solutions + high), a, others) < needed:
+            continue
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (
+                (low, middle)
+                if rarer(r, share * (solutions + middle), a, others) >= needed
+                else (middle + 1, high)
+            )
+        waits[c] = low
+
+
+def alarm_jumps(found: Review, window: int) -> np.ndarray:
+    """How many clean solutions it takes to make up for one violation of each contender."""
+    own = found.contenders
+    chance = np.minimum(own.expected / np.maximum(own.solutions, 1), 0.2)
+    tolerated = np.maximum(1.5 * (found.window_r + 1) / window, 0.01 * chance)
+    return np.ceil(math.log(_RISE) / ((_RISE - 1) * tolerated)).astype(np.int64)

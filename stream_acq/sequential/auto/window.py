@@ -1,0 +1,167 @@
+"""Recent examples: recognising repeats, and the sample on which candidates are compared."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_acq.sequential.rule import Arrays
+from stream_acq.sequential.simd import helper, kernel, word_at
+
+KEPT = 8192  # the latest fresh examples of each label
+REMEMBERED = 32_768  # a row is a repeat if it is among at least this many latest distinct rows
+_SLOTS = 2 * REMEMBERED
+_FEWEST_DECOYS, _MOST_DECOYS = 1024, 4096
+
+# An entry of `seen` is a row's hash with a vote in its low byte: the label that the row counts under, and
+# one more than that label's lead. Without votes, a row seen often enough would end up under both labels.
+_LABEL, _LEAD, _MOST_LEAD = 0x80, 0x7F, 9
+# The entries of `counters`. The first two are the fresh non-solutions and solutions so far.
+_CURRENT, _FILLED, _DISPUTES = 2, 3, 4
+
+
+class Sample(NamedTuple):
+    solutions: np.ndarray
+    non_solutions: np.ndarray
+    decoys: np.ndarray
+    solution_examples: np.ndarray  # each row's number in the stream
+    non_solution_examples: np.ndarray
+
+
+class Window:
+    def __init__(self, cells: int, dtype: np.dtype) -> None:
+        self._rows = np.zeros((2, KEPT, cells), dtype)
+        self._examples = np.zeros((2, KEPT), np.int64)
+        self._hashes = np.zeros((2, KEPT), np.int64)
+        self._seen = np.zeros(
+            (2, _SLOTS), np.int64
+        )  # two generations; the older is cleared when the newer fills
+        self._counters = np.zeros(5, np.int64)
+        self._state = (self._rows.view(np.uint8), self._examples, self._hashes, self._seen, self._counters)
+
+    def fresh(self) -> list[int]:
+        """How many non-solutions and solutions were not repeats."""
+        return self._counters[:2].tolist()
+
+    def admit(
+        self, rows: np.ndarray, labels: np.ndarray, first_example: int, until: np.ndarray
+    ) -> np.ndarray:
+        """Take rows until either count in `fresh` reaches its entry of `until`. Says which were fresh."""
+        fresh = np.empty(len(rows), np.bool_)
+        return fresh[: _admit(rows.view(np.uint8), labels, first_example, until, fresh, *self._state)]
+
+    def sample(self) -> Sample:
+        """The kept examples whose label stands, and decoys: rows with each cell from a random solution."""
+        rows, examples = [], []
+        for label in (1, 0):
+            places: slice | np.ndarray = slice(min(self._counters[label], KEPT))
+            if self._counters[_DISPUTES]:
+                places = np.empty(len(self._hashes[label, places]), np.bool_)
+                _mark_standing(self._hashes[label], label, self._seen, self._counters[_CURRENT], places)
+                places = np.flatnonzero(places)
+            rows.append(self._rows[label, places])
+            examples.append(self._examples[label, places])
+        count = min(max(4 * len(rows[0]), _FEWEST_DECOYS), _MOST_DECOYS) if len(rows[0]) else 0
+        decoys = np.empty((count, rows[0].shape[1]), rows[0].dtype)
+        _fill_decoys(rows[0], self._counters[1], decoys)
+        return Sample(rows[0], rows[1], decoys, examples[0], examples[1])
+
+    def snapshot(self) -> Arrays:
+        used = min(self._counters[:2].max(), KEPT)
+        kept = {"rows": self._rows, "examples": self._examples, "hashes": self._hashes}
+        whole = {"seen": self._seen.copy(), "counters": self._counters.copy()}
+        return whole | {name: array[:, :used].copy() for name, array in kept.items()}
+
+    def restore(self, arrays: Arrays) -> None:
+        self._seen[:], self._counters[:] = arrays["seen"], arrays["counters"]
+        for name, array in (("rows", self._rows), ("examples", self._examples), ("hashes", self._hashes)):
+            array[:, : arrays[name].shape[1]] = arrays[name]
+
+
+@helper
+def _mix(state: np.uint64) -> np.uint64:
+    state = (state ^ (state >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
+    return state ^ (state >> np.uint64(29))
+
+
+@helper
+def _hash(data: np.ndarray, row: int) -> int:
+    width = data.shape[1]
+    state = np.uint64(0x9E3779B97F4A7C15)
+    for start in range(row * width, (row + 1) * width - 7, 8):
+        state = _mix(state ^ word_at(data, start))
+    tail = np.uint64(0)
+    for place in range(width - width % 8, width):
+        tail = tail << np.uint64(8) | np.uint64(data[row, place])
+    return np.int64(_mix(_mix(state ^ tail))) & ~0xFF  # type: ignore[return-value]
+
+
+@helper
+def _slot(seen: np.ndarray, generation: int, key: int) -> int:
+    """Where the key is, or else where it would go."""
+    slot = (key >> 8) & (_SLOTS - 1)
+    while seen[generation, slot] and seen[generation, slot] & ~0xFF != key:
+        slot = (slot + 1) & (_SLOTS - 1)
+    return slot
+
+
+@kernel
+def _admit(
+    data: np.ndarray,
+    labels: np.ndarray,
+    first_example: int,
+    until: np.ndarray,
+    fresh: np.ndarray,
+    rows: np.ndarray,
+    examples: np.ndarray,
+    hashes: np.ndarray,
+    seen: np.ndarray,
+    counters: np.ndarray,
+) -> int:
+    for i in range(len(data)):
+        if counters[_FILLED] == REMEMBERED:
+            counters[_CURRENT], counters[_FILLED] = 1 - counters[_CURRENT], 0
+            for slot in range(_SLOTS):
+                seen[counters[_CURRENT], slot] = 0
+        key, label, current = _hash(data, i), np.int64(labels[i]), counters[_CURRENT]
+        slot = _slot(seen, current, key)
+        entry = seen[current, slot]
+        if not entry:
+            counters[_FILLED] += 1
+            entry = seen[1 - current, _slot(seen, 1 - current, key)]
+        lead = entry & _LEAD
+        disputed = lead > 0 and entry & _LABEL != label * _LABEL
+        counters[_DISPUTES] += disputed
+        fresh[i] = lead == 0 or (disputed and lead == 1)
+        if not fresh[i]:
+            seen[current, slot] = entry - 1 if disputed else entry + (lead < _MOST_LEAD)
+            continue
+        seen[current, slot] = key | label * _LABEL | 2
+        place = counters[label] % KEPT
+        examples[label, place], hashes[label, place] = first_example + i, key
+        source, target = data[i], rows[label, place]
+        for byte in range(len(source)):
+            target[byte] = source[byte]
+        counters[label] += 1
+        if counters[label] >= until[label]:
+            return i + 1
+    return len(data)
+
+
+@kernel
+def _mark_standing(
+    hashes: np.ndarray, label: int, seen: np.ndarray, current: int, standing: np.ndarray
+) -> None:
+    for i in range(len(standing)):
+        entry = seen[current, _slot(seen, current, hashes[i])]
+        if not entry:
+            entry = seen[1 - current, _slot(seen, 1 - current, hashes[i])]
+        standing[i] = not entry or (entry & _LABEL == label * _LABEL and entry & _LEAD > 1)
+
+
+@kernel
+def _fill_decoys(solutions: np.ndarray, seed: int, decoys: np.ndarray) -> None:
+    state, count = _mix(np.uint64(seed + 1)), np.uint64(len(solutions))
+    for i in range(len(decoys)):
+        for cell in range(decoys.shape[1]):
+            state += np.uint64(0x9E3779B97F4A7C15)
+            decoys[i, cell] = solutions[(_mix(state) >> np.uint64(32)) * count >> np.uint64(32), cell]

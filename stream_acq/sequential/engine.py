@@ -1,0 +1,364 @@
+"""Runs a rule over a stream. Events are a pure function of the examples, whatever their batching."""
+
+import copy
+import hashlib
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from bn_batch.errors import InputError
+from stream_acq.bias.families import build_bias
+from stream_acq.problem import Problem
+from stream_acq.sequential import events as kinds
+from stream_acq.sequential import stepping
+from stream_acq.sequential.auto.rule import Auto
+from stream_acq.sequential.columns import Tables
+from stream_acq.sequential.events import NO_EVENTS, Events
+from stream_acq.sequential.findings import Findings
+from stream_acq.sequential.holding import Held
+from stream_acq.sequential.published import published_rule
+from stream_acq.sequential.reporting import constraints_of
+from stream_acq.sequential.rule import Arrays, Progress, SequentialRule
+from stream_acq.sequential.screen import Screen, TooManySurvivors
+from stream_acq.sequential.shard import Shard
+from stream_acq.sequential.stored import Stored
+from stream_acq.sequential.threads import default_threads
+
+SUMMARISED_ABOVE = 100_000
+_SNAPSHOT_LAYOUT = 1
+_FIRST_PAUSE, _LONGEST_PAUSE = 64, 1 << 16
+_ROOM_PER_EXAMPLE = 1000  # the longer a bias has been held back, the more survivors are worth storing
+_MOST_PREVIEWED = 2_000_000
+
+
+class Engine:
+    """The sequential tests of one shard of a bias.
+
+    `rows` are C-contiguous, of shape `(n, len(problem.cells))` and type `problem.dtype`, and already
+    validated; `labels` are True for solutions.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        *,
+        shard: tuple[int, int] = (0, 1),
+        epoch: int = 0,
+        first_seq: int = 0,
+        threads: int | None = None,
+    ) -> None:
+        self.problem, self.shard, self.epoch, self.seq = problem, shard, epoch, first_seq
+        self.examples = self.solutions = 0
+        self.seconds = 0.0
+        self.bias = build_bias(problem)
+        self._threads = threads or default_threads()
+        self._tables = Tables(self.bias.vocabulary)
+        self._own = Shard.of(*shard, self.bias.size)
+        self._size = self._own.size(self.bias.size)
+        self._screen = Screen(self.bias, self._tables, self._own, self._threads)
+        self._rule = self._new_rule()
+        summarise = problem.test.summarise_rejections
+        self._summarised = self.bias.size > SUMMARISED_ABOVE if summarise is None else summarise
+        self._rejected = self._unannounced = 0
+        self._reset_due = epoch > 0
+        self._ended = False
+        self._held = Held(len(problem.cells), problem.dtype)
+        self._safe_until = self._rule.earliest_accept - 1  # so many non-solutions may be held
+        self._stored: Stored | None = None
+        if not self._summarised and self._size > self._rule.most_stored:
+            raise InputError(
+                f"{self._size:,} candidates are too many to reject one by one (the limit is "
+                f"{self._rule.most_stored:,}): remove summarise_rejections = false"
+            )
+        if not self._summarised or self.bias.size <= self._rule.stored_at_once:
+            self._stored = self._store(self._own.indices(0, self.bias.size))
+
+    def _new_rule(self) -> SequentialRule:
+        settings = self.problem.test
+        return Auto(self.bias, self._own) if settings.rule == "auto" else published_rule(settings)
+
+    def _store(self, indices: np.ndarray) -> Stored:
+        return Stored(self.bias, self._tables, indices, self._rule.blank_tally(len(indices)), self._threads)
+
+    def update(self, rows: np.ndarray, labels: np.ndarray) -> Events:
+        """Test every candidate against the next examples."""
+        if self._ended:
+            raise RuntimeError("this learner has been flushed and takes no more examples")
+        started = time.perf_counter()
+        tables: list[np.ndarray] = []
+        if self._reset_due:
+            self._reset_due = False
+            tables.append(np.array([[0, kinds.RESET, 0, 0, 0]]))
+        done = 0
+        while done < len(rows):
+            done += self._step(rows[done:], labels[done:], tables)
+        return self._numbered(tables, started)
+
+    def _step(self, rows: np.ndarray, labels: np.ndarray, tables: list[np.ndarray]) -> int:
+        """Take at least one example, and no more than reach the next pause or checkpoint."""
+        rule, pause = self._rule, _next_pause(self.examples)
+        count = min(len(rows), pause - self.examples)
+        if self._stored is None:
+            count = self._holdable(labels[:count])
+        if self._stored is not None:
+            count = min(
+                len(rows), pause - self.examples, self._stored.evaluator.block if self._stored else pause
+            )
+        before = (self.examples, rule.solutions)
+        counted = rule.admit(rows[:count], labels[:count], self.examples)
+        count = len(counted)
+        rows, labels = rows[:count], labels[:count]
+        self.examples += count
+        self.solutions += int(np.count_nonzero(labels))
+        paused = self.examples == pause
+        found: list[np.ndarray] = []
+        if self._stored is not None:
+            found, rejections = self._stored.advance(
+                rows, labels, counted, before, rule.lines, not self._summarised
+            )
+            self._count_rejections(rejections)
+            for table in found:
+                rule.notice(table, labels, before)
+        else:
+            self._held.add(rows[counted], labels[counted])
+            if paused:
+                self._release(min(_ROOM_PER_EXAMPLE * self.examples, rule.most_stored))
+        if rule.checkpoint_due(paused):
+            found.append(self._announced(rule.checkpoint(self._stored, self.examples - 1)))
+        if found:
+            tables.append(_in_order(np.concatenate(found)))
+        if paused:
+            tables.append(self._summary())
+        return count
+
+    def _holdable(self, labels: np.ndarray) -> int:
+        """How many of the next examples may be held. If none, the bias is screened and stored now."""
+        rule = self._rule
+        while True:
+            allowed = self._safe_until - rule.non_solutions
+            non_solutions = np.flatnonzero(~labels)
+            count = int(non_solutions[allowed]) if allowed < len(non_solutions) else len(labels)
+            if count:
+                break
+            violations = self._screen.most_violations(self._held.rows[~self._held.labels])
+            if violations >= rule.earliest_accept - 1:
+                break
+            self._safe_until += rule.earliest_accept - 1 - violations
+        count = min(count, self._held.capacity - len(self._held))
+        if not count and not self._release(rule.most_stored, forced=True):
+            raise InputError(self._too_large())
+        return count
+
+    def _too_large(self) -> str:
+        return (
+            f"after {self.solutions:,} solutions and {self.examples - self.solutions:,} non-solutions, too many of "
+            f"the {self.bias.size:,} candidates are still open to store (the limit is {self._rule.most_stored:,}): "
+            "give more solutions early (--shuffle, or the rule auto), narrow the bias, or split it into shards"
+        )
+
+    def _release(self, room: int, *, forced: bool = False, final: bool = False) -> bool:
+        """Screen the bias and store the survivors, if they fit in `room`."""
+        screened = self._screened(room, forced=forced, final=final)
+        if screened:
+            self._stored, rejections = screened
+            self._count_rejections(rejections)
+            self._held = Held(len(self.problem.cells), self.problem.dtype)
+        return bool(screened)
+
+    def _screened(self, room: int, *, forced: bool, final: bool) -> tuple[Stored, int] | None:
+        """The survivors, brought up to date, and how many candidates the held examples reject."""
+        rows, labels = self._held.rows, self._held.labels
+        sieve = self._rule.sieve(rows, labels, final)
+        if sieve is None:
+            if not forced or self._size > room:
+                return None
+            indices = self._own.indices(0, self.bias.size)
+        elif self._screen.expects_at_most(sieve, room):
+            try:
+                indices = self._screen.survivors(sieve, min(4 * room, self._rule.most_stored))
+            except TooManySurvivors:
+                return None
+        else:
+            return None
+        stored, rejections = self._store(indices), self._size - len(indices)
+        block = stored.evaluator.block
+        for start in range(0, len(rows), block):
+            some = labels[start : start + block]
+            counted = np.ones(len(some), np.bool_)
+            rejections += stored.advance(
+                rows[start : start + block], some, counted, (0, 0), self._rule.lines, False
+            )[1]
+        return stored, rejections
+
+    def _count_rejections(self, count: int) -> None:
+        self._rejected += count
+        self._unannounced += count * self._summarised
+
+    def _announced(self, table: np.ndarray) -> np.ndarray:
+        rejections = table[:, kinds.TYPE] == kinds.REJECT
+        self._count_rejections(int(np.count_nonzero(rejections)))
+        return table[~rejections] if self._summarised else table
+
+    def _summary(self) -> np.ndarray:
+        count, self._unannounced = self._unannounced, 0
+        return np.array([[self.examples - 1, kinds.REJECT_SUMMARY, count, 0, 0]]) if count else NO_EVENTS
+
+    def _numbered(self, tables: list[np.ndarray], started: float) -> Events:
+        events = Events(
+            np.concatenate(tables) if tables else NO_EVENTS, self.bias, self.seq, self.shard[0], self.epoch
+        )
+        self.seq += len(events)
+        self.seconds += time.perf_counter() - started
+        return events
+
+    def flush(self) -> Events:
+        """End the data: the last summary of rejections, and the decisions of the rule `bayes`."""
+        started, self._ended = time.perf_counter(), True
+        tables = []
+        if self.examples and (
+            self._stored is not None or self._release(_MOST_PREVIEWED, forced=True, final=True)
+        ):
+            assert self._stored is not None
+            tables = [self._announced(self._rule.conclude(self._stored, self.examples - 1)), self._summary()]
+        return self._numbered(tables, started)
+
+    def progress(self) -> Progress:
+        progress = self._rule.progress(self._stored)
+        undecided = self._size - self._rejected - progress.accepted - progress.provisional
+        repeats = self.examples - self._rule.solutions - self._rule.non_solutions
+        return replace(progress, open=undecided, rejected=self._rejected, repeats=repeats)
+
+    def findings(self) -> Findings:
+        """The model now. Asking changes nothing."""
+        return self.merged_findings([self])
+
+    @staticmethod
+    def merged_findings(engines: Sequence["Engine"]) -> Findings:
+        """The model of several shards together, judged on the examples of the one that has seen fewest."""
+        started = time.perf_counter()
+        first = min(engines, key=lambda engine: engine.examples)
+        parts = [engine._current() for engine in engines]
+        notes = [engine._too_few() for engine, part in zip(engines, parts, strict=True) if part is None][:1]
+        stores = [first._store(np.empty(0, np.int64)) if part is None else part for part in parts]
+        rule, stored = first._rule, stores[0]
+        if len(engines) > 1:
+            rule, stored = first._new_rule(), first._joined(stores)
+            rule.solutions, rule.non_solutions = first._rule.solutions, first._rule.non_solutions
+            rule.restore(first._rule.snapshot())
+            for engine in engines:
+                if engine is not first:
+                    rule.absorb(engine._rule)
+        verdict = rule.verdict(stored)
+        seconds = max(engine.seconds for engine in engines) + time.perf_counter() - started
+        return Findings(
+            rule=first.problem.test.rule,
+            examples=first.examples,
+            solutions=first.solutions,
+            non_solutions=first.examples - first.solutions,
+            candidates=first.bias.size,
+            seconds=seconds,
+            bias=first.bias.sizes(),
+            left_out=first.bias.left_out,
+            constraints=constraints_of(verdict, first.bias, first.examples - 1),
+            repeats=first.examples - rule.solutions - rule.non_solutions,
+            noise=verdict.noise,
+            unexplained=verdict.unexplained,
+            suspects=verdict.suspects,
+            notes=notes + verdict.notes,
+        )
+
+    def _current(self) -> Stored | None:
+        if self._stored is not None:
+            return self._stored
+        screened = self._screened(_MOST_PREVIEWED, forced=True, final=True)
+        return screened[0] if screened else None
+
+    def _too_few(self) -> str:
+        return f"Too little data: {self.solutions:,} solutions do not yet narrow down {self.bias.size:,} candidates."
+
+    def _joined(self, stores: list[Stored]) -> Stored:
+        indices = np.concatenate([stored.indices for stored in stores])
+        order = np.argsort(indices)
+        joined = self._store(indices[order])
+        joined.tally = np.concatenate([stored.tally for stored in stores])[order]
+        joined.states = np.concatenate([stored.states for stored in stores])[order]
+        return joined
+
+    def _fingerprint(self) -> np.ndarray:
+        words = self.bias.vocabulary
+        sample = self.bias.codes(
+            np.linspace(0, self.bias.size, 4096, endpoint=False).astype(np.int64)[: self.bias.size]
+        )
+        tables = (self._tables.terms, self._tables.members, self._tables.literals, self.bias.starts, sample)
+        digest = hashlib.sha256(repr((_SNAPSHOT_LAYOUT, self.shard, self.problem.test, words.tests)).encode())
+        for table in tables:
+            digest.update(table.tobytes())
+        return np.frombuffer(digest.digest(), np.uint8)
+
+    def snapshot(self) -> Arrays:
+        """Copies of the whole state, as plain arrays."""
+        counters = [self.examples, self.solutions, self.seq, self.epoch, self._rejected, self._unannounced]
+        counters += [self._reset_due, self._safe_until, self._rule.solutions, self._rule.non_solutions]
+        arrays = {
+            "fingerprint": self._fingerprint(),
+            "counters": np.array(counters, np.int64),
+            "seconds": np.array(self.seconds),
+            **{f"rule_{name}": array for name, array in self._rule.snapshot().items()},
+        }
+        if self._stored is None:
+            return arrays | {"held_rows": self._held.rows.copy(), "held_labels": self._held.labels.copy()}
+        kept = self._stored.states != stepping.CLOSED
+        return arrays | {name: getattr(self._stored, name)[kept] for name in ("indices", "tally", "states")}
+
+    def restore(self, arrays: Arrays) -> None:
+        """Continue from a snapshot. The engine must be new, with the same problem and shard."""
+        if not np.array_equal(arrays.get("fingerprint", ()), self._fingerprint()):
+            raise InputError("the snapshot was made for another bias, rule or shard, or by another release")
+        arrays = {name: np.array(array) for name, array in arrays.items()}
+        counters = arrays["counters"].tolist()
+        self.examples, self.solutions, self.seq, self.epoch, self._rejected, self._unannounced = counters[:6]
+        self._reset_due, self._safe_until, self._rule.solutions, self._rule.non_solutions = counters[6:]
+        self.seconds = float(arrays["seconds"])
+        self._rule.restore({name[5:]: array for name, array in arrays.items() if name.startswith("rule_")})
+        if "held_rows" in arrays:
+            self._held.add(arrays["held_rows"], arrays["held_labels"])
+        else:
+            self._stored = self._store(arrays["indices"])
+            self._stored.tally, self._stored.states = arrays["tally"], arrays["states"]
+
+    def warm_up(self) -> None:
+        """Compile or load the kernels that this problem needs, by a rehearsal on a few of its candidates."""
+        indices = np.unique(np.concatenate([self.bias.starts[:-1], self.bias.starts[1:] - 1]))
+        rehearsal = copy.copy(self)
+        rehearsal._rule, rehearsal._ended = self._new_rule(), False
+        rehearsal._stored = rehearsal._store(indices)
+        rehearsal._stored.drop_closed()
+        rows = np.zeros((2, len(self.problem.cells)), self.problem.dtype)
+        rehearsal.update(rows, np.array([True, False]))
+        rehearsal._rule.warm_up(rehearsal._stored, rows)
+        rehearsal.findings()
+        if self._stored is None:
+            self._screen.warm_up(rows)
+
+
+def kernels_cached() -> bool:
+    """Whether an earlier run has left compiled kernels on disk."""
+    return any(Path(stepping.advance.stats.cache_path).glob("stepping.advance-*.nbi"))
+
+
+def _next_pause(examples: int) -> int:
+    """Summaries and screens fall at fixed counts of examples, so that batching cannot move them."""
+    if examples >= _LONGEST_PAUSE:
+        return examples - examples % _LONGEST_PAUSE + _LONGEST_PAUSE
+    return max(_FIRST_PAUSE, 1 << examples.bit_length())
+
+
+def _in_order(table: np.ndarray) -> np.ndarray:
+    """By example, then by candidate. One candidate's events keep their order."""
+    table = table.take(np.argsort(table[:, kinds.CANDIDATE], kind="stable"), axis=0)
+    # A step spans at most 2**16 examples, and NumPy sorts 16-bit keys in linear time.
+    offsets = (table[:, kinds.EXAMPLE] % _LONGEST_PAUSE).astype(np.uint16)
+    return table.take(np.argsort(offsets, kind="stable"), axis=0)

@@ -1,0 +1,40 @@
+"""Log-likelihood ratios that compare how often two groups of examples violate a candidate."""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from stream_acq.sequential.simd import kernel
+
+Numbers = np.ndarray | float
+
+
+@kernel
+def surprise(r: float, a: float, share: float) -> float:
+    """Nats of evidence that r's share of r + a lies below `share`; negative where it lies above."""
+    total, nats = r + a, 0.0
+    if r > 0:
+        nats += r * math.log(r / (total * max(share, 1e-300)))
+    if a > 0:
+        nats += a * math.log(a / (total * max(1 - share, 1e-300)))
+    return nats if r <= total * share else -nats
+
+
+@kernel
+def rarer(r: float, solutions: float, a: float, others: float) -> float:
+    """Nats of evidence that r in `solutions` is a lower rate than a in `others`."""
+    return max(0.0, surprise(r, a, solutions / (solutions + others))) if solutions > 0 and others > 0 else 0.0
+
+
+def contrast(r: Numbers, solutions: Numbers, a: Numbers, others: Numbers) -> np.ndarray:
+    """`rarer` over arrays."""
+    return _contrast(np.array(np.broadcast_arrays(r, solutions, a, others), np.float64))
+
+
+@njit(cache=True, nogil=True)
+def _contrast(table: np.ndarray) -> np.ndarray:
+    nats = np.empty(table.shape[1])
+    for c in range(len(nats)):
+        nats[c] = rarer(table[0, c], table[1, c], table[2, c], table[3, c])
+    return nats

@@ -1,0 +1,132 @@
+"""The published rules (Prestwich 2019): SeqBayesAcq's counts, Wald's test, and BayesAcq over a whole file."""
+
+import math
+
+import numpy as np
+
+from stream_acq.problem import Rule
+from stream_acq.sequential import events
+from stream_acq.sequential.evidence import contrast
+from stream_acq.sequential.rule import Arrays, Progress, SequentialRule, Verdict
+from stream_acq.sequential.screen import Sieve
+from stream_acq.sequential.stepping import CLOSED, OPEN, A, Lines, R
+from stream_acq.sequential.stored import Stored
+
+_SOLUTIONS = events.NO_EVENTS.shape[1]
+
+
+class TwoLines(SequentialRule):
+    """Accepts and rejects for good where a candidate's violations cross one of two lines."""
+
+    def __init__(self, lines: Lines) -> None:
+        super().__init__()
+        self.lines = lines
+        if lines.accept_slope:
+            self.earliest_accept = max(1, math.ceil(-lines.accept / lines.accept_slope - 1e-9))
+        # Accept events, each with the number of solutions seen by then.
+        self._accepted = [np.empty((0, _SOLUTIONS + 1), np.int64)]
+
+    def blank_tally(self, candidates: int) -> np.ndarray:
+        return np.zeros((candidates, 2), np.int64)
+
+    def admit(self, rows: np.ndarray, labels: np.ndarray, first_example: int) -> np.ndarray:
+        solutions = int(np.count_nonzero(labels))
+        self.solutions += solutions
+        self.non_solutions += len(labels) - solutions
+        return np.ones(len(labels), np.bool_)
+
+    def notice(self, table: np.ndarray, labels: np.ndarray, before: tuple[int, int]) -> None:
+        accepts = table.compress(table[:, events.TYPE] == events.ACCEPT, axis=0)
+        if len(accepts):
+            solutions = before[1] + np.cumsum(labels)[accepts[:, events.EXAMPLE] - before[0]]
+            self._accepted.append(np.column_stack([accepts, solutions]))
+
+    def sieve(self, rows: np.ndarray, labels: np.ndarray, final: bool) -> Sieve | None:
+        # Past this r the reject line has been crossed, even if every non-solution violates the candidate.
+        _, _, line, slope = self.lines
+        most = math.ceil((line + slope * self.non_solutions) / (1 - slope) + (1e-6 if slope else 0)) - 1
+        return Sieve(rows[labels], rows[:0], rows[:0], np.array([most]), np.array([-1]))
+
+    def _provisional(self, stored: Stored) -> np.ndarray:
+        return (stored.tally[:, R] == 0) & (stored.tally[:, A] > 0) & (stored.states == OPEN)
+
+    def verdict(self, stored: Stored) -> Verdict:
+        done, undecided = np.concatenate(self._accepted), np.flatnonzero(self._provisional(stored))
+
+        def joined(accepted: np.ndarray, provisional: np.ndarray | int) -> np.ndarray:
+            return np.concatenate([accepted, np.broadcast_to(provisional, len(undecided))])
+
+        a, r = (
+            joined(done[:, events.A], stored.tally[undecided, A]),
+            joined(done[:, events.R], stored.tally[undecided, R]),
+        )
+        solutions = joined(done[:, _SOLUTIONS], self.solutions)
+        non_solutions = joined(done[:, events.EXAMPLE] + 1 - done[:, _SOLUTIONS], self.non_solutions)
+        return Verdict(
+            joined(done[:, events.CANDIDATE], stored.indices[undecided]),
+            joined(done[:, events.EXAMPLE], -1),
+            a,
+            r,
+            non_solutions,
+            solutions,
+            contrast(r, solutions, a, non_solutions),
+        )
+
+    def progress(self, stored: Stored | None) -> Progress:
+        self._accepted = [np.concatenate(self._accepted)] if len(self._accepted) > 1 else self._accepted
+        provisional = int(np.count_nonzero(self._provisional(stored))) if stored else 0
+        return Progress(accepted=len(self._accepted[0]), provisional=provisional)
+
+    def absorb(self, other: SequentialRule) -> None:
+        self._accepted.append(other.snapshot()["accepted"])
+
+    def snapshot(self) -> Arrays:
+        return {"accepted": np.concatenate(self._accepted)}
+
+    def restore(self, arrays: Arrays) -> None:
+        self._accepted = [arrays["accepted"]]
+
+
+class WholeFile(TwoLines):
+    """BayesAcq: when the data ends, accept where the smoothed likelihood ratio K exceeds kappa."""
+
+    def __init__(self, settings: Rule) -> None:
+        super().__init__(Lines())
+        self._settings = settings
+
+    def _passes(self, a: np.ndarray, r: np.ndarray) -> np.ndarray:
+        smoothing = self._settings.smoothing
+        by_non_solutions = (a + smoothing) / (self.non_solutions + 2 * smoothing)
+        return by_non_solutions > self._settings.kappa * ((r + smoothing) / (self.solutions + 2 * smoothing))
+
+    def _provisional(self, stored: Stored) -> np.ndarray:
+        return self._passes(stored.tally[:, A], stored.tally[:, R]) & (stored.states == OPEN)
+
+    def sieve(self, rows: np.ndarray, labels: np.ndarray, final: bool) -> Sieve | None:
+        if not final:
+            return None
+        smoothing, a = self._settings.smoothing, np.arange(self.non_solutions + 1)
+        scale = (self.solutions + 2 * smoothing) / (self.non_solutions + 2 * smoothing) / self._settings.kappa
+        most = np.floor((a + smoothing) * scale - smoothing + 1e-6).astype(np.int64)
+        return Sieve(rows[labels], rows[~labels], rows[:0], most, np.array([-1]))
+
+    def conclude(self, stored: Stored, example: int) -> np.ndarray:
+        stored.drop_closed()
+        kinds = np.where(self._provisional(stored), events.ACCEPT, events.REJECT)
+        table = np.column_stack([np.full(len(stored), example), kinds, stored.indices, stored.tally])
+        self.notice(table, np.zeros(1, np.bool_), (example, self.solutions))
+        stored.states[:] = CLOSED
+        return table
+
+
+def published_rule(settings: Rule) -> SequentialRule:
+    if settings.rule == "bayes":
+        return WholeFile(settings)
+    if settings.rule == "counts":
+        return TwoLines(Lines(-float(settings.accept), 1.0, float(settings.reject), 0.0))
+    p0, p1, alpha, beta = settings.p0, settings.p1, settings.alpha, settings.beta
+    spread = math.log(p1 / p0) + math.log((1 - p0) / (1 - p1))
+    slope = math.log((1 - p0) / (1 - p1)) / spread
+    return TwoLines(
+        Lines(math.log(beta / (1 - alpha)) / spread, slope, math.log((1 - beta) / alpha) / spread, slope)
+    )

@@ -1,0 +1,99 @@
+"""What the engine asks of a rule."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from stream_acq.sequential.events import NO_EVENTS
+from stream_acq.sequential.findings import Suspect
+from stream_acq.sequential.screen import Sieve
+from stream_acq.sequential.stepping import NEVER, Lines
+from stream_acq.sequential.stored import Stored
+
+Arrays = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How many of a shard's candidates are in each state, and the rule's latest estimates."""
+
+    open: int = 0
+    accepted: int = 0
+    provisional: int = 0
+    rejected: int = 0
+    noise: float | None = None
+    unexplained: int | None = None
+    repeats: int = 0
+
+
+@dataclass
+class Verdict:
+    """The learned candidates as parallel arrays; `a` and `r` are out of `non_solutions` and `solutions`."""
+
+    indices: np.ndarray
+    accepted_at: np.ndarray  # -1 if provisional
+    a: np.ndarray
+    r: np.ndarray
+    non_solutions: np.ndarray | int
+    solutions: np.ndarray | int
+    evidence: np.ndarray
+    chance: np.ndarray | float = 0.0  # how often a non-solution would violate it, if none has been seen
+    noise: float | None = None
+    unexplained: int | None = None
+    suspects: list[Suspect] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+class SequentialRule(ABC):
+    lines = Lines()
+    stored_at_once = 100_000  # a larger bias is held back and screened, if its rejections are summarised
+    most_stored = 30_000_000
+    earliest_accept = NEVER  # no candidate with fewer violations by non-solutions is accepted
+
+    def __init__(self) -> None:
+        self.solutions = self.non_solutions = 0  # those that count as evidence
+
+    @abstractmethod
+    def blank_tally(self, candidates: int) -> np.ndarray: ...
+
+    @abstractmethod
+    def admit(self, rows: np.ndarray, labels: np.ndarray, first_example: int) -> np.ndarray:
+        """Take the rows up to the next checkpoint, at least one. Says which of those count as evidence."""
+
+    def checkpoint_due(self, paused: bool) -> bool:
+        return False
+
+    def checkpoint(self, stored: Stored | None, example: int) -> np.ndarray:
+        """Settle the thresholds for the examples to come. Returns the events that this causes."""
+        return NO_EVENTS
+
+    def notice(self, table: np.ndarray, labels: np.ndarray, before: tuple[int, int]) -> None:  # noqa: B027
+        """Hear of the events in a block of examples, which follows `before` (examples, solutions)."""
+
+    def conclude(self, stored: Stored, example: int) -> np.ndarray:
+        """The events that the end of the data causes."""
+        return NO_EVENTS
+
+    @abstractmethod
+    def sieve(self, rows: np.ndarray, labels: np.ndarray, final: bool) -> Sieve | None:
+        """A sieve that stops only candidates which these examples reject, if there can be one yet."""
+
+    @abstractmethod
+    def verdict(self, stored: Stored) -> Verdict: ...
+
+    @abstractmethod
+    def progress(self, stored: Stored | None) -> Progress:
+        """All but the numbers of open and rejected candidates."""
+
+    def warm_up(self, stored: Stored, rows: np.ndarray) -> None:  # noqa: B027
+        """Run the kernels that a few examples would not reach."""
+
+    def absorb(self, other: "SequentialRule") -> None:  # noqa: B027
+        """Take over what another shard's rule has settled."""
+
+    @abstractmethod
+    def snapshot(self) -> Arrays: ...
+
+    @abstractmethod
+    def restore(self, arrays: Arrays) -> None: ...

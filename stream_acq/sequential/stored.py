@@ -1,0 +1,90 @@
+"""The candidates that are stored, and so tested against every example."""
+
+import numpy as np
+
+from stream_acq.bias.catalogue import Bias
+from stream_acq.sequential import stepping
+from stream_acq.sequential.columns import Evaluator, Tables
+from stream_acq.sequential.events import NO_EVENTS
+from stream_acq.sequential.simd import kernel, words_for
+from stream_acq.sequential.stepping import CLOSED, Lines
+from stream_acq.sequential.threads import run_sliced
+
+
+class Stored:
+    """Parallel arrays, in ascending order of candidate index. Closed candidates are dropped now and then."""
+
+    def __init__(
+        self, bias: Bias, tables: Tables, indices: np.ndarray, tally: np.ndarray, threads: int
+    ) -> None:
+        self.tables, self.threads = tables, threads
+        self.indices, self.tally = indices, tally
+        self.codes = bias.codes(indices)
+        self.states = np.zeros(len(indices), np.int8)
+        self.evaluator = Evaluator(tables, self.codes)
+        self._closings = 0
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def advance(
+        self,
+        rows: np.ndarray,
+        labels: np.ndarray,
+        counted: np.ndarray,
+        before: tuple[int, int],
+        lines: Lines,
+        announce_rejections: bool,
+    ) -> tuple[list[np.ndarray], int]:
+        """Test against one block, which follows `before` (examples, counted solutions).
+
+        Returns tables of events, in no order, and the number of rejections.
+        """
+        if not len(self.indices):
+            return [], 0
+        words = words_for(len(rows))
+        table = np.zeros((3, words + 1), np.int64)
+        stepping.pack_labels(labels, counted, before[1], table)
+        shared = (self.evaluator.columns(rows), table, before[0], lines, announce_rejections)
+
+        def step(part: slice) -> tuple[np.ndarray, int]:
+            states = self.states[part]
+            events = np.empty((stepping.MOST_EVENTS * len(states), NO_EVENTS.shape[1]), np.int64)
+            own = (self.indices[part], self.codes[part], states, self.tally[part])
+            written, rejected = stepping.advance(*shared, *own, np.empty((1, words), np.int64), events)
+            return (events[:written].copy() if written else NO_EVENTS), rejected
+
+        tables, rejections = [], 0
+        for events, rejected in run_sliced(step, len(self.indices), words, self.threads):
+            if len(events):
+                tables.append(events)
+            rejections += rejected
+            self._closings += max(rejected, len(events))
+        if 2 * self._closings > len(self.indices):
+            self.drop_closed()
+        return tables, rejections
+
+    def drop_closed(self) -> None:
+        self._closings = 0
+        before = len(self.indices)
+        count = _close_ranks(self.indices, self.codes, self.states, self.tally)
+        if count < before:
+            # A view would keep all the memory of a large first screen alive.
+            self.indices, self.codes, self.states, self.tally = (
+                array[:count].copy() for array in (self.indices, self.codes, self.states, self.tally)
+            )
+            self.evaluator = Evaluator(self.tables, self.codes)
+
+
+@kernel
+def _close_ranks(indices: np.ndarray, codes: np.ndarray, states: np.ndarray, tally: np.ndarray) -> int:
+    count = 0
+    for c in range(len(indices)):
+        if states[c] != CLOSED:
+            indices[count], states[count] = indices[c], states[c]
+            for place in range(codes.shape[1]):
+                codes[count, place] = codes[c, place]
+            for place in range(tally.shape[1]):
+                tally[count, place] = tally[c, place]
+            count += 1
+    return count
