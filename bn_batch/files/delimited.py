@@ -5,7 +5,7 @@ import io
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator
 from functools import partial, reduce
-from itertools import accumulate, islice
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -81,10 +81,7 @@ class DelimitedFile(TableFile):
             return column
         # pyarrow's utf8_normalize leaves accents decomposed.
         encoded = column.dictionary_encode()
-        texts = [tidy(text).encode() for text in encoded.dictionary.to_pylist()]
-        offsets = np.array(list(accumulate(map(len, texts), initial=0)), np.int32)
-        tidied = pa.StringArray.from_buffers(len(texts), pa.py_buffer(offsets), pa.py_buffer(b"".join(texts)))
-        return tidied.take(encoded.indices)
+        return arrays.from_texts(map(tidy, encoded.dictionary.to_pylist())).take(encoded.indices)
 
     def _scan(self, chunk: bytes, text: Collection[int]) -> tuple[np.ndarray, dict[int, pa.Array]] | None:
         from bn_batch.files.scanner import scan

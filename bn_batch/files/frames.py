@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from bn_batch.errors import InputError
 from bn_batch.files import arrays
-from bn_batch.files.spelling import shown
-from bn_batch.files.table import MAX_COLUMNS
+from bn_batch.files.spelling import shown, tidy_name
+from bn_batch.files.table import MAX_COLUMNS, naming_fault
 
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 
@@ -40,6 +40,13 @@ def frame_to_arrow(table: Any) -> pa.Table:
     raise InputError(
         f"expected a table, with a row per example (NumPy, pandas, Polars or Arrow), and got {shown(table)}"
     )
+
+
+def column_names(schema: pa.Schema) -> list[str]:
+    names = [tidy_name(name) for name in schema.names]
+    if fault := naming_fault(names):
+        raise InputError(fault)
+    return names
 
 
 def spread_lists(batch: pa.RecordBatch, where: str) -> pa.RecordBatch:

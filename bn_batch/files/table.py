@@ -13,19 +13,24 @@ from bn_batch.files.spelling import shown
 MAX_COLUMNS = 200_000
 
 
+def naming_fault(names: list[str]) -> str | None:
+    """Why a table cannot have these columns, if it cannot."""
+    if len(names) > MAX_COLUMNS:
+        return f"the table has {len(names):,} columns and the limit is {MAX_COLUMNS:,}"
+    if not names:
+        return "the table has no named column"
+    name, count = Counter(names).most_common(1)[0]
+    return f"{count} columns are named {shown(name)}; give each its own name" if count > 1 else None
+
+
 class TableFile(ABC):
     """`notes` tell the user what was passed over."""
 
     def __init__(self, source: Source, names: list[str]) -> None:
         self.source, self.names = source, names
         self.notes: list[str] = []
-        if len(names) > MAX_COLUMNS:
-            raise source.error(f"it has {len(names):,} columns and the limit is {MAX_COLUMNS:,}")
-        if not names:
-            raise source.error("it has no named column")
-        name, count = Counter(names).most_common(1)[0]
-        if count > 1:
-            raise source.error(f"{count} columns are named {shown(name)}; give each its own name")
+        if fault := naming_fault(names):
+            raise source.error(fault)
 
     @abstractmethod
     def blocks(self, text: Collection[int] = ()) -> Iterator[Block]:

@@ -6,27 +6,51 @@ import re
 import unicodedata
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+
+from bn_batch.files.spelling import tidy
+from stream_acq.problem import checks
+from stream_acq.problem.checks import Field, FieldError
+from stream_acq.problem.origin import Origin
 
 _RESERVED = frozenset({"abs", "all", "alldifferent", "any", "max", "min", "range", "sum"})
 
 
 @dataclass(frozen=True)
 class Variable:
-    """A scalar or an array. `low` and `high` are inclusive; a category is stored as its place in `values`."""
+    """A scalar or an array. A category is stored as its place in `values`.
+
+    `low` and `high` are inclusive. Left out, they are 0 and 1, or what the type allows.
+    """
 
     name: str
     kind: Literal["int", "bool", "category", "real"] = "int"
-    low: float = 0
-    high: float = 1
+    low: float = math.nan
+    high: float = math.nan
     shape: tuple[int, ...] = ()
     values: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        _settle(self, shape=_as_tuple(self.shape), values=_as_tuple(self.values))
+        categories = len(self.values) if isinstance(self.values, tuple) else 0
+        widest = (-math.inf, math.inf) if self.kind == "real" else (0, categories - 1 if categories else 1)
+        for end, default in zip(("low", "high"), widest, strict=True):
+            if isinstance(value := getattr(self, end), float) and math.isnan(value):
+                _settle(self, **{end: default})
+        checks.check_variable(self)
+        number = float if self.kind == "real" else int
+        _settle(self, low=number(self.low), high=number(self.high), shape=tuple(map(int, self.shape)))
 
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    @cached_property
+    def codes(self) -> dict[str, int]:
+        """Each category's code, by its tidied text."""
+        return {tidy(value): code for code, value in enumerate(self.values)}
 
 
 @dataclass(frozen=True)
@@ -61,6 +85,20 @@ class Rule:
     # None: summarise rejections only for a bias of more than 100,000 candidates
     summarise_rejections: bool | None = None
 
+    def __post_init__(self) -> None:
+        _settle(self, **{name: value.item() for name, value in vars(self).items() if isinstance(value, np.generic)})
+        checks.check_rule(self)
+
+
+class Bounds(NamedTuple):
+    """Each cell's domain, and the range that lies in all of them."""
+
+    low: np.ndarray
+    high: np.ndarray
+    whole: np.ndarray  # False for a real
+    shared_low: float
+    shared_high: float
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -70,6 +108,19 @@ class Problem:
     variables: tuple[Variable, ...]
     bias: tuple[dict[str, Any], ...] = ()
     test: Rule = field(default_factory=Rule)
+    origin: Origin | None = field(default=None, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        _settle(self, variables=_as_tuple(self.variables), bias=_as_tuple(self.bias))
+        if not isinstance(self.variables, tuple) or not all(isinstance(v, Variable) for v in self.variables):
+            raise FieldError(("variables",), "must be a list of Variable; for a dict, use problem_from_dict")
+        if not isinstance(self.test, Rule):
+            raise FieldError(("test",), "must be a Rule; for a dict, use problem_from_dict")
+        checks.check_problem(self)
+
+    def error(self, field: Field, reason: str) -> FieldError:
+        """An error about a field such as `("bias", 0, "arity")`, with its file and line if it has them."""
+        return FieldError(field, reason, self.origin.place(field) if self.origin else "")
 
     @cached_property
     def symbols(self) -> dict[str, str]:
@@ -105,12 +156,26 @@ class Problem:
         }
 
     @cached_property
+    def bounds(self) -> Bounds:
+        domains = np.array([(v.low, v.high, v.kind != "real") for v in self.variables], np.float64)
+        low, high, whole = np.repeat(domains, [v.size for v in self.variables], axis=0).T.copy()
+        return Bounds(low, high, whole.astype(bool), float(low.max()), float(high.min()))
+
+    @cached_property
     def dtype(self) -> np.dtype:
         """The smallest type that holds every value of an example."""
         if any(variable.kind == "real" for variable in self.variables):
             return np.dtype(np.float64)
         reach = max(max(-variable.low, variable.high + 1) for variable in self.variables)
         return np.min_scalar_type(-int(reach))
+
+
+def _settle(frozen: object, **values: Any) -> None:
+    vars(frozen).update(values)
+
+
+def _as_tuple(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value
 
 
 def _identifier(name: str) -> str:

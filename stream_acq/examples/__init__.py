@@ -1,0 +1,1 @@
+"""Examples as they come in: files, Kafka records, arrays and data frames."""

@@ -1,0 +1,111 @@
+"""A block of a table as examples."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from bn_batch.files import arrays
+from bn_batch.files.block import Block
+from bn_batch.files.spelling import NUMBER, shown
+from stream_acq.examples.domains import category_code, checked_rows, label_of, label_refusal, refusal
+from stream_acq.problem import Problem, Variable
+
+
+@dataclass(frozen=True)
+class Binding:
+    """A problem's cells, and the label, tied to the columns of one table."""
+
+    problem: Problem
+    names: list[str]
+    columns: np.ndarray  # of each cell
+    label: int | None
+    strict: bool = True
+
+    @property
+    def text_columns(self) -> list[int]:
+        """The columns of categories, in which `07` is not the number 7."""
+        categories = [self.problem.columns[v.name].ravel() for v in self.problem.variables if v.values]
+        return self.columns[np.concatenate(categories)].tolist() if categories else []
+
+    def examples(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        """`block` must have been read with `text_columns` as text."""
+        return self._rows(block), self._labels(block)
+
+    def _rows(self, block: Block) -> np.ndarray:
+        places = block.places[self.columns]
+        if places[0] >= 0 and (np.diff(places) == 1).all():
+            matrix = block.matrix[:, places[0] : places[-1] + 1]
+        elif places.min() >= 0:
+            matrix = block.matrix.take(places, axis=1)
+        else:
+            by_cell = np.empty((len(places), len(block)))
+            by_cell[places >= 0] = block.matrix.T[places[places >= 0]]
+            for cell in np.flatnonzero(places < 0).tolist():
+                by_cell[cell] = self._numbers(block, int(self.columns[cell]), self.problem.cells[cell].variable)
+            matrix = by_cell.T
+        return checked_rows(self.problem, matrix, block.where, strict=self.strict)
+
+    def _numbers(self, block: Block, column: int, variable: Variable) -> np.ndarray:
+        cells = plain_column(block, column, self.names[column])
+        if not variable.values and (numbers := column_numbers(cells, block.decimal)) is not None:
+            if variable.kind == "bool" or not pa.types.is_boolean(cells.type):
+                return numbers
+            raise block.error(0, self.names[column], refusal(variable, cells[0].as_py()))
+        texts, places = arrays.distinct_texts(cells.cast(pa.string()))
+        codes = np.array([self._code(variable, text, block.decimal) for text in texts])[places]
+        if np.isnan(codes).any():
+            row = int(np.isnan(codes).argmax())
+            raise block.error(row, self.names[column], refusal(variable, texts[places[row]]))
+        return codes
+
+    def _code(self, variable: Variable, text: str, decimal: str) -> float:
+        if not variable.values and NUMBER[decimal].fullmatch(text):
+            return float(text.replace(",", "."))
+        code = category_code(variable, text) if variable.kind in ("category", "bool") else np.nan
+        return np.nan if code == -1 and self.strict else code
+
+    def _labels(self, block: Block) -> np.ndarray:
+        if self.label is None:
+            return np.ones(len(block), bool)
+        return column_labels(block, self.label, self.names[self.label])
+
+
+def plain_column(block: Block, column: int, name: str) -> pa.Array:
+    """A column outside the matrix, with no null, as numbers, Booleans or text."""
+    cells = block.others[column]
+    if pa.types.is_dictionary(cells.type):
+        words = cells.dictionary
+        cells = (words.cast(pa.string()) if arrays.is_text(words.type) else words).take(cells.indices)
+    if cells.null_count:
+        row = 0 if cells.null_count == len(cells) else arrays.first_true(cells.is_null())
+        raise block.error(row, name, "the value is missing; fill it in or remove the row")
+    if arrays.is_text(cells.type) or pa.types.is_decimal(cells.type):
+        return cells.cast(pa.string())
+    if not any(test(cells.type) for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)):
+        raise block.error(0, name, f"{shown(str(cells.type))} is not a type of number or text; convert or ignore it")
+    return cells
+
+
+def column_numbers(cells: pa.Array, decimal: str) -> np.ndarray | None:
+    """The numbers in a plain column, or None if it holds other text."""
+    if pa.types.is_string(cells.type):
+        numbers = arrays.parse_numbers(cells, decimal)
+        return None if numbers is None else arrays.to_numpy(numbers)
+    return arrays.to_numpy(cells.cast(pa.int8()) if pa.types.is_boolean(cells.type) else cells)
+
+
+def column_labels(block: Block, column: int, name: str) -> np.ndarray:
+    values: Any
+    if block.places[column] >= 0:
+        values = block.matrix[:, block.places[column]]
+    elif (values := column_numbers(cells := plain_column(block, column, name), block.decimal)) is None:
+        texts, places = arrays.distinct_texts(cells)
+        values = np.array([-1 if (label := label_of(text)) is None else label for text in texts], np.int8)[places]
+    labels = values == 1
+    if not (known := labels | (values == 0)).all():
+        row = int(known.argmin())
+        value = values[row].item() if block.places[column] >= 0 else cells[row].as_py()
+        raise block.error(row, name, label_refusal(value))
+    return labels

@@ -1,0 +1,140 @@
+"""Problem files: TOML in and out."""
+
+import json
+import math
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
+from os import PathLike
+from typing import Any
+
+from bn_batch.files.source import Source
+from bn_batch.files.spelling import shown
+from stream_acq.problem.checks import SETTINGS, Field, FieldError, check_settings_belong, choices
+from stream_acq.problem.definition import Problem, Rule, Variable
+from stream_acq.problem.origin import Origin
+
+MAX_FILE_BYTES = 8 << 20
+_BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
+_POSITION = re.compile(r"(.*) \(at (?:line (\d+), column \d+|end of document)\)", re.DOTALL)
+# tomllib takes time that grows with the square of a dotted key's length.
+_LONG_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){100}""")
+
+
+def load_problem(path: str | PathLike[str]) -> Problem:
+    """Read a problem file. Anything wrong raises an InputError that names the line and the field."""
+    source = Source(path)
+    data = source.read(MAX_FILE_BYTES + 4)
+    if len(data) > MAX_FILE_BYTES:
+        raise source.error(f"a problem file is limited to {MAX_FILE_BYTES >> 20} MiB; use arrays of variables")
+    text = "\n".join(re.split(r"\r\n?|\n", source.text(0, data)))
+    origin = Origin(source.name, text)
+    try:
+        return problem_from_dict({"name": source.path.stem} | _parse(source, text), origin)
+    except FieldError as error:
+        raise FieldError(error.field, error.reason, origin.place(error.field)) from None
+
+
+def _parse(source: Source, text: str) -> dict[str, Any]:
+    try:
+        if _LONG_KEY.search(text):
+            raise RecursionError
+        return tomllib.loads(text)
+    except RecursionError:
+        raise source.error("its lists or tables are nested too deeply") from None
+    except ValueError as error:
+        found = _POSITION.fullmatch(str(error))
+        lines = text.rstrip("\n").split("\n")
+        line = min(int(found[2] or len(lines)), len(lines)) if found else None
+        reason = f"{found[1]}, in {shown(lines[line - 1])}" if found and line else str(error)
+        raise source.error(f"this is not valid TOML: {reason}; text needs straight quotes", line) from None
+
+
+def problem_from_dict(table: Mapping[str, Any], origin: Origin | None = None) -> Problem:
+    """Build a problem from a dict that is laid out like a problem file."""
+    _check_table((), table, ("name", "variables", "bias", "test"))
+    variables, test = table.get("variables", {}), table.get("test", {})
+    _check_table(("variables",), variables)
+    _check_table(("test",), test, [setting.name for setting in fields(Rule)])
+    rule = Rule(**test)
+    check_settings_belong(rule.rule, test)
+    declared = tuple(_variable(name, entry) for name, entry in variables.items())
+    return Problem(table.get("name", "problem"), declared, table.get("bias", ()), rule, origin)
+
+
+def _variable(name: str, entry: Any) -> Variable:
+    field = ("variables", name)
+    _check_table(field, entry, ("shape", "domain", "type", "values"))
+    kind = entry.get("type", "category" if "values" in entry else "int")
+    if kind == "int" and "domain" not in entry:
+        raise FieldError(field, 'needs domain = [lowest, highest], values = [...] or type = "bool" or "real"')
+    domain = entry.get("domain", [])
+    if "domain" in entry and not (
+        isinstance(domain, list | tuple) and len(domain) == 2 and all(end == end for end in domain)
+    ):
+        raise FieldError((*field, "domain"), f"must be [lowest, highest], such as [1, 9], not {shown(domain)}")
+    ends = dict(zip(("low", "high"), domain, strict=False))
+    return Variable(name, kind, **ends, shape=entry.get("shape", ()), values=entry.get("values", ()))
+
+
+def _check_table(field: Field, table: Any, keys: Iterable[str] | None = None) -> None:
+    if not isinstance(table, Mapping):
+        example = ", such as { domain = [1, 9] }" if len(field) == 2 else ""
+        raise FieldError(field, f"must be a table{example}, not {shown(table)}")
+    for key in table:
+        if keys is not None and key not in keys:
+            raise FieldError((*field, str(key)), f"unknown field; {choices(key, keys)}")
+
+
+def problem_to_dict(problem: Problem) -> dict[str, Any]:
+    """The problem in its file's layout, fit for JSON. The rule's settings are written out, defaults too."""
+    settings = ("rule", *SETTINGS[problem.test.rule], "summarise_rejections")
+    return {
+        "name": problem.name,
+        "variables": {variable.name: _entry(variable) for variable in problem.variables},
+        "bias": json.loads(json.dumps(problem.bias, default=_plain)),
+        "test": {name: value for name in settings if (value := getattr(problem.test, name)) is not None},
+    }
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else list(value) if isinstance(value, range) else str(value)
+
+
+def _entry(variable: Variable) -> dict[str, Any]:
+    entry: dict[str, Any] = {"shape": list(variable.shape)} if variable.shape else {}
+    if variable.kind in ("bool", "real"):
+        entry["type"] = variable.kind
+    if variable.kind == "category":
+        entry["values"] = list(variable.values)
+    elif variable.kind != "bool" and (variable.low, variable.high) != (-math.inf, math.inf):
+        # JSON has no infinity; the largest float admits the same values.
+        largest = math.nextafter(math.inf, 0)
+        entry["domain"] = [max(variable.low, -largest), min(variable.high, largest)]
+    return entry
+
+
+def problem_to_toml(problem: Problem) -> str:
+    table = problem_to_dict(problem)
+    sections = [("", {"name": table["name"]}), ("[variables]\n", table["variables"])]
+    sections += [("[[bias]]\n", bias) for bias in table["bias"]]
+    sections.append(("[test]\n", table["test"]))
+    return "\n".join(title + "".join(f"{pair}\n" for pair in _pairs(body)) for title, body in sections)
+
+
+def _pairs(table: dict[str, Any]) -> list[str]:
+    return [
+        f"{key if _BARE_KEY.fullmatch(key) else _toml(key)} = {_toml(value)}"
+        for key, value in table.items()
+        if value is not None
+    ]
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{ {', '.join(_pairs(value))} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml, value))}]"
+    # JSON's strings are TOML's, but for DEL.
+    return repr(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
