@@ -18,7 +18,9 @@ def to_numpy(column: pa.Array) -> np.ndarray:
     """A view of a numeric column. Where the column is null the value is arbitrary."""
     if not len(column):
         return np.empty(0, column.type.to_pandas_dtype())
-    dtype = np.dtype(f"{'f' if pa.types.is_floating(column.type) else str(column.type)[0]}{column.type.byte_width}")
+    dtype = np.dtype(
+        f"{'f' if pa.types.is_floating(column.type) else str(column.type)[0]}{column.type.byte_width}"
+    )
     return np.frombuffer(column.buffers()[1], dtype, len(column), column.offset * dtype.itemsize)
 
 

@@ -32,7 +32,9 @@ class Block:
         return InputError(f"{self.where(row)}, column {column}: {message}")
 
     @classmethod
-    def of_batch(cls, batch: pa.RecordBatch, where: Callable[[int], str], text: Collection[int] = ()) -> Block:
+    def of_batch(
+        cls, batch: pa.RecordBatch, where: Callable[[int], str], text: Collection[int] = ()
+    ) -> Block:
         """`text` names the columns that are to stay out of the matrix."""
         kinds = [kind.id for kind in batch.schema.types]
         numeric = Counter(kind for kind in kinds if kind in _NUMERIC)

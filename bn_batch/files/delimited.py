@@ -76,7 +76,9 @@ class DelimitedFile(TableFile):
             return numbers.cast(pa.int64()) if whole else numbers
         if spoilt := spoilt_number(arrays.count_texts(column), self._layout.decimal):
             text, reason = spoilt
-            raise InputError(f"{where(arrays.find_text(column, text) or 0)}, column {name}: {shown(text)} {reason}")
+            raise InputError(
+                f"{where(arrays.find_text(column, text) or 0)}, column {name}: {shown(text)} {reason}"
+            )
         if pc.all(pc.string_is_ascii(column)).as_py():
             return column
         # pyarrow's utf8_normalize leaves accents decomposed.
@@ -94,9 +96,7 @@ class DelimitedFile(TableFile):
         separator, names = self._layout.separator, [str(field) for field in range(len(self._layout.names))]
         self.source.text(offset, chunk)
         if b'"' in chunk:
-            if f'{separator} "'.encode() in chunk:
-                chunk = self._rewritten(offset, chunk)
-            elif chunk.count(b'"') % 2:  # pyarrow would take the rest of the file as one cell
+            if f'{separator} "'.encode() in chunk or chunk.count(b'"') % 2:
                 chunk = self._rewritten(offset, chunk)
         options = {
             "read_options": pyarrow.csv.ReadOptions(column_names=names, block_size=2 * len(chunk) + 64),
@@ -109,8 +109,12 @@ class DelimitedFile(TableFile):
             table = pyarrow.csv.read_csv(pa.py_buffer(chunk), **options)
         except pa.ArrowInvalid:
             table = pyarrow.csv.read_csv(pa.py_buffer(self._rewritten(offset, chunk)), **options)
-        columns = [column.chunk(0) if column.num_chunks else pa.nulls(0, pa.string()) for column in table.columns]
-        if not chunk.isascii() or any(space in chunk for space in b" \t\v\f".replace(separator.encode(), b"")):
+        columns = [
+            column.chunk(0) if column.num_chunks else pa.nulls(0, pa.string()) for column in table.columns
+        ]
+        if not chunk.isascii() or any(
+            space in chunk for space in b" \t\v\f".replace(separator.encode(), b"")
+        ):
             columns = [arrays.trimmed(column) for column in columns]
         if all(column.null_count for column in columns):
             filled = reduce(pc.or_, (column.is_valid() for column in columns))

@@ -36,7 +36,9 @@ def frame_to_arrow(table: Any) -> pa.Table:
             masks = np.ma.getmaskarray(table).T if np.ma.isMaskedArray(table) else [None] * array.shape[1]
             return pa.table({f"x[{k}]": pa.array(c, mask=masks[k]) for k, c in enumerate(array.T)})
     except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"the table cannot be read: {error}; give each column one name and one type") from None
+        raise InputError(
+            f"the table cannot be read: {error}; give each column one name and one type"
+        ) from None
     raise InputError(
         f"expected a table, with a row per example (NumPy, pandas, Polars or Arrow), and got {shown(table)}"
     )
@@ -58,10 +60,14 @@ def spread_lists(batch: pa.RecordBatch, where: str) -> pa.RecordBatch:
         values, shape = _flatten(column, f"{where}, column {name}")
         size = math.prod(shape)
         if len(names) + size > MAX_COLUMNS:
-            raise InputError(f"{where}, column {name}: a row has more than the limit of {MAX_COLUMNS:,} values")
+            raise InputError(
+                f"{where}, column {name}: a row has more than the limit of {MAX_COLUMNS:,} values"
+            )
         for place, position in enumerate(np.ndindex(*shape)):
             names.append(f"{name}[{','.join(map(str, position))}]" if shape else name)
-            columns.append(values.take(arrays.from_numpy(np.arange(place, len(values), size))) if shape else values)
+            columns.append(
+                values.take(arrays.from_numpy(np.arange(place, len(values), size))) if shape else values
+            )
     return pa.RecordBatch.from_arrays(columns, names)
 
 

@@ -17,7 +17,9 @@ _OPEN_INDEX = re.compile(r"\[[0-9, ]+$")
 _INDEX_PART = re.compile(r"[0-9 ]+\]?")
 _SPACED_NUMBERS = re.compile(r"[-0-9.]+(?: +[-0-9.]+){2,}")
 # A whole cell that cannot be a whole number with a thousands separator.
-_DECIMAL = r"(?<![^{0}\r\n])[ ]*[-+]?(?![1-9]\d{{0,2}}{1}\d{{3}}\b)\d+{1}\d+(?:[eE][-+]?\d+)?[ ]*(?![^{0}\r\n])"
+_DECIMAL = (
+    r"(?<![^{0}\r\n])[ ]*[-+]?(?![1-9]\d{{0,2}}{1}\d{{3}}\b)\d+{1}\d+(?:[eE][-+]?\d+)?[ ]*(?![^{0}\r\n])"
+)
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,9 @@ def find_layout(source: Source, *, header: bool, header_remedy: str) -> Layout:
     if chunk.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise source.error("this is a spreadsheet or a zip archive; save the table as CSV")
     text = source.text(offset, chunk)
-    lines = chunk[: max(1 << 16, _SAMPLE_ROWS * 64 * len(chunk.partition(b"\n")[0]))].splitlines(keepends=True)
+    lines = chunk[: max(1 << 16, _SAMPLE_ROWS * 64 * len(chunk.partition(b"\n")[0]))].splitlines(
+        keepends=True
+    )
     separator, rows = max(
         ((separator, _sample(source, lines, separator)) for separator in _SEPARATORS),
         key=lambda tried: _agreement(tried[1]),
@@ -94,7 +98,12 @@ def _rejoin_indices(cells: list[str]) -> list[str]:
     """`x[2,3]` is often written without the quotes that its comma needs."""
     joined: list[str] = []
     for cell in cells:
-        if joined and "[" in joined[-1] and _OPEN_INDEX.search(joined[-1]) and _INDEX_PART.fullmatch(cell.strip()):
+        if (
+            joined
+            and "[" in joined[-1]
+            and _OPEN_INDEX.search(joined[-1])
+            and _INDEX_PART.fullmatch(cell.strip())
+        ):
             joined[-1] += f",{cell.strip()}"
         else:
             joined.append(cell.strip())
@@ -115,7 +124,11 @@ def _agreement(rows: list[_Row]) -> float:
 def _first_table_row(source: Source, rows: list[_Row], width: int) -> int:
     """The header, or the first row if there is none. Titles and export details above it are passed over."""
     full = [row.cells for row in rows if len(row.cells) == width and row.filled]
-    used = [place for place, column in enumerate(zip(*full, strict=True)) if 2 * sum(map(bool, column)) >= len(full)]
+    used = [
+        place
+        for place, column in enumerate(zip(*full, strict=True))
+        if 2 * sum(map(bool, column)) >= len(full)
+    ]
     needed = [place for place in used if place] or used
 
     def spans(row: _Row) -> bool:

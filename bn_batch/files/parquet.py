@@ -58,7 +58,9 @@ class ParquetFile(TableFile):
                         self.source.position = self.source.size * done // max(done, file.metadata.num_rows)
                         yield spread_lists(batch, self.source.name)
         except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-            raise self.source.error(f"the Parquet data is damaged or cut short ({error}); copy it again") from None
+            raise self.source.error(
+                f"the Parquet data is damaged or cut short ({error}); copy it again"
+            ) from None
 
     def _where(self, done: int, row: int) -> str:
         return f"{self.source.name}, row {done + row + 1}"

@@ -47,7 +47,12 @@ def scan(
 
 @njit(cache=True, nogil=True)
 def _scan(
-    data: np.ndarray, separator: int, is_text: np.ndarray, matrix: np.ndarray, text: np.ndarray, ends: np.ndarray
+    data: np.ndarray,
+    separator: int,
+    is_text: np.ndarray,
+    matrix: np.ndarray,
+    text: np.ndarray,
+    ends: np.ndarray,
 ) -> int:
     """The number of rows, or -1. `data` ends with a line feed, at which every inner loop stops."""
     # Unsigned positions spare each access numba's test for a negative index.

@@ -30,9 +30,15 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except InputError as error:
             raise _BadInput(str(error)) from None
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except OSError as error:  # a full disk, say
+            raise click.ClickException(str(error)) from None
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
 @click.version_option(package_name="stream-acq")
 def main() -> None:
     """Learn the constraints behind solutions and non-solutions, from a file or live from Kafka.

@@ -71,7 +71,9 @@ class ArrowDecoder:
 
 
 def _too_large(allowed: int) -> InputError:
-    return InputError(f"the record expands past its limit of {allowed:,} bytes; send fewer or uncompressed rows")
+    return InputError(
+        f"the record expands past its limit of {allowed:,} bytes; send fewer or uncompressed rows"
+    )
 
 
 def _check_sizes(record: bytes, allowed: int) -> None:
@@ -90,7 +92,9 @@ def _check_sizes(record: bytes, allowed: int) -> None:
         values += sum(abs(length) for length, _ in _pairs(metadata, _child(metadata, batch, 1)))
         if _child(metadata, batch, 3):  # compressed: each buffer starts with its full length
             buffers = _pairs(metadata, _child(metadata, batch, 2))
-            size += sum(max(0, *struct.unpack_from("<q", message.body, at)) for at, length in buffers if length)
+            size += sum(
+                max(0, *struct.unpack_from("<q", message.body, at)) for at, length in buffers if length
+            )
         if max(size, values // 8) > allowed:
             raise _too_large(allowed)
     if stream.tell() < len(record):

@@ -43,7 +43,9 @@ class Binding:
             by_cell = np.empty((len(places), len(block)))
             by_cell[places >= 0] = block.matrix.T[places[places >= 0]]
             for cell in np.flatnonzero(places < 0).tolist():
-                by_cell[cell] = self._numbers(block, int(self.columns[cell]), self.problem.cells[cell].variable)
+                by_cell[cell] = self._numbers(
+                    block, int(self.columns[cell]), self.problem.cells[cell].variable
+                )
             matrix = by_cell.T
         return checked_rows(self.problem, matrix, block.where, strict=self.strict)
 
@@ -84,7 +86,9 @@ def plain_column(block: Block, column: int, name: str) -> pa.Array:
     if arrays.is_text(cells.type) or pa.types.is_decimal(cells.type):
         return cells.cast(pa.string())
     if not any(test(cells.type) for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)):
-        raise block.error(0, name, f"{shown(str(cells.type))} is not a type of number or text; convert or ignore it")
+        raise block.error(
+            0, name, f"{shown(str(cells.type))} is not a type of number or text; convert or ignore it"
+        )
     return cells
 
 
@@ -102,7 +106,9 @@ def column_labels(block: Block, column: int, name: str) -> np.ndarray:
         values = block.matrix[:, block.places[column]]
     elif (values := column_numbers(cells := plain_column(block, column, name), block.decimal)) is None:
         texts, places = arrays.distinct_texts(cells)
-        values = np.array([-1 if (label := label_of(text)) is None else label for text in texts], np.int8)[places]
+        values = np.array([-1 if (label := label_of(text)) is None else label for text in texts], np.int8)[
+            places
+        ]
     labels = values == 1
     if not (known := labels | (values == 0)).all():
         row = int(known.argmin())

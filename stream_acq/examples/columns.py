@@ -48,7 +48,9 @@ def named_like_solution(name: str) -> bool:
 
 
 def named_like_label(name: str) -> bool:
-    return named_like_solution(name) or bool(_LABEL_NAME.fullmatch(re.sub(r"[\s-]", "_", name.casefold().rstrip("?"))))
+    return named_like_solution(name) or bool(
+        _LABEL_NAME.fullmatch(re.sub(r"[\s-]", "_", name.casefold().rstrip("?")))
+    )
 
 
 def cell_columns(problem: Problem, names: Sequence[str], free: Iterable[int]) -> np.ndarray:
@@ -72,14 +74,20 @@ def cell_columns(problem: Problem, names: Sequence[str], free: Iterable[int]) ->
     spare = [names[column] for column in sorted(set(free) - set(columns))]
     if -1 in columns or len(set(columns)) < len(columns):
         missing = wanted[columns.index(-1 if -1 in columns else Counter(columns).most_common(1)[0][0])]
-        raise InputError(f"there is no column for the variable {missing}; {_nearest(missing, spare or names)}")
+        raise InputError(
+            f"there is no column for the variable {missing}; {_nearest(missing, spare or names)}"
+        )
     for name in spare:
         stem = name.rpartition("[")[0]
         if stem in problem.columns and (shape := problem.columns[stem].shape):
-            raise InputError(f"the column {name} lies outside the shape {list(shape)}; correct the shape or ignore it")
+            raise InputError(
+                f"the column {name} lies outside the shape {list(shape)}; correct the shape or ignore it"
+            )
     return np.array(columns)
 
 
 def _nearest(wanted: str, names: Sequence[str]) -> str:
-    close = difflib.get_close_matches(wanted[:200], [name for name in names[:2000] if len(name) < 200], 1, 0.7)
+    close = difflib.get_close_matches(
+        wanted[:200], [name for name in names[:2000] if len(name) < 200], 1, 0.7
+    )
     return f"the nearest name is {shown(close[0])}" if close else f"the columns are {shown(list(names))}"

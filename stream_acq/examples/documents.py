@@ -1,7 +1,6 @@
 """Examples as JSON, read by msgspec. This decides what is a good example; the fast path only repeats it."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -21,20 +20,30 @@ _STEPS[list(b"[{")], _STEPS[list(b"]}")] = 1, -1
 _DECODER = msgspec.json.Decoder()
 
 
+class JsonError(InputError):
+    """`offset` is the byte at which the JSON goes wrong."""
+
+    def __init__(self, message: str, offset: int = 0) -> None:
+        super().__init__(message)
+        self.offset = offset
+
+
 def parse_documents(data: bytes) -> list[Any]:
     """The JSON values in `data`, one after another."""
     if data.count(b"[") + data.count(b"{") > MAX_NESTING:
         steps = _STEPS[np.frombuffer(_STRING.sub(b"", data), np.uint8)]
         if steps[steps != 0].cumsum(dtype=np.int32).max(initial=0) > MAX_NESTING:
-            raise InputError(f"the JSON is nested deeper than the limit of {MAX_NESTING} levels")
+            raise JsonError(f"the JSON is nested deeper than the limit of {MAX_NESTING} levels")
     try:
         return _DECODER.decode_lines(data)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+    except UnicodeDecodeError:
+        raise JsonError("this is not UTF-8 text; write JSON as UTF-8") from None
+    except msgspec.DecodeError as error:
         reason = str(error).removeprefix("JSON is malformed: ")
         place = re.search(r"\(byte (\d+)\)", reason)
-        start = max(0, (int(place[1]) if place else len(data)) - 20)
-        near = shown(data[start : start + 40].decode(errors="replace"))
-        raise InputError(f"this is not valid JSON: {reason}, near {near}") from None
+        offset = int(place[1]) if place else len(data)
+        near = shown(data[max(0, offset - 20) : offset + 20].decode(errors="replace"))
+        raise JsonError(f"this is not valid JSON: {reason}, near {near}", offset) from None
 
 
 def split_example(document: Any, label: str | None) -> tuple[Any, bool]:
@@ -50,12 +59,3 @@ def split_example(document: Any, label: str | None) -> tuple[Any, bool]:
     if solution is None:
         raise InputError(f'"{label}" must be true or false, not {shown(document[label])}')
     return document["values"], solution
-
-
-def leaves(value: Any) -> Iterator[Any]:
-    """The numbers, texts, Booleans and nulls inside a value, in order."""
-    if isinstance(value, dict | list):
-        for part in value.values() if isinstance(value, dict) else value:
-            yield from leaves(part)
-    else:
-        yield value

@@ -5,7 +5,7 @@ With `strict=False`, as `check` needs, a value outside its domain is kept and an
 
 import math
 from collections.abc import Callable, Mapping
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -39,10 +39,17 @@ def checked_rows(
         if good and matrix.dtype.kind == "f":
             good = np.isfinite(matrix).all() and ((matrix == np.rint(matrix)) | ~whole).all()
         if not good:
-            fine = (low <= matrix) & (matrix <= high) & np.isfinite(matrix) & ((matrix == np.rint(matrix)) | ~whole)
+            fine = (
+                (low <= matrix)
+                & (matrix <= high)
+                & np.isfinite(matrix)
+                & ((matrix == np.rint(matrix)) | ~whole)
+            )
             row, column = divmod(int(fine.argmin()), matrix.shape[1])
             cell = problem.cells[column]
-            raise InputError(f"{where(row)}, {cell.name}: {refusal(cell.variable, matrix[row, column].item())}")
+            raise InputError(
+                f"{where(row)}, {cell.name}: {refusal(cell.variable, matrix[row, column].item())}"
+            )
     return np.ascontiguousarray(matrix, dtype)
 
 
@@ -51,7 +58,9 @@ def refusal(variable: Variable, value: Any) -> str:
     if value is None or value != value:
         return f"the value is {'missing' if value is None else 'NaN'}; fill it in or remove the example"
     number = isinstance(value, int | float) and not isinstance(value, bool)
-    text = shown(int(value) if isinstance(value, float) and value.is_integer() and abs(value) < _EXACT else value)
+    text = shown(
+        int(value) if isinstance(value, float) and value.is_integer() and abs(value) < _EXACT else value
+    )
     if variable.kind == "category":
         return f"{text} is not one of {shown(list(variable.values))}; correct it or add it to the values"
     if variable.kind == "bool":
@@ -80,22 +89,25 @@ def label_refusal(value: Any) -> str:
     return f"{cause}; write true, yes or 1 for a solution and false, no or 0 for a non-solution"
 
 
-def flat_values(problem: Problem, values: Any, *, strict: bool = True) -> list[float]:
-    """One example, by name or as one list, as checked numbers in the order of the cells."""
+def value_parts(problem: Problem, values: Any) -> list[Any]:
+    """One example, by name or as one list, as a flat list of unchecked values for each variable."""
     variables = problem.variables
     if isinstance(values, Mapping):
-        parts = _parts_by_name(problem, values)
-    elif not isinstance(values, _LISTS) or getattr(values, "ndim", 1) == 0:
+        return _parts_by_name(problem, values)
+    if not isinstance(values, _LISTS) or getattr(values, "ndim", 1) == 0:
         raise InputError(f"the values must be a list, or be given by name, not {shown(values)}")
-    elif len(variables) == 1 and variables[0].shape:
-        parts = [_unnested(variables[0], values)]
-    elif len(values) != len(problem.cells):
+    if len(variables) == 1 and variables[0].shape:
+        return [_unnested(variables[0], values)]
+    if len(values) != len(problem.cells):
         raise InputError(f"there are {len(values)} values and the problem has {len(problem.cells)}")
-    else:
-        rest = iter(values)
-        parts = [[next(rest) for _ in range(variable.size)] for variable in variables]
+    rest = iter(values)
+    return [list(islice(rest, variable.size)) for variable in variables]
+
+
+def flat_values(problem: Problem, values: Any, *, strict: bool = True) -> list[float]:
+    """One example as checked numbers, in the order of the cells."""
     flat: list[float] = []
-    for variable, part in zip(variables, parts, strict=True):
+    for variable, part in zip(problem.variables, value_parts(problem, values), strict=True):
         plain = variable.kind == "int" and set(map(type, part)) == {int}
         if plain and variable.low <= min(part) and max(part) <= variable.high:
             flat += part

@@ -53,7 +53,9 @@ class RecordDecoder:
             self._templates = templates.Templates(problem, label)
             self._templates.match([])  # so that no record waits for the compiler
 
-    def decode(self, values: Sequence[bytes | None], content_types: Sequence[str | None] | None = None) -> Decoded:
+    def decode(
+        self, values: Sequence[bytes | None], content_types: Sequence[str | None] | None = None
+    ) -> Decoded:
         """Decode a whole poll. An Arrow stream is known by its content type, or else by its first bytes."""
         arrow = {place for place, kind in enumerate(content_types or ()) if kind and _is_arrow(kind)}
         rows, labels, counts = self._match(values, arrow)
@@ -108,8 +110,12 @@ class RecordDecoder:
             raise InputError("the record is empty")
         if len(record) > MAX_RECORD_BYTES:
             limit = f"{MAX_RECORD_BYTES:,}"
-            raise InputError(f"the record has {len(record):,} bytes and the limit is {limit}; send smaller ones")
-        parts = self._arrow.decode(record) if is_arrow or record.startswith(_ARROW_START) else self._json(record)
+            raise InputError(
+                f"the record has {len(record):,} bytes and the limit is {limit}; send smaller ones"
+            )
+        parts = (
+            self._arrow.decode(record) if is_arrow or record.startswith(_ARROW_START) else self._json(record)
+        )
         if not parts:
             raise InputError("the record holds no example")
         return parts
@@ -154,4 +160,7 @@ def encode_json(problem: Problem, rows: np.ndarray, labels: np.ndarray) -> list[
             part = rows[:, columns].astype({"real": np.float64, "bool": bool}.get(variable.kind, np.int64))
             table[:, columns] = np.array(variable.values, object)[part] if variable.values else part
     encode = msgspec.json.Encoder().encode
-    return [encode({"values": row, LABEL: label}) for row, label in zip(table.tolist(), labels.tolist(), strict=True)]
+    return [
+        encode({"values": row, LABEL: label})
+        for row, label in zip(table.tolist(), labels.tolist(), strict=True)
+    ]

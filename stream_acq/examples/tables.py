@@ -31,7 +31,9 @@ def to_examples(
     `solution`; without that column every row is a solution. A numeric array gives categories by their codes.
     """
     own: Any = True
-    if isinstance(table, Mapping) and any(np.ndim(part) > 1 for part in table.values() if hasattr(part, "ndim")):
+    if isinstance(table, Mapping) and any(
+        np.ndim(part) > 1 for part in table.values() if hasattr(part, "ndim")
+    ):
         table = {name: part.tolist() if hasattr(part, "tolist") else part for name, part in table.items()}
     if _holds_codes(problem, table):
         rows = checked_rows(problem, _as_matrix(problem, table), _row_number, strict=strict)
@@ -59,7 +61,9 @@ def _as_matrix(problem: Problem, table: np.ndarray) -> np.ndarray:
     cells, first = len(problem.cells), problem.variables[0]
     shaped = len(problem.variables) == 1 and table.shape[1:] == first.shape and table.ndim
     if table.shape[1:] != (cells,) and not shaped and table.shape != (0,):
-        raise InputError(f"each example needs {cells} values, and these have the shape {list(table.shape[1:])}")
+        raise InputError(
+            f"each example needs {cells} values, and these have the shape {list(table.shape[1:])}"
+        )
     return table.reshape(len(table), cells)
 
 
@@ -104,7 +108,9 @@ def _of_frame(problem: Problem, frame: Any, labels: Any, strict: bool) -> tuple[
             if columns.named_like_label(names[column]):
                 name = shown(names[column])
                 raise InputError(f"the column {name} looks like the label; pass labels={name}, or drop it")
-    binding = Binding(problem, names, cells, label if labels is None or isinstance(labels, str) else None, strict)
+    binding = Binding(
+        problem, names, cells, label if labels is None or isinstance(labels, str) else None, strict
+    )
     return binding.examples(Block.of_batch(batch, _row_number, binding.text_columns))
 
 

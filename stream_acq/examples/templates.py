@@ -105,14 +105,25 @@ class Templates:
         for name in values:
             yield None
             # A name in another spelling gets no slots, and so the example gets no template.
-            columns = problem.columns[name].flat if name in problem.columns else [cells[name]] if name in cells else []
+            columns = (
+                problem.columns[name].flat
+                if name in problem.columns
+                else [cells[name]]
+                if name in cells
+                else []
+            )
             yield from map(self._cell_role, map(int, columns))
 
     def _cell_role(self, column: int) -> tuple[int, int, int, int]:
         variable = self._problem.cells[column].variable
         if variable.values:
             return _CATEGORY, column, *self._word_ranges[variable.name]
-        return _BOOLEAN if variable.kind == "bool" else _INTEGER, column, int(variable.low), int(variable.high)
+        return (
+            _BOOLEAN if variable.kind == "bool" else _INTEGER,
+            column,
+            int(variable.low),
+            int(variable.high),
+        )
 
 
 def _other_roles(value: Any) -> Iterator[tuple[int, int, int, int] | None]:
@@ -166,7 +177,14 @@ def _match(
 
 @njit(inline="always")
 def _match_line(
-    data: np.ndarray, at: Any, text: np.ndarray, slots: np.ndarray, slot: Any, words: np.ndarray, table: np.ndarray, row: int
+    data: np.ndarray,
+    at: Any,
+    text: np.ndarray,
+    slots: np.ndarray,
+    slot: Any,
+    words: np.ndarray,
+    table: np.ndarray,
+    row: int,
 ) -> Any:
     one, failed = np.uint64(1), np.uint64(0)
     while True:

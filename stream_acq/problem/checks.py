@@ -66,7 +66,9 @@ def check_name(field: Field, name: Any) -> None:
     if not isinstance(name, str) or not 0 < len(name) <= MAX_TEXT or not name.strip():
         raise FieldError(field, f"a name must be text of 1 to {MAX_TEXT} characters, not {shown(name)}")
     if any(unicodedata.category(letter) in ("Cc", "Cs", "Zl", "Zp") for letter in name):
-        raise FieldError(field, f"the name {shown(name)} holds a line break or a control character; remove it")
+        raise FieldError(
+            field, f"the name {shown(name)} holds a line break or a control character; remove it"
+        )
 
 
 def check_variable(variable: Variable) -> None:
@@ -75,16 +77,22 @@ def check_variable(variable: Variable) -> None:
     if variable.name == LABEL:
         raise FieldError(field, f"{LABEL!r} is the name of the label; give the variable another name")
     if variable.kind not in KINDS:
-        raise FieldError((*field, "type"), f"unknown type {shown(variable.kind)}; {choices(variable.kind, KINDS)}")
+        raise FieldError(
+            (*field, "type"), f"unknown type {shown(variable.kind)}; {choices(variable.kind, KINDS)}"
+        )
     shape = variable.shape
     if not isinstance(shape, tuple) or not all(is_integer(length) and length > 0 for length in shape):
-        raise FieldError((*field, "shape"), f"must list positive integers, such as [9, 9], not {_listed(shape)}")
+        raise FieldError(
+            (*field, "shape"), f"must list positive integers, such as [9, 9], not {_listed(shape)}"
+        )
     if len(shape) > MAX_DIMENSIONS:
         raise FieldError((*field, "shape"), f"has {len(shape)} dimensions and the limit is {MAX_DIMENSIONS}")
     if variable.kind == "category":
         _check_categories((*field, "values"), variable.values)
     elif variable.values != ():
-        raise FieldError((*field, "values"), f"only a category has values; remove them or type = {variable.kind!r}")
+        raise FieldError(
+            (*field, "values"), f"only a category has values; remove them or type = {variable.kind!r}"
+        )
     _check_domain((*field, "domain"), variable)
 
 
@@ -96,7 +104,9 @@ def _check_categories(field: Field, values: Any) -> None:
         raise FieldError(field, f"lists {len(values):,} categories and the limit is {MAX_CATEGORIES:,}")
     for value in values:
         if not value.strip() or len(value) > MAX_TEXT or any("\ud800" <= c <= "\udfff" for c in value):
-            raise FieldError(field, f"a category must be text of 1 to {MAX_TEXT} characters, not {shown(value)}")
+            raise FieldError(
+                field, f"a category must be text of 1 to {MAX_TEXT} characters, not {shown(value)}"
+            )
     if repeated := _repeated(map(tidy, values)):
         raise FieldError(field, f"lists {shown(repeated)} twice; remove one")
 
@@ -110,7 +120,9 @@ def _check_domain(field: Field, variable: Variable) -> None:
             raise FieldError(field, f"{_listed(ends)} is out of range; write large bounds like 1e20")
     elif not LOWEST <= low <= high <= HIGHEST:
         remedy = 'rescale the values, or use type = "real"'
-        raise FieldError(field, f"integers are limited to {LOWEST} to {HIGHEST}, not {_listed(ends)}; {remedy}")
+        raise FieldError(
+            field, f"integers are limited to {LOWEST} to {HIGHEST}, not {_listed(ends)}; {remedy}"
+        )
     elif low != int(low) or high != int(high):
         raise FieldError(field, f'{_listed(ends)} are not integers; round them, or add type = "real"')
     elif variable.kind != "int" and ends != (0, len(variable.values or "01") - 1):
@@ -124,7 +136,10 @@ _RANGES: dict[str, tuple[Callable[[Any], bool], str]] = {
     **dict.fromkeys(("error_rate", "p0", "p1", "alpha", "beta"), _SHARE),
     **dict.fromkeys(("accept", "reject"), _COUNT),
     **dict.fromkeys(("smoothing", "kappa"), _POSITIVE),
-    "noise": (lambda value: value is None or (is_real(value) and 0 <= value < 0.5), "at least 0 and below 0.5"),
+    "noise": (
+        lambda value: value is None or (is_real(value) and 0 <= value < 0.5),
+        "at least 0 and below 0.5",
+    ),
     "summarise_rejections": (lambda value: value is None or isinstance(value, bool), "true or false"),
 }
 

@@ -86,7 +86,10 @@ class Rule:
     summarise_rejections: bool | None = None
 
     def __post_init__(self) -> None:
-        _settle(self, **{name: value.item() for name, value in vars(self).items() if isinstance(value, np.generic)})
+        _settle(
+            self,
+            **{name: value.item() for name, value in vars(self).items() if isinstance(value, np.generic)},
+        )
         checks.check_rule(self)
 
 

@@ -27,7 +27,9 @@ def load_problem(path: str | PathLike[str]) -> Problem:
     source = Source(path)
     data = source.read(MAX_FILE_BYTES + 4)
     if len(data) > MAX_FILE_BYTES:
-        raise source.error(f"a problem file is limited to {MAX_FILE_BYTES >> 20} MiB; use arrays of variables")
+        raise source.error(
+            f"a problem file is limited to {MAX_FILE_BYTES >> 20} MiB; use arrays of variables"
+        )
     text = "\n".join(re.split(r"\r\n?|\n", source.text(0, data)))
     origin = Origin(source.name, text)
     try:
@@ -73,7 +75,9 @@ def _variable(name: str, entry: Any) -> Variable:
     if "domain" in entry and not (
         isinstance(domain, list | tuple) and len(domain) == 2 and all(end == end for end in domain)
     ):
-        raise FieldError((*field, "domain"), f"must be [lowest, highest], such as [1, 9], not {shown(domain)}")
+        raise FieldError(
+            (*field, "domain"), f"must be [lowest, highest], such as [1, 9], not {shown(domain)}"
+        )
     ends = dict(zip(("low", "high"), domain, strict=False))
     return Variable(name, kind, **ends, shape=entry.get("shape", ()), values=entry.get("values", ()))
 
@@ -99,7 +103,13 @@ def problem_to_dict(problem: Problem) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else list(value) if isinstance(value, range) else str(value)
+    return (
+        value.tolist()
+        if hasattr(value, "tolist")
+        else list(value)
+        if isinstance(value, range)
+        else str(value)
+    )
 
 
 def _entry(variable: Variable) -> dict[str, Any]:
@@ -137,4 +147,8 @@ def _toml(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_toml, value))}]"
     # JSON's strings are TOML's, but for DEL.
-    return repr(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
+    return (
+        repr(value)
+        if isinstance(value, float)
+        else json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
+    )

@@ -1,0 +1,164 @@
+"""`stream-acq learn`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from bn_batch.errors import InputError
+from stream_acq.cli import options
+
+if TYPE_CHECKING:
+    from stream_acq.examples.files import Batch
+    from stream_acq.problem import Problem
+    from stream_acq.sequential.events import Events
+
+_SHUFFLED_AT_ONCE = 1 << 16
+_PATH = click.Path(readable=False, path_type=Path)
+
+
+@click.command("learn")
+@options.file_argument
+@click.option("--problem", "problem_file", type=_PATH, help="A problem file.  [default: inferred from FILE]")
+@options.file_options
+@click.option("--bias", metavar="FAMILY,...", help="The families of candidates.  [default: all that suit]")
+@click.option("--relations", metavar="RELATION,...", help='For the families of --bias, such as "<=,!=,>=".')
+@click.option("--arity", type=int, help="For --bias clause: the literals in a clause.")
+@click.option("--shuffle", metavar="SEED", type=click.IntRange(0), help="Learn in a random order, in memory.")
+@click.option("--events", metavar="OUT.jsonl", type=_PATH, help="Write every decision to this file.")
+@click.option("--state", metavar="DIR", type=_PATH, help="Keep the examples and the state in this folder.")
+@options.format_option
+@options.accepted_only_option
+@click.option("--rule", type=click.Choice(["auto", "counts", "wald", "bayes"]), help="[default: auto]")
+@click.option("--error-rate", type=float, help="auto: the chance of accepting any false constraint.")
+@click.option("--noise", type=float, help="auto: the share of wrong labels, if you know it.")
+@click.option("--accept", type=int, help="counts: accept at this many violating non-solutions.")
+@click.option("--reject", type=int, help="counts: reject at this many violating solutions.")
+@click.option("--p0", type=float, help="wald: the share of solutions among a true constraint's violations.")
+@click.option("--p1", type=float, help="wald: that share for a false constraint.")
+@click.option("--alpha", type=float, help="wald: the chance of rejecting a true constraint.")
+@click.option("--beta", type=float, help="wald: the chance of accepting a false constraint.")
+@click.option("--smoothing", type=float, help="bayes: added to each count.")
+@click.option("--kappa", type=float, help="bayes: the likelihood ratio that a constraint must exceed.")
+def command(
+    file: Path,
+    problem_file: Path | None,
+    label: str | None,
+    header: bool,
+    ignore: tuple[str, ...],
+    bias: str | None,
+    relations: str | None,
+    arity: int | None,
+    shuffle: int | None,
+    events: Path | None,
+    state: Path | None,
+    format: str,
+    accepted_only: bool,
+    **test: Any,
+) -> None:
+    """Learn the constraints behind the examples in FILE.
+
+    FILE is CSV, TSV, JSON Lines (plain or gzipped), Parquet or PTHG-21 JSON; - is standard input.
+    """
+    from stream_acq.model import Model
+    from stream_acq.problem import load_problem
+    from stream_acq.service.loop import learn_batches
+
+    given = load_problem(problem_file) if problem_file else None
+    with options.announcing_compilation(), _event_writer(events, (file, problem_file)) as write:
+        examples = options.open_file(file, given, label, header, ignore)
+        problem = _with_test(_with_bias(examples.problem, bias, relations, arity), test)
+        with options.progress_bar("Learning", examples.source.size) as report:
+            if shuffle is None:
+                batches = options.tracked(examples, report)
+            else:
+                batches = _shuffled(
+                    examples.batches(), shuffle, lambda share: report(share * examples.source.size)
+                )
+            engine = learn_batches(problem, batches, state=state, on_events=write)
+    click.echo(Model(problem, engine.findings()).render(format, accepted_only).encode(), nl=False)
+
+
+def _with_bias(problem: Problem, bias: str | None, relations: str | None, arity: int | None) -> Problem:
+    """A family that the problem file describes keeps its options."""
+    families = [] if bias is None else list(dict.fromkeys(_listed(bias)))
+    if relations is not None and not set(families) - {"clause"}:
+        raise InputError("--relations needs a family that takes them, as in --bias compare")
+    if arity is not None and "clause" not in families:
+        raise InputError("--arity needs --bias clause")
+    if bias is None:
+        return problem
+    tables = []
+    for family in families:
+        extra: dict[str, Any] = (
+            {"arity": arity} if family == "clause" else {"relations": relations and _listed(relations)}
+        )
+        described = [table for table in problem.bias if table["family"] == family] or [{"family": family}]
+        tables += [
+            table | {name: value for name, value in extra.items() if value is not None} for table in described
+        ]
+    return replace(problem, bias=tuple(tables), origin=None)
+
+
+def _listed(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",")]
+
+
+def _with_test(problem: Problem, given: dict[str, Any]) -> Problem:
+    from stream_acq.problem import Rule
+    from stream_acq.problem.checks import FieldError, check_settings_belong
+
+    settings = {name: value for name, value in given.items() if value is not None}
+    test = problem.test
+    if settings.get("rule", test.rule) != test.rule:
+        test = Rule(settings["rule"], summarise_rejections=test.summarise_rejections)
+    try:
+        check_settings_belong(test.rule, settings)
+        return replace(problem, test=replace(test, **settings)) if settings else problem
+    except FieldError as error:
+        raise InputError(f"--{str(error.field[-1]).replace('_', '-')} {error.reason}") from None
+
+
+def _shuffled(batches: Iterator[Batch], seed: int, report: Callable[[float], None]) -> Iterator[Batch]:
+    import numpy as np
+
+    rows, labels = map(np.concatenate, zip(*batches, strict=True))
+    order = np.random.default_rng(seed).permutation(len(rows))
+    for start in range(0, len(order), _SHUFFLED_AT_ONCE):
+        chosen = order[start : start + _SHUFFLED_AT_ONCE]
+        yield rows[chosen], labels[chosen]
+        report((start + len(chosen)) / len(order))
+
+
+@contextmanager
+def _event_writer(path: Path | None, inputs: tuple[Path | None, ...]) -> Iterator[Callable[[Events], None]]:
+    """An earlier file of that name is replaced only once the run has succeeded."""
+    import msgspec
+
+    if path is None:
+        yield lambda events: None
+        return
+    if path.exists() and any(other and other.exists() and path.samefile(other) for other in inputs):
+        raise InputError(f"--events {path} is also an input, and would be overwritten; choose another name")
+    target = path.resolve()
+    direct = path.exists() and not path.is_file()  # a pipe or a terminal
+    draft = path if direct else target.with_name(f".{target.name}.{os.getpid()}")
+    try:
+        file = draft.open("wb")
+    except OSError as error:
+        raise InputError(f"--events {path} cannot be written: {error.strerror}") from None
+    encoder = msgspec.json.Encoder()
+    try:
+        with file:
+            yield lambda events: file.writelines(encoder.encode(event) + b"\n" for event in events)
+        if not direct:
+            draft.replace(target)
+    finally:
+        if not direct:
+            draft.unlink(missing_ok=True)

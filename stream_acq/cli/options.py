@@ -1,0 +1,105 @@
+"""Options and output that several commands share."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from stream_acq.examples.files import Batch, ExampleFile
+    from stream_acq.problem import Problem
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+FORMATS = ("text", "json", "cpmpy", "minizinc", "dimacs")
+
+file_argument = click.argument("file", type=click.Path(allow_dash=True, readable=False, path_type=Path))
+format_option = click.option(
+    "--format", type=click.Choice(FORMATS), default="text", show_default=True, help="How to print the model."
+)
+accepted_only_option = click.option(
+    "--accepted-only", is_flag=True, help="Leave out provisional constraints."
+)
+
+
+def file_options(command: Command) -> Command:
+    """Adds the parameters `label`, `header` and `ignore`, as `open_file` takes them."""
+    for option in (
+        click.option("--ignore", metavar="COLUMN", multiple=True, help="Leave out a column, such as an ID."),
+        click.option(
+            "--no-header", "header", flag_value=False, default=True, help="The first row is an example."
+        ),
+        click.option("--label", metavar="COLUMN|last|none", help="The label column.  [default: solution]"),
+    ):
+        command = option(command)
+    return command
+
+
+def say(message: str) -> None:
+    click.echo(message, err=True)
+
+
+def open_file(
+    file: Path,
+    problem: Problem | None,
+    label: str | None,
+    header: bool,
+    ignore: Sequence[str],
+    *,
+    strict: bool = True,
+) -> ExampleFile:
+    """Open the examples, and tell the user what was passed over or assumed."""
+    from stream_acq.examples.files import open_examples
+
+    with progress_bar("Reading"):
+        examples = open_examples(file, problem, label=label, header=header, ignore=ignore, strict=strict)
+    for note in examples.notes:
+        say(f"{examples.source.name}: {note}")
+    return examples
+
+
+@contextmanager
+def progress_bar(description: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
+    """A bar on standard error, if that is a terminal. Yields a function that takes how much is done in all."""
+    if not sys.stderr.isatty():
+        yield lambda done: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress, TimeElapsedColumn
+
+    columns = (*Progress.get_default_columns(), TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
+        task = progress.add_task(description, total=total)
+        yield lambda done: progress.update(task, completed=done)
+
+
+@contextmanager
+def announcing_compilation() -> Iterator[None]:
+    """Say so once if numba has to compile, which it does when a kernel is not in its cache."""
+    from numba.core import event
+
+    class Announcer(event.Listener):
+        said = False
+
+        def on_start(self, event: event.Event) -> None:
+            if not self.said:
+                self.said = True
+                say("Compiling kernels for this machine. They are kept, so later runs start at once.")
+
+        def on_end(self, event: event.Event) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Announcer()):
+        yield
+
+
+def tracked(examples: ExampleFile, report: Callable[[float], None]) -> Iterator[Batch]:
+    """The file's batches, reporting to a bar whose total is `examples.source.size`."""
+    for batch in examples.batches():
+        yield batch
+        report(examples.source.position)

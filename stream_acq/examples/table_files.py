@@ -1,0 +1,149 @@
+"""Examples in CSV, TSV and Parquet files."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+
+from bn_batch.errors import InputError
+from bn_batch.files import arrays
+from bn_batch.files.block import Block
+from bn_batch.files.source import Source
+from bn_batch.files.spelling import shown, spoilt_number, tidy_name
+from bn_batch.files.table import open_table
+from stream_acq.examples.blocks import Binding, column_numbers, plain_column
+from stream_acq.examples.columns import cell_columns, find_column, label_column, require_column
+from stream_acq.examples.files import Batch, ExampleFile
+from stream_acq.examples.inference import Survey
+from stream_acq.problem import Problem
+from stream_acq.problem.checks import LABEL
+
+_NO_HEADER = "if the file has no header, give --no-header with --label last or --label none"
+
+
+class TableExamples(ExampleFile):
+    def __init__(
+        self,
+        source: Source,
+        problem: Problem | None,
+        label: str | None,
+        header: bool,
+        ignore: Sequence[str],
+        strict: bool,
+    ) -> None:
+        self.source = source
+        if not header and label not in ("last", "none"):
+            raise InputError("--no-header needs --label last or --label none, to say where the label is")
+        self._table = open_table(source, header=header, header_remedy=_NO_HEADER)
+        self.notes, self._names = self._table.notes, list(self._table.names)
+        with self._naming_the_file():
+            labels, free = self._roles(label, ignore)
+            self.labelled = labels is not None
+            if not header:
+                for place, column in enumerate(free):
+                    self._names[column] = f"x[{place}]"
+            guarded = strict and label is None and labels is None
+            self.problem = problem or self._infer(free, guarded)
+            if header or problem is None:
+                cells = cell_columns(self.problem, self._names, free)
+            else:
+                cells = self._in_order(free)
+            if not header and labels is not None:
+                self._names[labels] = f"{labels + 1} (the label)"
+            if spare := sorted(set(free) - set(cells.tolist())):
+                if guarded:
+                    self._refuse_misnamed_label(self._survey_start(spare), spare)
+                names = shown([self._names[column] for column in spare])
+                self.notes.append(f"Passed over the columns that the problem does not declare: {names}.")
+        self._binding = Binding(self.problem, self._names, cells, labels, strict)
+
+    def _batches(self) -> Iterator[Batch]:
+        return map(self._binding.examples, self._table.blocks(self._binding.text_columns))
+
+    def _roles(self, label: str | None, ignore: Sequence[str]) -> tuple[int | None, list[int]]:
+        """The label's column, and those left for variables."""
+        names, ignored = self._names, set()
+        for name in ignore:
+            elements = [c for c, other in enumerate(names) if other.startswith(f"{tidy_name(name)}[")]
+            ignored.update(elements or [require_column(names, name, "to ignore")])
+        kept = [column for column in range(len(names)) if column not in ignored]
+        place = label_column([names[column] for column in kept], label) if kept else None
+        labels = None if place is None else kept.pop(place)
+        if (usual := find_column(names, LABEL)) in kept:
+            self.notes.append(f"Passed over the column {names[usual]}, because of --label {label}.")
+            kept.remove(usual)
+        if not kept:
+            raise InputError("no column is left for the variables; check the separator, --label and --ignore")
+        return labels, kept
+
+    def _in_order(self, free: list[int]) -> np.ndarray:
+        if len(free) != len(self.problem.cells):
+            raise InputError(
+                f"a row has {len(free)} values {'besides the label ' * self.labelled}and the problem has "
+                f"{len(self.problem.cells)}; check --label, --ignore and the problem's shapes"
+            )
+        for column, cell in zip(free, self.problem.cells, strict=True):
+            self._names[column] = cell.name
+        return np.array(free)
+
+    def _infer(self, free: list[int], guarded: bool) -> Problem:
+        survey, decimal = self._survey(free, ())
+        words = [place for place in survey.texts if survey.has_words(place)]
+        if mixed := [free[place] for place in words if survey.has_numbers(place)]:
+            survey, decimal = self._survey(free, mixed)
+        for place in words:
+            if spoilt := spoilt_number(survey.texts[place], decimal):
+                raise self._error_at(free[place], *spoilt)
+        if guarded:
+            self._refuse_misnamed_label(survey, free)
+        return self._problem_of(survey.variables(self.notes))
+
+    def _survey(self, columns: list[int], text: Sequence[int]) -> tuple[Survey, str]:
+        survey, block = Survey([self._names[column] for column in columns]), None
+        for block in self._table.blocks(text):
+            survey.add_matrix(block.matrix, block.places[columns])
+            for place, column in enumerate(columns):
+                if column in block.others:
+                    self._add_column(survey, place, block, column, as_text=column in text)
+        if block is None:
+            raise self._no_examples()
+        return survey, block.decimal
+
+    def _survey_start(self, columns: list[int]) -> Survey:
+        """Columns that are not used, and so may hold anything."""
+        survey = Survey([self._names[column] for column in columns])
+        for block in islice(self._table.blocks(), 1):
+            survey.add_matrix(block.matrix, block.places[columns])
+            for place, column in enumerate(columns):
+                if column in block.others:
+                    with suppress(InputError):
+                        self._add_column(survey, place, block, column, as_text=False)
+        return survey
+
+    def _add_column(self, survey: Survey, place: int, block: Block, column: int, *, as_text: bool) -> None:
+        cells = plain_column(block, column, self._names[column])
+        if (
+            as_text
+            or pa.types.is_boolean(cells.type)
+            or (numbers := column_numbers(cells, block.decimal)) is None
+        ):
+            survey.add_texts(place, arrays.count_texts(cells.cast(pa.string())))
+        else:
+            survey.add_numbers(place, numbers)
+
+    def _error_at(self, column: int, text: str, reason: str) -> InputError:
+        for block in self._table.blocks([column]):
+            if (row := arrays.find_text(block.others[column], text)) is not None:
+                return block.error(row, self._names[column], f"{shown(text)} {reason}")
+        return InputError(f"column {self._names[column]}: {shown(text)} {reason}")
+
+    def _refuse_misnamed_label(self, survey: Survey, columns: list[int]) -> None:
+        ends = [place for place, column in enumerate(columns) if column in (0, len(self._names) - 1)]
+        if (place := survey.misnamed_label(ends)) is not None:
+            name = shown(survey.names[place])
+            raise InputError(
+                f"there is no column {LABEL!r}, and the column {name} looks like the label; "
+                f"give --label {name} if it is, or --label none if every row is a solution"
+            )
