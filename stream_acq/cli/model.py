@@ -1,0 +1,22 @@
+"""`stream-acq model`: the model in a state folder."""
+
+from pathlib import Path
+
+import click
+
+from stream_acq.cli import options
+from stream_acq.cli import service_options as shared
+
+
+@click.command("model")
+@shared.setting(
+    "--state", required=True, multiple=True, type=click.Path(path_type=Path), help="Once for each shard."
+)
+@options.format_option
+@options.accepted_only_option
+@shared.reporting_failures
+def command(state: tuple[Path, ...], format: str, accepted_only: bool) -> None:
+    """Print the model now, also while `serve` runs."""
+    from stream_acq.service.merging import read_model
+
+    click.echo(read_model(state).render(format, accepted_only), nl=False)

@@ -1,0 +1,29 @@
+"""`stream-acq relearn`: a new epoch from the journal."""
+
+from pathlib import Path
+
+import click
+
+from stream_acq.cli import service_options as shared
+
+
+@click.command("relearn")
+@shared.state_setting
+@shared.problem_setting
+@shared.shard_setting
+@shared.reporting_failures
+def command(state: Path, problem_file: Path, shard: tuple[int, int] | None) -> None:
+    """Learn a journal again, under a changed bias, rule or shard.
+
+    Stop `serve` first. When it next starts, it publishes a reset and then the new epoch's events.
+    On an empty folder, this lets `serve` take over the topics of a folder that was lost.
+    """
+    from stream_acq.problem import load_problem
+    from stream_acq.service.relearning import relearn
+
+    engine = relearn(state, load_problem(problem_file), shard)
+    click.echo(
+        f"Learned {engine.examples:,} examples again: {engine.progress().accepted:,} constraints accepted. "
+        "`stream-acq serve` will publish a reset, and then the new events.",
+        err=True,
+    )

@@ -1,0 +1,44 @@
+"""`stream-acq send`: a file of examples to the topic."""
+
+from pathlib import Path
+
+import click
+
+from stream_acq.cli import options
+from stream_acq.cli import service_options as shared
+
+
+@click.command("send")
+@options.file_argument
+@shared.kafka_settings
+@options.file_options
+@click.option("--one-per-record", is_flag=True, help="Send each example as a JSON record, not many as Arrow.")
+@shared.topic_settings("examples")
+@shared.reporting_failures
+def command(
+    file: Path,
+    problem_file: Path,
+    bootstrap: str,
+    client_config: Path | None,
+    label: str | None,
+    header: bool,
+    ignore: tuple[str, ...],
+    one_per_record: bool,
+    examples: str | None,
+) -> None:
+    """Send the examples in FILE to the service. If any row is bad, none is sent."""
+    from stream_acq.problem import load_problem
+    from stream_acq.service.producer import Producer
+
+    problem = load_problem(problem_file)
+    opened = options.open_file(file, problem, label, header, ignore)
+    # A first pass, because half a file cannot be taken back, and sending it again would count it twice.
+    with options.progress_bar("Checking", opened.source.size) as report:
+        count = sum(len(labels) for _, labels in options.tracked(opened, report))
+    with (
+        Producer(problem, bootstrap, topic=examples, client_config=client_config, packed=not one_per_record) as producer,
+        options.progress_bar("Sending", opened.source.size) as report,
+    ):
+        for rows, labels in options.tracked(opened, report):
+            producer.send_checked(rows, labels)
+    options.say(f"Sent {count:,} examples to {producer.topic}.")

@@ -1,0 +1,59 @@
+"""`stream-acq serve`: learn live from Kafka."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import click
+
+from stream_acq.cli import service_options as shared
+from stream_acq.cli.service_options import setting
+
+_TOPICS = ("examples", "events", "models", "networks", "dead-letters")
+_PERIOD: dict[str, Any] = {"type": click.FloatRange(0), "metavar": "SECONDS"}
+
+
+@click.command("serve")
+@shared.kafka_settings
+@shared.state_setting
+@setting(
+    "--start",
+    type=click.Choice(["earliest", "latest"]),
+    default="earliest",
+    help="Where a new state folder starts reading.",
+)
+@shared.shard_setting
+@setting("--metrics-host", default="127.0.0.1", metavar="HOST", help="Where to serve metrics and probes.")
+@setting("--metrics-port", type=click.IntRange(0, 65535), help="[default: 9464, or a free one if taken]")
+@setting("--retain-examples", type=click.IntRange(0), help="Keep so many in the journal. [default: all]")
+@setting("--accept-gap", metavar="TOKEN", help="Go on past lost records. The refusal gives the token.")
+@setting("--model-every", default=60.0, help="Publish the model this often; 0 is never.", **_PERIOD)
+@setting("--network-every", default=300.0, help="Learn a network this often; 0 is never.", **_PERIOD)
+@shared.network_settings("network-")
+@shared.topic_settings(*_TOPICS)
+@shared.reporting_failures
+def command(
+    problem_file: Path,
+    bootstrap: str,
+    client_config: Path | None,
+    shard: tuple[int, int] | None,
+    model_every: float,
+    network_every: float,
+    **options: Any,
+) -> None:
+    """Learn from a Kafka topic, and publish each decision exactly once."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
+    logging.getLogger("stream_acq").setLevel(logging.INFO)
+    from stream_acq.problem import load_problem
+    from stream_acq.service.cluster import Cluster
+    from stream_acq.service.jobs import Schedule
+    from stream_acq.service.networks import NetworkOptions
+    from stream_acq.service.server import Settings, serve
+    from stream_acq.service.topics import Topics
+
+    problem = load_problem(problem_file)
+    names = [kind.replace("-", "_") for kind in _TOPICS]
+    topics = Topics.of(problem.name, **{name: options.pop(name) for name in names})
+    schedule = Schedule(model_every, network_every, NetworkOptions(**shared.take_network_settings(options)))
+    settings = Settings(shard=shard or (0, 1), schedule=schedule, **options)
+    serve(problem, Cluster(bootstrap, client_config), topics, settings)

@@ -1,0 +1,101 @@
+"""Options of the commands that use Kafka or a state folder."""
+
+import functools
+import logging
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bn_batch.options import METHODS, SCORES
+from stream_acq.service.errors import RunError
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+MOST_SHARDS = 1024
+
+
+def setting(flag: str, *names: str, **details: Any) -> Decorator:
+    """An option that can also come from its `STREAM_ACQ_*` environment variable."""
+    variable = f"STREAM_ACQ_{flag.removeprefix('--').replace('-', '_').upper()}"
+    return click.option(flag, *names, envvar=variable, show_envvar=True, show_default=True, **details)
+
+
+def _together(*decorators: Decorator) -> Decorator:
+    return lambda function: functools.reduce(
+        lambda inner, outer: outer(inner), reversed(decorators), function
+    )
+
+
+def _parse_shard(
+    _context: click.Context, _option: click.Parameter, text: str | None
+) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"([0-9]{1,4})/([0-9]{1,4})", text)
+    if not match or not int(match[1]) < int(match[2]) <= MOST_SHARDS:
+        raise click.BadParameter(f"give I/N, with I from 0 to N-1 and N up to {MOST_SHARDS}, not {text!r}")
+    return int(match[1]), int(match[2])
+
+
+_PATH = click.Path(path_type=Path)
+problem_setting = setting("--problem", "problem_file", required=True, type=_PATH, help="The problem file.")
+state_setting = setting("--state", required=True, type=_PATH, help="The state folder.")
+shard_setting = setting(
+    "--shard", metavar="I/N", callback=_parse_shard, help="Learn part I, from 0, of N parts of the bias."
+)
+kafka_settings = _together(
+    problem_setting,
+    setting("--bootstrap", required=True, metavar="HOST:PORT", help="Brokers, with commas between."),
+    setting("--client-config", type=_PATH, help="A TOML file of TLS and SASL settings."),
+)
+
+
+def topic_settings(*kinds: str) -> Decorator:
+    return _together(
+        *(
+            setting(
+                f"--{kind}-topic", kind.replace("-", "_"), metavar="NAME", help=f"In place of <name>.{kind}."
+            )
+            for kind in kinds
+        )
+    )
+
+
+def network_settings(prefix: str) -> Decorator:
+    """The fields of `NetworkOptions`. Those not given are None."""
+
+    def field(name: str, **details: Any) -> Decorator:
+        return (setting if prefix else click.option)(
+            f"--{prefix}{name}", f"network_{name}".replace("-", "_"), **details
+        )
+
+    return _together(
+        field("time-limit", type=click.FloatRange(0, 1e6, min_open=True), help="Seconds. [default: 60]"),
+        field("examples", type=click.IntRange(2), help="Use the latest so many. [default: 1000000]"),
+        field("label", is_flag=True, help="Use non-solutions too, with the label as a node."),
+        field("score", type=click.Choice(SCORES), help="[default: by the variables' types]"),
+        field("method", type=click.Choice(METHODS), help="[default: auto]"),
+        field("max-parents", type=click.IntRange(0), help="[default: no limit]"),
+    )
+
+
+def take_network_settings(options: dict[str, Any]) -> dict[str, Any]:
+    given = {name: options.pop(name) for name in list(options) if name.startswith("network_")}
+    return {name.removeprefix("network_"): value for name, value in given.items() if value is not None}
+
+
+def reporting_failures(function: Callable[..., None]) -> Callable[..., None]:
+    """Logs go to standard error, and a failed run gives one message and status 1."""
+
+    @functools.wraps(function)
+    def run(**options: Any) -> None:
+        # The client logs every retry; its lasting failures reach the service as errors.
+        logging.getLogger("kafka").propagate = False
+        try:
+            function(**options)
+        except RunError as error:
+            raise click.ClickException(str(error)) from None
+
+    return run

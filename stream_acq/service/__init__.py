@@ -1,0 +1,1 @@
+"""Learning over a durable journal, fed from files or from Kafka."""

@@ -1,0 +1,162 @@
+"""The periodic jobs of `serve`: the model and the network, each made by a child process.
+
+Neither the work nor its memory nor its crash touches the loop. A thread per job starts the child, waits,
+and publishes the result outside the loop's transactions.
+"""
+
+import logging
+import subprocess
+import sys
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import msgspec
+from kafka import TopicPartition
+from kafka.errors import KafkaError
+
+from bn_batch.errors import InputError
+from stream_acq.service.cluster import Cluster
+from stream_acq.service.errors import Outage, RunError
+from stream_acq.service.metrics import Metrics
+from stream_acq.service.networks import NETWORK, NetworkOptions, read_network
+from stream_acq.service.state import State
+from stream_acq.service.topics import Inspector, Topics
+
+_LOOK_EVERY = 0.25  # seconds
+_ALLOWANCE = 900.0  # seconds for a child to start, compile and read, before it counts as hung
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Periods are in seconds, and 0 is never."""
+
+    model_every: float = 60
+    network_every: float = 300
+    network: NetworkOptions = field(default_factory=NetworkOptions)
+
+
+@contextmanager
+def running_jobs(
+    cluster: Cluster, topics: Topics, state: State, metrics: Metrics, schedule: Schedule
+) -> Iterator[None]:
+    kinds = [_ModelJob] * bool(schedule.model_every) + [_NetworkJob] * (state.manifest.shard[0] == 0)
+    threads = [threading.Thread(target=kind(cluster, topics, state, metrics, schedule).run) for kind in kinds]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        cluster.stopping.set()
+        for thread in threads:
+            thread.join()
+
+
+class _Job(ABC):
+    name: str
+
+    def __init__(
+        self, cluster: Cluster, topics: Topics, state: State, metrics: Metrics, schedule: Schedule
+    ) -> None:
+        self._cluster, self._topics, self._metrics, self._schedule = cluster, topics, metrics, schedule
+        self._folder, self._shard = state.folder, state.manifest.shard[0]
+        self._started_at = time.monotonic()
+
+    @abstractmethod
+    def _turn(self) -> None: ...
+
+    def run(self) -> None:
+        stopping = self._cluster.stopping
+        while not stopping.wait(_LOOK_EVERY):
+            try:
+                if self._metrics.ready():
+                    self._turn()
+            except (KafkaError, Outage, RunError, InputError, OSError) as error:
+                if not stopping.is_set():
+                    log.warning("The %s job failed, and learning goes on: %s", self.name, error)
+                    self._metrics.failures[self.name] += 1
+                    stopping.wait(1)
+
+    def _run_child(self, *arguments: str, seconds: float = 0) -> bytes:
+        self._started_at = time.monotonic()
+        self._metrics.runs[self.name] += 1
+        command = [sys.executable, "-P", "-m", "stream_acq.service.child", self.name, str(self._folder)]
+        # In a session of its own, so that Ctrl-C reaches only the service.
+        with subprocess.Popen(
+            [*command, *arguments], stdout=subprocess.PIPE, start_new_session=True
+        ) as child:
+            while True:
+                try:
+                    output, _ = child.communicate(timeout=_LOOK_EVERY)
+                    break
+                except subprocess.TimeoutExpired:
+                    overdue = time.monotonic() - self._started_at > seconds + _ALLOWANCE
+                    if overdue or self._cluster.stopping.is_set():
+                        child.kill()
+        if child.returncode:
+            raise RunError(f"its process ended with status {child.returncode}")
+        return output
+
+    def _send(self, topic: str, value: bytes) -> None:
+        cluster = self._cluster
+        with cluster.closing(cluster.producer(compression_type="gzip", enable_idempotence=False)) as producer:
+            cluster.patiently(lambda: producer.send(topic, value, b"%d" % self._shard, partition=0).get())
+
+
+class _ModelJob(_Job):
+    name = "model"
+    _published = _tried = _seen = 0  # numbers of examples
+    _seen_at = 0.0
+
+    def _turn(self) -> None:
+        examples, now = self._metrics.journal.examples, time.monotonic()
+        if examples != self._seen:
+            self._seen, self._seen_at = examples, now
+        # After a burst, people look for the model at once. Asking for growth keeps such runs rare.
+        after_burst = now - self._seen_at >= 1 and examples > 1.1 * self._tried
+        if examples != self._published and (
+            after_burst or now - self._started_at >= self._schedule.model_every
+        ):
+            self._tried = examples
+            self._send(self._topics.models, self._run_child())
+            self._published, self._metrics.model_at = examples, time.time()
+
+
+class _NetworkJob(_Job):
+    """Also publishes what `stream-acq network` has stored."""
+
+    name = "network"
+    _stored: int | None = None  # the modification time of the file last dealt with
+
+    def _turn(self) -> None:
+        schedule, metrics = self._schedule, self._metrics
+        self._publish_if_new()
+        journal, waited = metrics.journal, time.monotonic() - self._started_at
+        examples = journal.examples
+        if metrics.network and metrics.network.solutions == journal.solutions and not schedule.network.label:
+            metrics.network_examples = examples  # non-solutions do not enter it
+        if 0 < schedule.network_every <= waited and examples > metrics.network_examples:
+            self._run_child(
+                msgspec.json.encode(schedule.network).decode(), seconds=schedule.network.time_limit
+            )
+            metrics.network_examples = examples
+            self._publish_if_new()
+
+    def _publish_if_new(self) -> None:
+        path, metrics = self._folder / NETWORK, self._metrics
+        stored = path.stat().st_mtime_ns if path.exists() else None
+        if stored == self._stored:
+            return
+        if network := read_network(self._folder):
+            value, inspector = msgspec.json.encode(network), Inspector(self._cluster)
+            with self._cluster.closing(inspector.consumer):
+                latest = inspector.last_value(TopicPartition(self._topics.networks, 0))
+            if value != latest:
+                self._send(self._topics.networks, value)
+            metrics.network = network
+            metrics.network_examples = max(metrics.network_examples, network.examples)
+        self._stored = stored

@@ -1,0 +1,144 @@
+"""The one loop behind `learn`, `demo` and `serve`: journal, learn, publish, snapshot."""
+
+import logging
+import time
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from bn_batch.errors import InputError
+from stream_acq.problem import Problem
+from stream_acq.sequential.engine import Engine
+from stream_acq.sequential.events import Events
+from stream_acq.service.journal import Batch, Position
+from stream_acq.service.state import Learning, State
+
+if TYPE_CHECKING:
+    from stream_acq.service.metrics import Metrics
+
+SNAPSHOT_SECONDS = 30.0
+SNAPSHOT_EXAMPLES = 1_000_000
+log = logging.getLogger(__name__)
+
+
+class Step(NamedTuple):
+    """A batch and what was learned from it. `digest` covers the events before these."""
+
+    batch: Batch
+    events: Events
+    digest: int
+
+
+class Loop:
+    """`saved` is the position of the latest snapshot known to be on the disk."""
+
+    def __init__(self, learning: Learning, state: State | None, metrics: "Metrics | None" = None) -> None:
+        self.learning, self._state, self._metrics = learning, state, metrics
+        self.saved = learning.position
+        self._saved_at = time.monotonic()
+        self._saving: Future[Position] | None = None
+
+    def run(self, batches: Iterable[Batch], publish: Callable[[Step], None]) -> None:
+        """The commit order. Batches that have a position come from the journal, and are being replayed."""
+        with ThreadPoolExecutor(1) as saver:
+            for batch in batches:
+                # 1. The journal fixes the order.
+                if self._state and not batch.position:
+                    batch = batch._replace(position=self._state.journal.append(batch))
+                # 2. Learn.
+                digest = self.learning.digest
+                events = self.learning.advance(batch)
+                # 3. Publish. For Kafka: make the journal durable, then commit records and checkpoint together.
+                publish(Step(batch, events, digest))
+                if self._metrics:
+                    self._metrics.learned(self.learning.engine, self._state and self._state.journal.end)
+                # 4. Snapshot now and then: always after publishing, so that a replay finds what is still owed.
+                if self._state and self._snapshot_is_due():
+                    self._saved_at = time.monotonic()
+                    arrays = self._state.freeze(self.learning)
+                    self._saving = saver.submit(_save, self._state, arrays, self.learning.position)
+                    del arrays
+
+    def snapshot(self) -> None:
+        if self._state and self.learning.position != self.saved:
+            self.saved = _save(self._state, self._state.freeze(self.learning), self.learning.position)
+
+    def _snapshot_is_due(self) -> bool:
+        if self._saving:
+            if not self._saving.done():
+                return False
+            self.saved, self._saving = self._saving.result(), None
+        fresh = self.learning.position.examples - self.saved.examples
+        waited = time.monotonic() - self._saved_at
+        return self.learning.position != self.saved and (
+            waited >= SNAPSHOT_SECONDS or (fresh >= SNAPSHOT_EXAMPLES and waited >= 1)
+        )
+
+
+def _save(state: State, arrays: dict[str, np.ndarray], position: Position) -> Position:
+    state.save(arrays)
+    return position
+
+
+def learn_batches(
+    problem: Problem,
+    batches: Iterable[tuple[np.ndarray, np.ndarray]],
+    *,
+    state: Path | None = None,
+    on_events: Callable[[Events], None],
+    metrics: "Metrics | None" = None,
+) -> Engine:
+    """Learn a finite run of `(rows, labels)`, and return the flushed engine.
+
+    A state folder that holds examples is continued. If the run fails, the folder is left as it was.
+    """
+
+    def announce(events: Events) -> None:
+        if metrics:
+            metrics.published(events.table)
+        on_events(events)
+
+    def run(loop: Loop, examples: Iterable[tuple[np.ndarray, np.ndarray]]) -> None:
+        loop.learning.engine.warm_up()
+        loop.run((Batch(rows, labels) for rows, labels in examples), lambda step: announce(step.events))
+
+    if state is None:
+        loop = Loop(Learning(Engine(problem), Position()), None, metrics)
+        run(loop, batches)
+    else:
+        with State.for_learning(state, problem) as folder:
+            if folder.manifest.examples_topic:
+                raise InputError(f"{state} belongs to `serve`: add examples with `stream-acq send`")
+            loop, start = Loop(folder.caught_up(), folder, metrics), folder.journal.end
+            if start.examples:
+                log.warning("Adding to the %s examples in %s.", f"{start.examples:,}", state)
+            try:
+                run(loop, _counted_once(batches, folder))
+            except BaseException:
+                folder.journal.drop_after(start)
+                raise
+            loop.snapshot()
+    announce(loop.learning.engine.flush())
+    return loop.learning.engine
+
+
+def _counted_once(
+    batches: Iterable[tuple[np.ndarray, np.ndarray]], state: State
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Running the same command again must not double the evidence."""
+    count = of_rows = of_labels = 0
+    for rows, labels in batches:
+        count += len(labels)
+        of_rows, of_labels = zlib.crc32(rows.tobytes(), of_rows), zlib.crc32(labels.tobytes(), of_labels)
+        yield rows, labels
+    mark = (count, of_rows << 31 ^ of_labels)
+    if count and mark in state.manifest.files:
+        raise InputError(
+            f"{state.folder} already holds these {count:,} examples, so they were not added. "
+            f"`stream-acq model --state {state.folder}` prints its model; another --state starts afresh"
+        )
+    state.amend(files=(*state.manifest.files, mark))

@@ -1,0 +1,77 @@
+"""The records that the service writes to Kafka, other than events."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from stream_acq.sequential.findings import Findings
+
+
+class DeadLetter(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """A record that could not be read. Its content is in `value` if it is text, else in `value_base64`."""
+
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int  # of the record, in milliseconds
+    reason: str
+    content_type: str | None = None
+    value: str | None = None
+    value_base64: bytes | None = None
+    value_omitted: bool = False  # too large for the dead-letter topic: read it at its origin
+
+
+class Checkpoint(msgspec.Struct, kw_only=True, frozen=True):
+    """What one shard has published. It is committed in the same transaction as those records."""
+
+    version: int = 1
+    state: str  # the id of the state folder's epoch
+    owner: str  # the id of the process
+    epoch: int
+    seq: int  # of the next event
+    digest: int  # CRC-32 of the epoch's events so far
+    dead_letters: int
+    entry: int  # the latest journal entry that anything published depends on
+    checksum: int  # of the journal up to that entry
+
+
+class ModelRecord(Findings, kw_only=True):
+    """One shard's whole model, as `model --format json` prints it. It reflects the events before `seq`."""
+
+    version: int
+    problem: dict[str, Any]
+    compact: list[str]
+    shard: int
+    shards: int
+    epoch: int
+    seq: int
+
+
+class ArcChanges(msgspec.Struct):
+    """Since the previous network, as (parent, child). A reversed arc is given in its new direction."""
+
+    added: list[tuple[str, str]]
+    removed: list[tuple[str, str]]
+    reversed: list[tuple[str, str]]
+
+
+class NetworkRecord(msgspec.Struct, kw_only=True):
+    """A Bayesian network. Higher scores are better, and `gap` is `bound - score`."""
+
+    version: int = 1
+    status: Literal["optimal", "time_limit"]
+    score: float
+    bound: float
+    gap: float
+    parents: dict[str, list[str]]
+    rows: int
+    method: str
+    seconds: float
+    score_name: str
+    relative_gap: float
+    arcs: list[dict[str, Any]]  # with their strengths
+    notes: list[str]
+    changed: ArcChanges
+    examples: int  # the journal's counts when the run began
+    solutions: int
+    finished: float  # Unix time

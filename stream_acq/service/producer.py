@@ -1,0 +1,110 @@
+"""Sending examples to the service, many to a record."""
+
+from collections import deque
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from stream_acq.examples.records import ARROW_CONTENT_TYPE, encode_arrow, encode_json
+from stream_acq.examples.tables import to_examples, to_row
+from stream_acq.problem import Problem, load_problem
+from stream_acq.service.cluster import Cluster
+from stream_acq.service.errors import RunError
+from stream_acq.service.topics import Topics, ensure_topics
+
+_RECORD_BYTES = 900_000  # a broker takes about a million unless told otherwise
+_UNCONFIRMED_BYTES, _UNCONFIRMED_RECORDS = 16 << 20, 20_000
+_ARROW_HEADERS = [("content-type", ARROW_CONTENT_TYPE.encode())]
+
+
+class Producer:
+    """Checks examples against the problem, and sends them to its topic.
+
+        with stream_acq.Producer("sudoku.toml", "127.0.0.1:9092") as producer:
+            producer.send_many(grids, labels)
+
+    Tables go as Arrow records, or with `packed=False` as one JSON record per example. Sending is
+    asynchronous: all has arrived once `flush` or the `with` block ends, and a failure raises `RunError`.
+    """
+
+    def __init__(
+        self,
+        problem: Problem | str | PathLike[str],
+        bootstrap: str,
+        *,
+        topic: str | None = None,
+        client_config: Path | str | None = None,
+        packed: bool = True,
+    ) -> None:
+        self.problem = problem if isinstance(problem, Problem) else load_problem(Path(problem))
+        self.topic = Topics.of(self.problem.name, examples=topic).examples
+        self._cluster, self._packed = Cluster(bootstrap, client_config), packed
+        self._unconfirmed: deque[tuple[Any, int]] = deque()
+        self._unconfirmed_bytes = 0
+        with self._cluster.explained():
+            limit = ensure_topics(self._cluster, {self.topic: (1, {})})[self.topic]
+            self._record_bytes = min(_RECORD_BYTES, limit * 9 // 10)
+            self._client = self._cluster.producer(batch_size=min(1 << 16, self._record_bytes))
+
+    def send_one(self, values: Any, solution: bool = True) -> None:
+        """Send one example, given by name or as a flat list, as a JSON record."""
+        rows, labels = to_examples(self.problem, to_row(self.problem, values), [solution])
+        self._send(encode_json(self.problem, rows, labels)[0])
+
+    def send_many(self, table: Any, labels: Any = None) -> None:
+        """Send an array or a data frame, as `Learner.learn_many` takes it. One bad value stops all of it."""
+        self.send_checked(*to_examples(self.problem, table, labels))
+
+    def send_checked(self, rows: np.ndarray, labels: np.ndarray) -> None:
+        """Send rows that are already valid and in the problem's own type."""
+        at_once = max(1, self._record_bytes * 19 // 20 // (rows.shape[1] * rows.itemsize + 1))
+        for start in range(0, len(labels), at_once):
+            self._send_span(rows[start : start + at_once], labels[start : start + at_once])
+
+    def flush(self) -> None:
+        while self._unconfirmed:
+            self._confirm_oldest()
+
+    def close(self) -> None:
+        with self._cluster.closing(self._client):
+            self.flush()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _send_span(self, rows: np.ndarray, labels: np.ndarray) -> None:
+        # Arrow spends about a hundred bytes on each column, so JSON is smaller for a few rows.
+        if not self._packed or len(labels) < 32:
+            for record in encode_json(self.problem, rows, labels):
+                self._send(record)
+        elif len(record := encode_arrow(self.problem, rows, labels)) <= self._record_bytes:
+            self._send(record, _ARROW_HEADERS)
+        else:
+            half = len(labels) // 2
+            self._send_span(rows[:half], labels[:half])
+            self._send_span(rows[half:], labels[half:])
+
+    def _send(self, record: bytes, headers: list[tuple[str, bytes]] | None = None) -> None:
+        # The client buffers without bound.
+        while self._unconfirmed_bytes > _UNCONFIRMED_BYTES or len(self._unconfirmed) > _UNCONFIRMED_RECORDS:
+            self._confirm_oldest()
+        with self._cluster.explained():
+            self._unconfirmed.append((self._client.send(self.topic, record, headers=headers), len(record)))
+        self._unconfirmed_bytes += len(record)
+
+    def _confirm_oldest(self) -> None:
+        sent, size = self._unconfirmed.popleft()
+        self._unconfirmed_bytes -= size
+        if not sent.succeeded():
+            try:
+                with self._cluster.explained():
+                    sent.get(timeout=130)  # just past the client's own time limit for delivery
+            except RunError:
+                self._unconfirmed.clear()
+                self._unconfirmed_bytes = 0
+                raise

@@ -1,0 +1,150 @@
+"""`serve`: the loop between two topics, connected again after every outage."""
+
+import gc
+import logging
+import signal
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from kafka.errors import KafkaError
+
+from bn_batch.errors import InputError
+from stream_acq.problem import Problem
+from stream_acq.sequential.engine import Engine, kernels_cached
+from stream_acq.service.claim import starting_point
+from stream_acq.service.cluster import REFUSALS, Cluster
+from stream_acq.service.endpoints import serving_metrics
+from stream_acq.service.errors import Outage
+from stream_acq.service.jobs import Schedule, running_jobs
+from stream_acq.service.journal import Batch
+from stream_acq.service.loop import Loop
+from stream_acq.service.metrics import Metrics
+from stream_acq.service.publisher import Publisher
+from stream_acq.service.source import Source
+from stream_acq.service.state import State
+from stream_acq.service.topics import Inspector, Topics, ensure_topics
+
+_RETRY_SECONDS = 1.0
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    state: Path
+    shard: tuple[int, int] = (0, 1)
+    start: Literal["earliest", "latest"] = "earliest"
+    accept_gap: str | None = None
+    retain_examples: int | None = None
+    metrics_host: str = "127.0.0.1"
+    metrics_port: int | None = None
+    schedule: Schedule = field(default_factory=Schedule)
+
+
+def serve(problem: Problem, cluster: Cluster, topics: Topics, settings: Settings) -> None:
+    """Run until SIGTERM or SIGINT."""
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: cluster.stopping.set())
+    engine = Engine(problem, shard=settings.shard)  # refuses a bad bias before the folder is touched
+    with State.for_learning(settings.state, problem, settings.shard) as state:
+        if state.manifest.examples_topic not in (None, topics.examples):
+            raise InputError(
+                f"{state.folder} reads {state.manifest.examples_topic}, not {topics.examples}: give that "
+                "topic, or another --state"
+            )
+        metrics = Metrics(state.folder, state.journal.end)
+        with serving_metrics(metrics, settings.metrics_host, settings.metrics_port):
+            if not kernels_cached():
+                log.info("Compiling the kernels. This happens once.")
+            engine.warm_up()
+            del engine
+            # A poll makes thousands of short-lived objects, and each collection would walk numba's heap.
+            gc.freeze()
+            gc.set_threshold(100_000)
+            with running_jobs(cluster, topics, state, metrics, settings.schedule):
+                _Server(cluster, topics, state, metrics, settings).run()
+    log.info("Stopped.")
+
+
+class _Server:
+    def __init__(
+        self, cluster: Cluster, topics: Topics, state: State, metrics: Metrics, settings: Settings
+    ) -> None:
+        self._cluster, self._topics, self._state = cluster, topics, state
+        self._metrics, self._settings = metrics, settings
+        self._owner, self._claimed = uuid.uuid4().hex, False
+
+    def run(self) -> None:
+        while not self._cluster.stopping.is_set():
+            try:
+                with ExitStack() as clients:
+                    clients.callback(self._metrics.disconnected)
+                    self._session(clients)
+            except REFUSALS as error:
+                raise self._cluster.refusal(error) from None
+            except (KafkaError, Outage) as error:
+                # The last commit may or may not have happened, so all is loaded again.
+                log.warning("Kafka at %s: %s. Connecting again.", self._cluster.bootstrap, error)
+                self._metrics.kafka_failures += 1
+                self._cluster.stopping.wait(_RETRY_SECONDS)
+
+    def _waiting(self, cause: object) -> None:
+        log.warning("Waiting for Kafka at %s: %s", self._cluster.bootstrap, cause)
+        self._metrics.disconnected()
+
+    def _session(self, clients: ExitStack) -> None:
+        cluster, topics, state, settings = self._cluster, self._topics, self._state, self._settings
+        limits = ensure_topics(cluster, topics.needed(settings.shard[1]), self._waiting)
+        inspector = Inspector(cluster)
+        clients.enter_context(cluster.closing(inspector.consumer))
+        publisher = Publisher(cluster, topics, state, self._metrics, limits[topics.dead_letters])
+        clients.enter_context(cluster.closing(publisher.producer))
+        source = Source(cluster, inspector, topics.examples, state)
+        clients.enter_context(cluster.closing(source.consumer))
+
+        # Asked before fencing, so that a wrong folder cannot stop a healthy instance; and again after it.
+        starting_point(state, inspector, topics, self._owner, self._claimed)
+        publisher.fence()
+        checkpoint = starting_point(state, inspector, topics, self._owner, self._claimed)
+        if state.manifest.standing != "published" and not checkpoint.digest:
+            state.amend(epoch=checkpoint.epoch, first_seq=checkpoint.seq, examples_topic=topics.examples)
+        publisher.claim(checkpoint)
+        self._claimed = True
+        state.amend(standing="published")
+
+        learning = state.resume(published=(checkpoint.seq, checkpoint.dead_letters))
+        loop = Loop(learning, state, self._metrics)
+        loop.run(self._batches(loop, source, publisher), publisher.publish)
+        loop.snapshot()
+        publisher.beat(learning.position)
+
+    def _batches(self, loop: Loop, source: Source, publisher: Publisher) -> Iterator[Batch]:
+        """The journal after the snapshot, and then the topic."""
+        state, metrics, stopping = self._state, self._metrics, self._cluster.stopping
+        start = loop.learning.position
+        no_rows = np.empty((0, len(state.problem.cells)), state.problem.dtype)
+        yield Batch(no_rows, np.empty(0, bool), position=start)  # a new epoch opens with its reset
+        for batch in state.batches(start):
+            if stopping.is_set():
+                return
+            yield batch
+        batch = source.open(self._settings.start, self._settings.accept_gap)
+        replayed = state.journal.end.examples - start.examples
+        log.info("Ready at example %d, after replaying %d.", loop.learning.engine.examples, replayed)
+        trimmed = None
+        while True:
+            # An empty poll adds no entry, but still drives heartbeats and snapshots.
+            yield batch if batch.cursors else batch._replace(position=state.journal.end)
+            metrics.connected, metrics.lag = True, source.lag
+            if stopping.is_set():
+                return
+            needed = min(loop.saved.entry, publisher.checkpoint.entry)
+            if self._settings.retain_examples is not None and needed != trimmed:
+                retained = state.journal.before_latest(self._settings.retain_examples)
+                state.journal.drop_before(min(needed, retained.entry))
+                trimmed = needed
+            batch = source.poll()

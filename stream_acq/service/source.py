@@ -1,0 +1,174 @@
+"""Batches of examples from every partition of a topic. It never skips a record unasked."""
+
+import logging
+import time
+import zlib
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import msgspec
+from kafka import TopicPartition
+
+from bn_batch.errors import InputError
+from stream_acq.examples.records import RecordDecoder
+from stream_acq.service.cluster import Cluster
+from stream_acq.service.errors import Outage
+from stream_acq.service.journal import Batch, Cursor
+from stream_acq.service.messages import DeadLetter
+from stream_acq.service.state import State
+from stream_acq.service.topics import Inspector
+
+PARTITION_CHECK_SECONDS = 3.0
+# A topic cannot be deleted, made again and refilled without a pause in the records.
+_SUSPICIOUS_PAUSE = 0.1
+log = logging.getLogger(__name__)
+
+
+class Source:
+    """`lag` is how many records lie ahead."""
+
+    def __init__(self, cluster: Cluster, inspector: Inspector, topic: str, state: State) -> None:
+        self._cluster, self._inspector, self._topic, self._state = cluster, inspector, topic, state
+        self._decoder = RecordDecoder(state.problem)
+        self._cursors = state.journal.cursors()
+        self._partitions: list[TopicPartition] = []
+        self._checked_at = self._received_at = self._located_at = time.monotonic()
+        self.lag = 0
+        self.consumer = cluster.consumer(
+            max_poll_records=20_000,
+            max_partition_fetch_bytes=2 << 20,
+            fetch_max_bytes=4 << 20,
+            metadata_max_age_ms=int(PARTITION_CHECK_SECONDS * 1000),
+        )
+
+    def open(self, start: Literal["earliest", "latest"], accepted_gap: str | None) -> Batch:
+        """Go to the journal's offsets. The batch has no examples: it records where reading starts."""
+        partitions = self._current_partitions()
+        spans = self._inspector.spans(partitions)
+        if not self._cursors:
+            moved = {p: Cursor(span.start if start == "earliest" else span.stop) for p, span in spans.items()}
+        else:
+            moved = {partition: Cursor(0) for partition in spans if partition not in self._cursors}
+            moved |= self._jumps(self._cursors | moved, spans, accepted_gap)
+        self._cursors |= moved
+        self._follow(partitions)
+        return self._batch([], moved)
+
+    def poll(self) -> Batch:
+        """Whatever has arrived, at once; or, after a short wait, nothing."""
+        if time.monotonic() - self._checked_at > PARTITION_CHECK_SECONDS:
+            self._follow(self._current_partitions())
+        polled = self.consumer.poll(timeout_ms=200)
+        now = time.monotonic()
+        if polled:
+            if now - self._received_at > _SUSPICIOUS_PAUSE and not self._same_topic(polled):
+                raise Outage(f"{self._topic} has changed")
+            self._received_at = time.monotonic()
+        moved = {
+            where.partition: Cursor(records[-1].offset + 1, records[-1].offset, _fingerprint(records[-1]))
+            for where, records in polled.items()
+        }
+        self._cursors |= moved
+        if not polled or now - self._located_at > 1:
+            moved |= self._past_markers()
+            self._cursors |= moved
+            self._located_at = now
+        ends = [(self.consumer.highwater(where), where.partition) for where in self._partitions]
+        self.lag = sum(max(0, end - self._cursors[p].next) for end, p in ends if end is not None)
+        return self._batch([record for records in polled.values() for record in records], moved)
+
+    def _batch(self, records: list[Any], moved: dict[int, Cursor]) -> Batch:
+        types = [_content_type(record.headers) if record.headers else None for record in records]
+        decoded = self._decoder.decode([record.value for record in records], types if any(types) else None)
+        errors = decoded.errors if self._state.manifest.shard[0] == 0 else []
+        letters = [_dead_letter(records[place], types[place], reason) for place, reason in errors]
+        produced = records[0].timestamp / 1000 if records else None
+        return Batch(decoded.rows, decoded.labels, letters, moved, produced=produced)
+
+    def _past_markers(self) -> dict[int, Cursor]:
+        """Transaction markers and aborted records take offsets too."""
+        moved = {}
+        for where in self._partitions:
+            cursor, position = self._cursors[where.partition], self.consumer.position(where, timeout_ms=0)
+            if position is not None and position > cursor.next:
+                moved[where.partition] = cursor._replace(next=position)
+        return moved
+
+    def _current_partitions(self) -> list[TopicPartition]:
+        numbers = self._cluster.patiently(lambda: self.consumer.partitions_for_topic(self._topic))
+        self._checked_at = time.monotonic()
+        if not numbers:
+            raise Outage(f"{self._topic} is gone")
+        return [TopicPartition(self._topic, number) for number in sorted(numbers)]
+
+    def _follow(self, partitions: list[TopicPartition]) -> None:
+        if added := [where for where in partitions if where not in self._partitions]:
+            self._partitions += added
+            self.consumer.assign(self._partitions)
+            for where in added:
+                self.consumer.seek(where, self._cursors.setdefault(where.partition, Cursor(0)).next)
+            log.info("Reading %d partition(s) of %s.", len(self._partitions), self._topic)
+
+    def _same_topic(self, partitions: Iterable[TopicPartition]) -> bool:
+        """Whether the latest records read are still what they were. Those that have expired say nothing."""
+        for where in partitions:
+            cursor = self._cursors[where.partition]
+            record = cursor.last >= 0 and self._inspector.record_at(where, cursor.last)
+            if record and _fingerprint(record) != cursor.fingerprint:
+                return False
+        return True
+
+    def _jumps(
+        self, cursors: dict[int, Cursor], spans: dict[int, range], accepted_gap: str | None
+    ) -> dict[int, Cursor]:
+        """Where reading must go on if the topic no longer continues the journal."""
+        known = [TopicPartition(self._topic, partition) for partition in self._cursors]
+        ahead = any(cursor.next > spans.get(p, range(0)).stop for p, cursor in cursors.items())
+        if ahead or not self._same_topic(known):
+            jumps = {p: Cursor(spans.get(p, range(0)).start) for p in cursors}
+            fault = (
+                f"{self._topic} has been re-created or truncated: it no longer holds what was read from it"
+            )
+            remedy = "keep what was learned and read the new topic from its start"
+        else:
+            jumps = {p: Cursor(span.start) for p, span in spans.items() if cursors[p].next < span.start}
+            lost = (f"offsets {cursors[p].next} to {to.next - 1} of partition {p}" for p, to in jumps.items())
+            fault = f"Kafka has deleted unread records of {self._topic} ({', '.join(lost)})"
+            remedy = "go on without them"
+        if jumps:
+            # The token changes with the journal, so one left in a deployment excuses no later gap.
+            token = (
+                f"{zlib.crc32(msgspec.json.encode([self._state.manifest.id, self._state.journal.end])):08x}"
+            )
+            if accepted_gap != token:
+                raise InputError(f"{fault}. To {remedy}, start once with --accept-gap {token}")
+            log.warning("%s. Going on, as --accept-gap asks.", fault)
+        return jumps
+
+
+def _fingerprint(record: Any) -> int:
+    return zlib.crc32(record.value or b"", record.timestamp & 0xFFFFFFFF)
+
+
+def _content_type(headers: list[tuple[str, bytes | None]]) -> str | None:
+    for name, value in headers:
+        if name.lower() == "content-type" and value:
+            return value[:200].decode(errors="replace")
+    return None
+
+
+def _dead_letter(record: Any, content_type: str | None, reason: str) -> DeadLetter:
+    letter = DeadLetter(
+        topic=record.topic,
+        partition=record.partition,
+        offset=record.offset,
+        timestamp=record.timestamp,
+        reason=reason[:2000].encode(errors="replace").decode(),
+        content_type=content_type,
+    )
+    if record.value is not None:
+        try:
+            letter.value = record.value.decode()
+        except UnicodeDecodeError:
+            letter.value_base64 = record.value
+    return letter

@@ -1,0 +1,46 @@
+"""Files in the state folder, replaced whole or not at all."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from bn_batch.errors import InputError
+from stream_acq.service.errors import RunError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """The caller must be the file's only writer."""
+    draft = path.with_name(f"{path.name}.draft")
+    try:
+        with draft.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise RunError(f"cannot write {path}: {error.strerror}. Nothing is lost: free some space") from error
+
+
+def lock(path: Path, refusal: str | None = None) -> BinaryIO:
+    """Hold the lock until the file is closed or the process ends. Without a `refusal`, wait for it."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = path.open("ab")
+    except OSError as error:
+        raise InputError(f"cannot use {path.parent} as a state folder: {error.strerror}") from error
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | (fcntl.LOCK_NB if refusal else 0))
+    except BlockingIOError:
+        file.close()
+        raise InputError(refusal) from None
+    return file
