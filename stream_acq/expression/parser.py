@@ -39,9 +39,9 @@ class Expression(NamedTuple):
         return np.full(len(rows), self.form.evaluate(lambda slot: rows[:, self.cells[slot]]), bool)
 
 
-def parse(text: str, problem: Problem) -> Expression:
-    """Read a condition on the problem's variables. Raises InputError for anything outside the language."""
-    tree, cells = read(text, problem)
+def parse(text: str, problem: Problem, *, number: bool = False) -> Expression:
+    """Read a condition, or else a `number`. Raises InputError for anything outside the language."""
+    tree, cells = read(text, problem, number=number)
     return Expression(text.strip(), Form(tree), cells)
 
 

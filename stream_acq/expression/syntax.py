@@ -26,7 +26,7 @@ _LONG_SUM = re.compile(r"(?<=[\w\]]) \+ ((?:\w+(?:\[[\d,]+\])? \+ ){100,})")
 Item = Node | str  # a quoted name stays text until it meets its category
 
 
-def read(text: str, problem: Problem) -> tuple[Node, tuple[int, ...]]:
+def read(text: str, problem: Problem, *, number: bool = False) -> tuple[Node, tuple[int, ...]]:
     """The tree of `text`, and the cell that each of its slots stands for."""
     try:
         if len(text) > MAX_LENGTH:
@@ -39,7 +39,8 @@ def read(text: str, problem: Problem) -> tuple[Node, tuple[int, ...]]:
         except (RecursionError, MemoryError):
             raise InputError(f"it nests more than {MAX_NESTING} deep") from None
         reader = _Reader(problem)
-        return reader.condition(syntax), tuple(reader.slots)
+        root = tree.arithmetic("+", reader.number(syntax)) if number else reader.condition(syntax)
+        return root, tuple(reader.slots)
     except InputError as error:
         shown = text if len(text) <= 80 else f"{text[:77]}..."
         raise InputError(f"expression {shown!r}: {error}") from None

@@ -82,10 +82,14 @@ def arithmetic(op: str, *args: Node) -> Node:
         raise InputError(f"{op} takes integers")
     if op in ("/", "//", "%") and args[1].low <= 0 <= args[1].high:
         raise InputError(f"the divisor of {op} could be zero: multiply the other side instead")
+    if len(args) == 1 and args[0].kind == "bool":
+        op, args = "+", (args[0], constant(0))
     if op == "+":
         # Regrouping would change how real numbers round, so only a leading sum of them is opened.
         opened = (a.args if a.op == "+" and not (real and i) else (a,) for i, a in enumerate(args))
         args = tuple(part for parts in opened for part in parts)
+    if len(args) == 1 and op != "abs":
+        return args[0]
     if all(argument.op == "constant" for argument in args):
         values = [argument.value for argument in args]
         fold: Any = {"min": min, "max": max}.get(op) or ARITHMETIC.get(op)

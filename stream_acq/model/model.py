@@ -1,55 +1,154 @@
 """The learned model, and its stored form."""
 
+import json
+from collections.abc import Iterable, Mapping
 from functools import cached_property
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from bn_batch.errors import InputError
-from stream_acq.problem import Problem
+from stream_acq.expression import Expression, Parser, parse
+from stream_acq.model.checking import Checked, Checker
+from stream_acq.model.compaction import compact
+from stream_acq.model.description import describe
+from stream_acq.model.summary import summarise
+from stream_acq.problem import Problem, problem_from_dict, problem_to_dict
 from stream_acq.sequential.findings import Constraint, Findings
+
+if TYPE_CHECKING:
+    from stream_acq.model.solving import Solution
 
 FORMATS = ("text", "json", "cpmpy", "minizinc", "dimacs")
 FORMAT_VERSION = 1
 
 
+class _Header(msgspec.Struct):
+    version: int
+    problem: dict[str, Any] = {}
+
+
 class Model:
+    """The accepted and provisional constraints of a problem: to read, check against, solve and export."""
+
     def __init__(self, problem: Problem, findings: Findings) -> None:
         self.problem = problem
         self.findings = findings
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Model":
-        from stream_acq.problem import problem_from_dict
-
+        """Read what `--format json` wrote."""
         try:
-            stored = msgspec.json.decode(Path(path).read_bytes())
-            return cls(problem_from_dict(stored["problem"]), msgspec.convert(stored, Findings))
-        except (OSError, msgspec.MsgspecError) as error:
+            data = Path(path).read_bytes()
+            # As `json.loads` does: a shell may have saved the output with a byte order mark, or as UTF-16.
+            text = data.decode(json.detect_encoding(data))
+            header = msgspec.json.decode(text, type=_Header)
+            if header.version > FORMAT_VERSION:
+                raise InputError(f"it has format {header.version}, from a later release: upgrade stream-acq")
+            return cls(problem_from_dict(header.problem), msgspec.json.decode(text, type=Findings))
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from None
+        except InputError as error:
             raise InputError(f"{path}: {error}") from None
+        except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
+            raise InputError(
+                f"{path} is not a model ({error}): write one with `learn --format json`"
+            ) from None
+
+    def __repr__(self) -> str:
+        return f"<Model of {self.problem.name}: {len(self.constraints):,} constraints>"
+
+    def __str__(self) -> str:
+        return self.render()
 
     @property
     def constraints(self) -> list[Constraint]:
         return self.findings.constraints
 
-    @cached_property
+    @property
     def compact(self) -> list[str]:
-        return [constraint.constraint for constraint in self.constraints]
+        """A short list of expressions that accepts the same assignments as `constraints`."""
+        return [expression.text for expression in self.compact_expressions]
+
+    @cached_property
+    def expressions(self) -> list[Expression]:
+        parser = Parser(self.problem)
+        return [parser.parse(constraint.constraint) for constraint in self.constraints]
+
+    @cached_property
+    def compact_expressions(self) -> list[Expression]:
+        return compact(self.expressions, self.problem)
 
     def accepted_only(self) -> "Model":
+        """The model without its provisional constraints."""
         accepted = [constraint for constraint in self.constraints if constraint.status == "accepted"]
         return Model(self.problem, msgspec.structs.replace(self.findings, constraints=accepted))
 
-    def to_dict(self, compact: bool = True) -> dict[str, Any]:
-        from stream_acq.problem import problem_to_dict
+    def check(self, table: Any) -> Checked:
+        """Check a NumPy array, a list of examples, or a pandas, Polars or Arrow table, a row at a time.
 
+        The result has `satisfied`, `violated` and `score`. A value outside its domain is a violation.
+        """
+        from stream_acq.examples.tables import to_examples
+
+        return Checked(self.checker, to_examples(self.problem, table, strict=False)[0])
+
+    @cached_property
+    def checker(self) -> Checker:
+        return Checker(self.problem, self.constraints, self.expressions, self.compact_expressions)
+
+    def solve(
+        self,
+        given: Mapping[str, Any] | None = None,
+        *,
+        where: str | Iterable[str] = (),
+        minimize: str | None = None,
+        maximize: str | None = None,
+        time_limit: float = 60,
+    ) -> "Solution":
+        """A solution with the `given` values that also satisfies the expressions in `where`.
+
+        `given` maps a cell's name to its value, or a variable's name to nested lists with None for open cells.
+        """
+        from stream_acq.model.solving import solve
+
+        if minimize is not None and maximize is not None:
+            raise InputError("give one objective: to minimize, or to maximize")
+        goal = maximize if minimize is None else minimize
+        objective = None if goal is None else parse(goal, self.problem, number=True)
+        extra = [parse(text, self.problem) for text in ([where] if isinstance(where, str) else where)]
+        constraints = self.compact_expressions + extra
+        return solve(self.problem, constraints, given or {}, objective, minimize is None, time_limit)
+
+    def to_dict(self, compact: bool = True) -> dict[str, Any]:
         stored = {"version": FORMAT_VERSION, "problem": problem_to_dict(self.problem)}
-        return stored | msgspec.to_builtins(self.findings) | ({"compact": self.compact} if compact else {})
+        return stored | ({"compact": self.compact} if compact else {}) | msgspec.to_builtins(self.findings)
 
     def render(self, format: str = "text", accepted_only: bool = False) -> str:
-        model = self.accepted_only() if accepted_only else self
+        """The model in one of FORMATS, ending with a newline."""
+        if format not in FORMATS:
+            raise InputError(f"unknown format {format!r}: choose from {', '.join(FORMATS)}")
+        if accepted_only:
+            return self.accepted_only().render(format)
         if format == "json":
-            return msgspec.json.encode(model.to_dict()).decode() + "\n"
-        return "".join(f"{line}\n" for line in model.compact)
+            return msgspec.json.encode(self.to_dict()).decode() + "\n"
+        if format == "text":
+            summary = summarise(self.compact_expressions, self.problem)
+            lines = describe(self.problem, self.findings, summary, self._provisional())
+        else:
+            exporter = import_module(f"stream_acq.model.exports.{format}")
+            lines = exporter.export(self.problem, self.compact_expressions)
+        return "\n".join(lines) + "\n"
+
+    def _provisional(self) -> set[int]:
+        """The places of the compact constraints that the accepted ones alone do not give."""
+        accepted = [
+            e for e, c in zip(self.expressions, self.constraints, strict=True) if c.status == "accepted"
+        ]
+        if len(accepted) == len(self.constraints):
+            return set()
+        certain = {expression.text for expression in accepted + compact(accepted, self.problem)}
+        return {place for place, text in enumerate(self.compact) if text not in certain}

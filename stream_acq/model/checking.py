@@ -1,0 +1,153 @@
+"""Which examples satisfy a model, which constraints the others break, and their naive Bayes scores."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+
+import numpy as np
+
+from stream_acq.expression import Expression, Form
+from stream_acq.problem import Cell, Problem
+from stream_acq.sequential.findings import Constraint
+
+_BLOCK_ROWS = 4096
+_CHUNK = 2**19  # values in one NumPy call: enough to hide its overhead, and still in the cache
+
+
+class Batch:
+    """Expressions that are evaluated a form at a time, on blocks with a row for each cell."""
+
+    def __init__(self, expressions: Sequence[Expression]) -> None:
+        by_form: dict[Form, list[int]] = defaultdict(list)
+        for place, expression in enumerate(expressions):
+            by_form[expression.form].append(place)
+        self.size = len(expressions)
+        self._groups = [
+            (form, np.array(places), np.array([expressions[place].cells for place in places], np.intp).T)
+            for form, places in by_form.items()
+        ]
+
+    def violations(self, block: np.ndarray, within_domains: bool) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The places of some expressions, and for each a row that says which examples break it."""
+        for form, places, cells in self._groups:
+            width = len(cells) if form.tree.op == "alldifferent" else 1
+            step = max(1, _CHUNK // (block.shape[1] * block.itemsize * width))
+            for start in range(0, len(places), step):
+                part, slots = places[start : start + step], cells[:, start : start + step]
+                # Outside the domains a divisor can be zero; that example is in violation anyway.
+                with np.errstate(all="ignore"):
+                    holds = form.evaluate(
+                        lambda slot, at=slots: block[at[slot]], within_domains=within_domains
+                    )  # type: ignore[misc]
+                yield part, np.broadcast_to(np.logical_not(holds), (len(part), block.shape[1]))
+
+
+class Checker:
+    def __init__(
+        self,
+        problem: Problem,
+        constraints: Sequence[Constraint],
+        expressions: Sequence[Expression],
+        compact: Sequence[Expression],
+    ) -> None:
+        self.problem = problem
+        self.full, self.compact = Batch(expressions), Batch(compact)
+        self.texts = np.array(
+            [c.constraint for c in constraints] + [*map(_domain_text, problem.cells)], object
+        )
+        self.base_score = sum(constraint.satisfied_weight for constraint in constraints)
+        self.gains = np.array([c.weight - c.satisfied_weight for c in constraints])
+        variables = [cell.variable for cell in problem.cells]
+        self.low = np.array([-np.inf if v.kind == "real" else v.low for v in variables])
+        self.high = np.array([np.inf if v.kind == "real" else v.high for v in variables])
+
+    def outside(self, rows: np.ndarray) -> np.ndarray:
+        return (rows < self.low) | (rows > self.high)
+
+    def block(self, rows: np.ndarray) -> tuple[np.ndarray, bool]:
+        """The rows as columns, and whether all their values lie within the domains."""
+        within = bool((rows.min(axis=0) >= self.low).all() and (rows.max(axis=0) <= self.high).all())
+        return np.ascontiguousarray((rows.astype(self.problem.dtype) if within else rows).T), within
+
+
+class Checked:
+    """The result of `Model.check`, an entry for each example. Each attribute is worked out on first use."""
+
+    def __init__(self, checker: Checker, rows: np.ndarray) -> None:
+        self._checker = checker
+        self._rows = rows
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __repr__(self) -> str:
+        return f"<{int(self.satisfied.sum()):,} of {len(self):,} examples satisfy the model>"
+
+    @cached_property
+    def satisfied(self) -> np.ndarray:
+        def satisfied(rows: np.ndarray) -> np.ndarray:
+            block, within = self._checker.block(rows)
+            broken = np.zeros(len(rows), bool) if within else self._checker.outside(rows).any(axis=1)
+            for _, violated in self._checker.compact.violations(block, within):
+                broken |= violated.any(axis=0)
+            return ~broken
+
+        return _by_blocks(satisfied, self._rows, bool)
+
+    @cached_property
+    def score(self) -> np.ndarray:
+        """The naive Bayes log-likelihood ratio, in nats. Higher speaks for a non-solution."""
+
+        def gain(rows: np.ndarray) -> np.ndarray:
+            total = np.zeros(len(rows))
+            for places, violated in self._checker.full.violations(*self._checker.block(rows)):
+                total += np.einsum("k,kr->r", self._checker.gains[places], violated.view(np.uint8))
+            return total
+
+        scores = np.full(len(self), self._checker.base_score, float)
+        scores[~self.satisfied] += _by_blocks(gain, self._rows[~self.satisfied], float)
+        return scores
+
+    @cached_property
+    def violated(self) -> list[list[str]]:
+        """The learned constraints that each example breaks, then the domains that it leaves."""
+        return [self._checker.texts[places].tolist() for places in self._broken(self._checker.full)]
+
+    def violated_compact(self, texts: Sequence[str]) -> list[list[str]]:
+        """As `violated`, in terms of the compact model, whose members are written as `texts`."""
+        table = np.array([*texts, *self._checker.texts[self._checker.full.size :]], object)
+        return [table[places].tolist() for places in self._broken(self._checker.compact)]
+
+    def _broken(self, batch: Batch) -> list[np.ndarray]:
+        broken = [np.empty(0, np.intp)] * len(self)
+        failing = np.flatnonzero(~self.satisfied)
+        width = len(self._checker.texts) - self._checker.full.size + batch.size
+        step = max(1, min(_BLOCK_ROWS, 32 * _CHUNK // width))
+        for start in range(0, len(failing), step):
+            examples = failing[start : start + step]
+            rows = self._rows[examples]
+            table = np.empty((width, len(rows)), bool)
+            for places, violated in batch.violations(*self._checker.block(rows)):
+                table[places] = violated
+            table[batch.size :] = self._checker.outside(rows).T
+            for example, column in zip(examples.tolist(), np.ascontiguousarray(table.T), strict=True):
+                broken[example] = column.nonzero()[0]
+        return broken
+
+
+def _by_blocks(work: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, dtype: type) -> np.ndarray:
+    blocks = [rows[start : start + _BLOCK_ROWS] for start in range(0, len(rows), _BLOCK_ROWS)]
+    if len(blocks) < 2:
+        return work(rows) if blocks else np.empty(0, dtype)
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as threads:
+        return np.concatenate(list(threads.map(work, blocks)))
+
+
+def _domain_text(cell: Cell) -> str:
+    variable = cell.variable
+    if variable.values:
+        return f"{cell.symbol} in {json.dumps(variable.values, ensure_ascii=False)}"
+    return f"{variable.low} <= {cell.symbol} <= {variable.high}"

@@ -1,0 +1,1 @@
+"""The compact model, in the languages of other solvers."""

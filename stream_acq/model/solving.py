@@ -1,0 +1,133 @@
+"""Complete a partial assignment, or find the best solution, with SCIP."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from bn_batch.errors import InputError
+from stream_acq.examples.domains import flat_values
+from stream_acq.expression import Expression, Form, tree
+from stream_acq.model.lowering import for_solvers
+from stream_acq.problem import Cell, Problem
+
+Status = Literal["optimal", "feasible", "infeasible", "unbounded", "time_limit"]
+
+
+@dataclass(frozen=True)
+class Solution:
+    """`values` has each variable by name, as nested lists. It is None unless optimal or feasible.
+
+    With an objective, `feasible` means that time ran out: nothing is better than `bound`. Where infeasible,
+    `violated` lists the constraints that the given values break by themselves, if there are any.
+    """
+
+    status: Status
+    values: dict[str, Any] | None = None
+    objective: float | None = None
+    bound: float | None = None
+    violated: tuple[str, ...] = ()
+
+
+def solve(
+    problem: Problem,
+    constraints: Sequence[Expression],
+    given: Mapping[str, Any],
+    objective: Expression | None,
+    maximize: bool,
+    time_limit: float,
+) -> Solution:
+    from stream_acq.model.encoding import Encoding
+
+    if not 0 < time_limit < 1e9:
+        raise InputError(f"the time limit must be a positive number of seconds, not {time_limit}")
+    fixed = {column: _code(problem.cells[column], value) for column, value in _by_column(problem, given)}
+    if violated := tuple(_broken_by(fixed, constraints, problem)):
+        return Solution("infeasible", violated=violated)
+    encoding = Encoding(problem)
+    scip = encoding.scip
+    for column, value in fixed.items():
+        scip.fixVar(encoding.cells[column], value)
+    for expression in constraints:
+        if not fixed.keys() >= set(expression.cells):
+            encoding.require(for_solvers(expression.form.tree).with_slots(expression.cells))
+    if objective:
+        goal = encoding.number(for_solvers(objective.form.tree).with_slots(objective.cells))
+        scip.setObjective(0 * encoding.cells[0] + goal, "maximize" if maximize else "minimize")
+    scip.setParam("limits/time", time_limit)
+    scip.optimize()
+    if scip.getStatus() == "userinterrupt":
+        raise KeyboardInterrupt
+    if scip.getStatus() in ("unbounded", "inforunbd") and objective:
+        possible = solve(problem, constraints, given, None, False, time_limit)
+        return Solution("unbounded") if possible.values else possible
+    if not scip.getNSols():
+        return Solution("time_limit" if scip.getStatus() == "timelimit" else "infeasible")
+
+    real = np.array([cell.variable.kind == "real" for cell in problem.cells])
+    row = np.array([scip.getVal(variable) for variable in encoding.cells])
+    row = np.where(real, row.round(9), row.round()) + 0.0
+    row[list(fixed)] = list(fixed.values())
+    for expression in constraints:
+        if not real[list(expression.cells)].any() and not expression.holds(row[None])[0]:
+            raise InputError(f"the numbers in {expression.text} are too large or too fine to solve exactly")
+    values = _by_name(problem, row)
+    if not objective:
+        return Solution("feasible", values)
+    best = np.asarray(objective.form.evaluate(lambda slot: row[[objective.cells[slot]]])).item()
+    if scip.getStatus() == "optimal":
+        return Solution("optimal", values, best, best)
+    return Solution(
+        "feasible", values, best, None if scip.isInfinity(abs(scip.getDualbound())) else scip.getDualbound()
+    )
+
+
+def _by_column(problem: Problem, given: Mapping[str, Any]) -> Iterator[tuple[int, Any]]:
+    """Keys name variables or single cells. None and NaN leave a cell open."""
+    places = {problem.symbols[name]: columns for name, columns in problem.columns.items()}
+    for column, cell in enumerate(problem.cells):
+        places[cell.symbol] = places[cell.name] = np.array(column)
+    places |= problem.columns
+    for name, value in given.items():
+        columns = places.get(name, places.get(str(name).replace(", ", ",")))
+        if columns is None:
+            raise InputError(f"the model has no variable {name!r}: its first is {problem.cells[0].name!r}")
+        values = np.array(value, object)
+        if values.shape != columns.shape and value is not None:
+            raise InputError(f"{name} has the shape {list(columns.shape)}, not {list(values.shape)}")
+        for column, item in zip(columns.ravel().tolist(), values.ravel().tolist(), strict=False):
+            if item is not None and not (isinstance(item, float) and math.isnan(item)):
+                yield column, item
+
+
+def _code(cell: Cell, value: Any) -> float:
+    return flat_values(Problem("", (replace(cell.variable, name=cell.name, shape=()),)), [value])[0]
+
+
+def _broken_by(fixed: dict[int, float], constraints: Sequence[Expression], problem: Problem) -> Iterator[str]:
+    row = np.zeros((1, len(problem.cells)), problem.dtype)
+    row[0, list(fixed)] = list(fixed.values())
+    for text, form, cells in constraints:
+        known = [slot for slot, cell in enumerate(cells) if cell in fixed]
+        root = form.tree
+        if root.op == "alldifferent":
+            items = [i for i in root.args if all(n.value in known for n in i.walk() if n.op == "cell")]
+            root = tree.alldifferent(items)
+        elif len(known) < len(cells):
+            continue
+        if not Expression(text, Form(root), cells).holds(row)[0]:
+            yield text
+
+
+def _by_name(problem: Problem, row: np.ndarray) -> dict[str, Any]:
+    values = {}
+    for variable in problem.variables:
+        own = row[problem.columns[variable.name]].astype(
+            {"bool": bool, "real": float}.get(variable.kind, int)
+        )
+        values[variable.name] = np.array(
+            np.array(variable.values, object)[own] if variable.values else own
+        ).tolist()
+    return values

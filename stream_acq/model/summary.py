@@ -1,0 +1,123 @@
+"""The compact model in few lines: slices for runs of cells, and a loop for each repeated pattern."""
+
+import re
+from collections.abc import Sequence
+from itertools import groupby, product
+from typing import NamedTuple
+
+from stream_acq.expression import Expression, Form
+from stream_acq.expression.printing import PythonPrinter
+from stream_acq.expression.tree import Node
+from stream_acq.model.lattices import Loop, Pattern, find_patterns
+from stream_acq.problem import Cell, Problem
+
+_LISTS = ("+", "alldifferent", "count", "max", "min")
+_MOST_SLICES = 3
+
+
+class Line(NamedTuple):
+    text: str
+    members: list[int]  # places in the compact model
+
+
+class _SlicingPrinter(PythonPrinter):
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.cells: Sequence[int] = ()
+        self._has_list: dict[Form, bool] = {}
+
+    def shortened(self, expression: Expression) -> str:
+        text, form, self.cells = expression
+        if form not in self._has_list:
+            self._has_list[form] = any(n.op in _LISTS and len(n.args) > 2 for n in form.tree.walk())
+        # An expression with a loop is a user's own, and already as short as it gets.
+        return self.text(form.tree) if self._has_list[form] and " for " not in text else text
+
+    def cell(self, node: Node) -> str:
+        return self.problem.cells[self.cells[node.value]].symbol
+
+    def operation(self, node: Node) -> str:
+        if node.op == "+" and len(node.args) > 2 and (items := self._grouped(node.args)):
+            return f"sum({items})"
+        return super().operation(node)
+
+    def call(self, node: Node) -> str:
+        if node.op == "count" and (items := self._grouped(node.args[:-1])):
+            listed = f"[{items}]" if " " in items else items
+            return f"count({listed}, {self.text(node.args[-1])})"
+        if node.op in _LISTS and node.op != "count" and (items := self._grouped(node.args)):
+            return f"{node.op}({items})"
+        return super().call(node)
+
+    def _grouped(self, nodes: Sequence[Node]) -> str | None:
+        if len(nodes) < 3:
+            return None
+        if all(node.op == "cell" for node in nodes):
+            columns = sorted(self.cells[node.value] for node in nodes)
+            if slices := _slices([self.problem.cells[column] for column in columns]):
+                return slices
+        texts = [self.text(node) for node in nodes]
+        pattern, *others = find_patterns(texts, "kmn") if len(set(texts)) == len(texts) > 3 else (None, None)
+        if others or not pattern:
+            return None
+        return pattern.text + "".join(f" for {loop.name} in {_range(loop)}" for loop in pattern.loops)
+
+
+def summarise(expressions: Sequence[Expression], problem: Problem) -> list[Line]:
+    printer = _SlicingPrinter(problem)
+    shapes = {problem.symbols[variable.name]: variable.shape for variable in problem.variables}
+    patterns = find_patterns([printer.shortened(expression) for expression in expressions], "ijpq")
+    return [Line(_heading(pattern, shapes) + pattern.text, pattern.members) for pattern in patterns]
+
+
+def shortened(expressions: Sequence[Expression], problem: Problem) -> list[str]:
+    return list(map(_SlicingPrinter(problem).shortened, expressions))
+
+
+def _slices(cells: list[Cell]) -> str | None:
+    if whole := _slice(cells):
+        return whole
+    runs = [list(run) for _, run in groupby(cells, lambda cell: (cell.variable.name, cell.position[:1]))]
+    parts = [_slice(run) for run in runs] if len(runs) <= min(_MOST_SLICES, len(cells) // 2) else [None]
+    return ", ".join(map(str, parts)) if all(parts) else None
+
+
+def _slice(cells: list[Cell]) -> str | None:
+    """`grid[0:3,:]`, if the ascending cells are just that."""
+    variable = cells[0].variable
+    if any(cell.variable is not variable for cell in cells):
+        return None
+    axes = [sorted(set(indices)) for indices in zip(*(cell.position for cell in cells), strict=True)]
+    parts, size = [], 1
+    for indices, length in zip(axes, variable.shape, strict=True):
+        first, last = indices[0], indices[-1]
+        step = indices[1] - first if len(indices) > 1 else 1
+        size *= len(indices)
+        if indices != list(range(first, last + 1, step)) or size > len(cells):
+            return None
+        span = f"{first}:{last + 1}" + (f":{step}" if step > 1 else "")
+        parts.append(":" if len(indices) == length else str(first) if first == last else span)
+    if [cell.position for cell in cells] != list(product(*axes)):
+        return None
+    name = cells[0].symbol.partition("[")[0]
+    return name if set(parts) <= {":"} else f"{name}[{','.join(parts)}]"
+
+
+def _range(loop: Loop) -> str:
+    if loop.step > 1:
+        return f"range({loop.first}, {loop.end}, {loop.step})"
+    return f"range({loop.end})" if loop.first == "0" else f"range({loop.first}, {loop.end})"
+
+
+def _heading(pattern: Pattern, shapes: dict[str, tuple[int, ...]]) -> str:
+    def phrase(loop: Loop) -> str:
+        for axis, (word, indexed) in enumerate(
+            [("row", rf"{loop.name},"), ("column", rf"[^][,]+,{loop.name}\]")]
+        ):
+            for symbol in re.findall(rf"(\w+)\[{indexed}", pattern.text):
+                shape = shapes.get(symbol, ())
+                if len(shape) == 2 and loop[1:] == ("0", str(shape[axis] - 1), str(shape[axis]), 1):
+                    return f"{word} {loop.name}"
+        return f"{loop.name} in {loop.first}..{loop.last}" + (f" by {loop.step}" if loop.step > 1 else "")
+
+    return f"for each {', '.join(map(phrase, pattern.loops))}: " if pattern.loops else ""
