@@ -63,9 +63,8 @@ def of_pairs(problem: Problem, left: np.ndarray, right: np.ndarray) -> Iterator[
             within = line[first] == line[second]
             yield inside[within]
             yield from by_key(inside[within], line[first[within]])
-        falling, rising = layout.diagonals(square)
-        line = _line_numbers(grid.size, falling), _line_numbers(grid.size, rising)
-        yield inside[(line[0][first] == line[0][second]) | (line[1][first] == line[1][second])]
+        falling, rising = (_line_numbers(grid.size, lines) for lines in layout.diagonals(square))
+        yield inside[(falling[first] == falling[second]) | (rising[first] == rising[second])]
         # A vector may be a flattened matrix of any width.
         for width in layout.divisors(grid.size) if grid.ndim == 1 else ():
             yield inside[first // width == second // width]

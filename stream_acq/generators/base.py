@@ -80,7 +80,7 @@ class Benchmark(ABC):
                 rows = self._spoil(self.solutions(wanted, rng), rng)
             else:
                 shape = (wanted, variable.size)
-                rows = rng.integers(variable.low, variable.high, shape, self.problem.dtype, endpoint=True)
+                rows = rng.integers(int(variable.low), int(variable.high) + 1, shape, self.problem.dtype)
             return rows[~self.satisfied(rows)]
 
         return self._collect(n, draw, "non-solutions")

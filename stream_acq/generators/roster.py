@@ -60,7 +60,7 @@ class Roster(Benchmark):
 
     def satisfied(self, rows: np.ndarray) -> np.ndarray:
         rosters = rows.reshape(-1, NURSES, DAYS)
-        holds = ~self._unrested(rosters[:, :, :-1], rosters[:, :, 1:]).any(axis=(1, 2))
+        holds = self._unrested(rosters[:, :, :-1], rosters[:, :, 1:]).sum(axis=(1, 2)) == 0
         for axis in (_BY_DAY, _BY_NURSE):
             holds &= self._within_quotas(axis, np.moveaxis(rosters, axis, -1)).all(axis=1)
         return holds

@@ -68,7 +68,9 @@ def _wishes(problem: Problem) -> Iterator[_Wish]:
     ]
     if any(levels(variable) > 2 for variable in kinds):
         neighbours_only = ("with ==, and " + adjacent[0], {**adjacent[1], "relations": ["!="]})
-        yield _Wish("implication", 15_000, {"variables": [v.name for v in kinds]}, (adjacent, neighbours_only))
+        yield _Wish(
+            "implication", 15_000, {"variables": [v.name for v in kinds]}, (adjacent, neighbours_only)
+        )
     yield _Wish("clause", 85_000, {"arity": 3})
     yield _Wish("difference", 50_000, {}, (("with <=, >= and ==", {"relations": ["!="]}), adjacent))
     at_least = ("with <= and ==", {"relations": [">="]})

@@ -1,4 +1,4 @@
-"""`sum` and `count`: the total, or how often a value occurs, along each line of a grid, against a constant."""
+"""`sum` and `count`: the total or a value's frequency on each line of a grid, against a constant."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -19,6 +19,8 @@ RELATIONS = ("<=", ">=", "==")
 LONGEST_WINDOW = 7
 MOST_CONSTANTS = 256
 MOST_COUNTED = 32
+# Kinds of line that often obey one rule.
+_AKIN = (("rows", "columns"), ("rows", "columns", "diagonals"), ("rows", "columns", "blocks"), ("windows",))
 
 
 @dataclass
@@ -26,7 +28,7 @@ class _Totals:
     """A term for each of `arguments` on each of `lines`, and the constants to try with each relation."""
 
     lines: Sequence[Sequence[int]]
-    kinds: list[np.ndarray]  # the places in `lines` of the rows, of the columns, ...
+    groups: list[np.ndarray]  # the places in `lines` of the rows, of the columns, ...
     arguments: Sequence[int]
     tried: dict[str, Sequence[float]]
     learned_constant: bool = True
@@ -102,31 +104,37 @@ def _plan(
     sequence = len({(v.low, v.high) for v in variables}) == 1 or not request.lean
     lengths = request.integers("windows", range(3 if tally else 2, LONGEST_WINDOW + 1), 2)
     sets = _line_sets(request, grid, over, lengths if sequence else [])
-    request.reserve(0, operands=sum(lines.size for lines in sets) * len(arguments))
+    request.reserve(0, operands=sum(lines.size for _, lines in sets) * len(arguments))
     ends = np.zeros((grid.max() + 1, 2))
     ends[grid.ravel()] = spans
-    for length in sorted({lines.shape[-1] for lines in sets}):
+    for length in sorted({lines.shape[-1] for _, lines in sets}):
         # One line can be of two kinds, such as a row and a window.
         places: dict[tuple[int, ...], int] = {}
         kinds = [
-            np.array(
-                [places.setdefault(tuple(line), len(places)) for line in lines.reshape(-1, length).tolist()]
+            (
+                name,
+                [places.setdefault(tuple(line), len(places)) for line in lines.reshape(-1, length).tolist()],
             )
-            for lines in sets
+            for name, lines in sets
             if lines.shape[-1] == length
         ]
+        unions = [sorted({p for name, kind in kinds if name in names for p in kind}) for names in _AKIN]
+        groups = [np.array(group) for group in [*(kind for _, kind in kinds), *unions] if group]
         lows, highs = ends[np.array(list(places))].sum(axis=1).T
         span = Span(float(lows.min()), float(highs.max()), is_discrete(variables[0]))
         tried = {relation: given or constants(relation, span, MOST_CONSTANTS) for relation in relations}
-        yield _Totals(list(places), kinds, arguments, dict(tried))
+        yield _Totals(list(places), groups, arguments, dict(tried))
     falling, rising = layout.diagonals(layout.unflattened(grid))
     if tally and "diagonals" in over and "<=" in relations and 1 in (given or [1]) and len(falling) > 1:
         # The shorter diagonals differ in length, so that "at most once" is the one bound that suits them all.
         shorter = [line.tolist() for line in falling[1:] + rising[1:]]
-        yield _Totals(shorter, np.split(np.arange(len(shorter)), 2), arguments, {"<=": [1]}, False)
+        every = np.arange(len(shorter))
+        yield _Totals(shorter, [every, *np.split(every, 2)], arguments, {"<=": [1]}, False)
 
 
-def _line_sets(request: Request, grid: np.ndarray, over: list[str], lengths: list[int]) -> list[np.ndarray]:
+def _line_sets(
+    request: Request, grid: np.ndarray, over: list[str], lengths: list[int]
+) -> list[tuple[str, np.ndarray]]:
     block = request.table.get("block")
     request.integers("block", (), 1)
     square = layout.unflattened(grid)
@@ -143,12 +151,12 @@ def _line_sets(request: Request, grid: np.ndarray, over: list[str], lengths: lis
         "blocks": layout.blocks(square, block),
         "windows": [runs for length in lengths for runs in layout.windows(grid, length)],
     }
-    return [lines for name in over for lines in by_name[name] if lines.shape[-1] > 1]
+    return [(name, lines) for name in over for lines in by_name[name] if lines.shape[-1] > 1]
 
 
 def _groups(totals: _Totals) -> Iterator[np.ndarray]:
-    """The lines of one kind, or all of them: for one counted value, and for every value."""
+    """Each group of lines: for one counted value, and for every value."""
     starts = np.arange(len(totals.arguments))[:, None] * len(totals.lines)
-    for lines in (*totals.kinds, np.arange(len(totals.lines))):
+    for lines in totals.groups:
         yield from starts + lines
         yield (starts + lines).ravel()
