@@ -147,7 +147,7 @@ def _screen_clauses(
 ) -> np.ndarray:
     """The passing clauses whose first literal is in `range(first, stop)`; the first of them all is `index`."""
     words, literals = len(masks), masks.shape[1] - WORD
-    unbroken_only = max(most_by_a.max(), most_by_d.max()) == 0
+    unbroken_only = ends[0] > 0 and max(most_by_a.max(), most_by_d.max()) == 0
     found, count = np.empty(4 * literals, np.int64), 0
     counts = np.empty((3, literals), np.int64)
     chosen = np.empty(arity - 1, np.int64)

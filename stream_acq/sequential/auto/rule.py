@@ -36,6 +36,7 @@ from stream_acq.sequential.stored import Stored
 _SHORTEST_INTERVAL = 16
 _FEW_NON_SOLUTIONS = 64
 _MANY_RULES = 8
+_RARE = 0.03
 _HUGE = 2_000_000
 
 
@@ -57,6 +58,7 @@ class Auto(SequentialRule):
         )  # the fresh non-solutions or solutions at the next checkpoint
         self._fit = Fit(0, 0, 0, 0, 0, 0)
         self._kept = np.empty(0, np.int64)
+        self._checked_at = -1
         self._joint = False
 
     @cached_property
@@ -85,6 +87,8 @@ class Auto(SequentialRule):
             return events.NO_EVENTS
         stored.drop_closed()
         sample = self._window.sample()
+        suspect = self._suspect_share(stored, sample) if self._unlabelled else 1.0
+        self._checked_at = example
         found, d = self._review(stored, sample)
         self._fit = fit_of(found, sample, self.solutions, self.non_solutions)
         self._kept = stored.indices[found.contenders.places[found.kept]] if found else np.empty(0, np.int64)
@@ -92,21 +96,7 @@ class Auto(SequentialRule):
         tally[:, DUE] = NEVER
         changes = self._settle(stored, found, len(sample.solutions), example) if found else []
         if self._odds != 0 and len(sample.decoys):
-            many_rules = (
-                len(self._kept) >= _MANY_RULES and self._fit.wrong_solutions <= 0.02 * self._fit.solutions
-            )
-            decoy_share = (
-                np.where(self._selector.on_one_cell(stored.codes), np.inf, 1) if many_rules else np.inf
-            )
-            by_a, by_d = self._limits(
-                tally[:, A], d, self._until[1], self.non_solutions, len(sample.decoys), 0.4
-            )
-            tally[:, LIMIT] = np.ceil(
-                np.minimum(
-                    np.maximum(by_a, by_d * (decoy_share if self._unlabelled else 1)),
-                    self._cap(self._until[1]),
-                )
-            )
+            tally[:, LIMIT] = np.ceil(self._reject_limits(stored, d, len(sample.decoys), suspect))
         rejected = np.flatnonzero((states == OPEN) & (tally[:, R] >= tally[:, LIMIT]))
         states[rejected] = CLOSED
         table = np.concatenate(
@@ -119,26 +109,39 @@ class Auto(SequentialRule):
     def _unlabelled(self) -> bool:
         return self.non_solutions < _FEW_NON_SOLUTIONS
 
-    def _limits(
-        self,
-        a: np.ndarray,
-        d: np.ndarray,
-        solutions: int,
-        non_solutions: int,
-        decoys: int,
-        decoy_share: float,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The r beyond what noise explains, going by non-solutions and going by decoys."""
-        if self._unlabelled:
-            return np.zeros(len(a)), thresholds.reject_at(
-                d, decoys, max(decoy_share, self._tolerance) * solutions
-            )
-        tolerated = self._tolerance * solutions
-        return thresholds.reject_at(a, non_solutions, tolerated), thresholds.reject_at(d, decoys, tolerated)
+    def _suspect_share(self, stored: Stored, sample: Sample) -> float:
+        """Without non-solutions, only rules that go on holding can show that wrong labels are rare.
 
-    def _cap(self, solutions: int) -> float:
-        """The r beyond what noise explains even if every wrong label violates this one candidate."""
-        return float(thresholds.reject_at(np.array(1e9), 10**9, self._tolerance * solutions))
+        They are tried on the solutions that came after they were chosen.
+        """
+        codes = stored.codes[np.isin(stored.indices, self._kept)]
+        later = sample.solutions[sample.solution_examples > self._checked_at]
+        if not len(codes) or not len(later):
+            return 1.0
+
+        def caught(rows: np.ndarray) -> int:
+            broken = np.bitwise_or.reduce(stored.evaluator.masks(codes, [rows], stored.threads))
+            return int(np.bitwise_count(broken.view(np.uint64)).sum())
+
+        # Rules that let decoys through would let wrong rows through too.
+        decoys = sample.decoys[:256]
+        return (caught(later) + 1) / len(later) if caught(decoys) >= 0.95 * len(decoys) else 1.0
+
+    def _reject_limits(self, stored: Stored, d: np.ndarray, decoys: int, suspect: float) -> np.ndarray:
+        """The r that wrong labels cannot explain, however many solutions come before the next checkpoint."""
+        solutions = int(self._until[1])
+        tolerated = self._tolerance * solutions
+        # Even if every wrong label violated this one candidate, there would be no more.
+        most = thresholds.beyond(tolerated)
+        by_decoys = thresholds.reject_at(d, decoys, tolerated)
+        if not self._unlabelled:
+            by_labels = thresholds.reject_at(stored.tally[:, A], self.non_solutions, tolerated)
+            return np.minimum(np.maximum(by_labels, by_decoys), most)
+        if suspect > _RARE:
+            return np.full(len(d), most)
+        by_noise = thresholds.beyond(max(2 * suspect, _RARE / 2, self._odds or 0) * solutions)
+        limits = np.minimum(np.maximum(by_decoys, by_noise), most)
+        return np.where(self._selector.on_one_cell(stored.codes), most, limits)
 
     def _review(self, stored: Stored, sample: Sample) -> tuple[Review | None, np.ndarray]:
         d = stored.evaluator.counts(stored.codes, sample.decoys, stored.threads)
@@ -182,8 +185,15 @@ class Auto(SequentialRule):
         decoys = decoys[: len(solutions)]
         non_solutions = non_solutions[: 0 if self._unlabelled else 2 * len(solutions)]
         a, d = np.arange(len(non_solutions) + 1), np.arange(len(decoys) + 1)
-        limits = self._limits(a, d, len(solutions), max(len(non_solutions), 1), len(decoys), 0.6)
-        by_a, by_d = (np.minimum(limit, self._cap(len(solutions))).astype(np.int64) for limit in limits)
+        tolerated = self._tolerance * len(solutions)
+        if self._unlabelled:
+            limits = a, thresholds.reject_at(d, len(decoys), 2 * tolerated)
+        else:
+            limits = (
+                thresholds.reject_at(a, max(len(non_solutions), 1), tolerated),
+                thresholds.reject_at(d, len(decoys), tolerated),
+            )
+        by_a, by_d = (np.minimum(limit, thresholds.beyond(tolerated)).astype(np.int64) for limit in limits)
         return Sieve(solutions, non_solutions, decoys, by_a, by_d)
 
     def verdict(self, stored: Stored) -> Verdict:
@@ -240,10 +250,11 @@ class Auto(SequentialRule):
 
     def snapshot(self) -> Arrays:
         own = {"until": self._until.copy(), "fit": np.array(self._fit), "kept": self._kept.copy()}
-        return own | self._window.snapshot()
+        return own | {"checked_at": np.array(self._checked_at)} | self._window.snapshot()
 
     def restore(self, arrays: Arrays) -> None:
         self._until, self._fit, self._kept = arrays["until"], Fit(*arrays["fit"].tolist()), arrays["kept"]
+        self._checked_at = int(arrays["checked_at"])
         self._window.restore(arrays)
 
 

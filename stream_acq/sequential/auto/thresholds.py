@@ -18,6 +18,11 @@ _RISE, _RETRACT_AT = 4.0, 22.0
 PATIENCE = math.ceil(_RETRACT_AT / math.log(_RISE))
 
 
+def beyond(mean: float) -> float:
+    """The count that is significantly more than a known Poisson mean."""
+    return (math.sqrt(mean) + _SIGMAS / 2) ** 2
+
+
 def reject_at(violations: np.ndarray, trials: int, solutions: float) -> np.ndarray:
     """The r that is significantly more than `solutions * violations / trials`, by a square-root test."""
     ratio = solutions / trials
@@ -39,7 +44,7 @@ def due_solutions(found: Review, threshold: float, solutions: int, last: int) ->
             new[SOLUTIONS],
             left[SOLUTIONS],
             new[NON_SOLUTIONS] / np.maximum(own.steps, 1),
-            left[NON_SOLUTIONS],
+            own.non_solutions,
         ),
     )
     waits = np.full(len(own), NEVER)
