@@ -92,6 +92,8 @@ class Engine:
         if self._reset_due:
             self._reset_due = False
             tables.append(np.array([[0, kinds.RESET, 0, 0, 0]]))
+        if not (rows.flags.writeable and labels.flags.writeable):
+            rows, labels = rows.copy(), labels.copy()  # numba would compile again for read-only arrays
         done = 0
         while done < len(rows):
             done += self._step(rows[done:], labels[done:], tables)
@@ -154,9 +156,10 @@ class Engine:
 
     def _too_large(self) -> str:
         return (
-            f"after {self.solutions:,} solutions and {self.examples - self.solutions:,} non-solutions, too many of "
-            f"the {self.bias.size:,} candidates are still open to store (the limit is {self._rule.most_stored:,}): "
-            "give more solutions early (--shuffle, or the rule auto), narrow the bias, or split it into shards"
+            f"after {self.solutions:,} solutions and {self.examples - self.solutions:,} non-solutions, "
+            f"too many of the {self.bias.size:,} candidates are still open to store (the limit is "
+            f"{self._rule.most_stored:,}): give more solutions early (--shuffle, or the rule auto), "
+            "narrow the bias, or split it into shards"
         )
 
     def _release(self, room: int, *, forced: bool = False, final: bool = False) -> bool:
@@ -231,6 +234,18 @@ class Engine:
         repeats = self.examples - self._rule.solutions - self._rule.non_solutions
         return replace(progress, open=undecided, rejected=self._rejected, repeats=repeats)
 
+    def standing(self, indices: np.ndarray) -> np.ndarray:
+        """Where each candidate stands between its thresholds, from -1 (reject) to 1 (accept).
+
+        NaN for those that are not stored: held back, rejected, or accepted for good.
+        """
+        standing = np.full(len(indices), np.nan)
+        if self._stored:
+            there, places = self._stored.find(indices)
+            up, down = self._rule.standing(self._stored, places)
+            standing[there] = np.where(up >= down, up, -down).clip(-1, 1)
+        return standing
+
     def findings(self) -> Findings:
         """The model now. Asking changes nothing."""
         return self.merged_findings([self])
@@ -277,7 +292,7 @@ class Engine:
         return screened[0] if screened else None
 
     def _too_few(self) -> str:
-        return f"Too little data: {self.solutions:,} solutions do not yet narrow down {self.bias.size:,} candidates."
+        return f"Too little data: {self.solutions:,} solutions leave too many candidates open to list."
 
     def _joined(self, stores: list[Stored]) -> Stored:
         indices = np.concatenate([stored.indices for stored in stores])

@@ -77,6 +77,10 @@ class TwoLines(SequentialRule):
         provisional = int(np.count_nonzero(self._provisional(stored))) if stored else 0
         return Progress(accepted=len(self._accepted[0]), provisional=provisional)
 
+    def standing(self, stored: Stored, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        r, m, lines = stored.tally[places, R], stored.tally[places].sum(axis=1), self.lines
+        return (r - lines.accept_slope * m) / lines.accept, (r - lines.reject_slope * m) / lines.reject
+
     def absorb(self, other: SequentialRule) -> None:
         self._accepted.append(other.snapshot()["accepted"])
 

@@ -86,6 +86,10 @@ class SequentialRule(ABC):
     def progress(self, stored: Stored | None) -> Progress:
         """All but the numbers of open and rejected candidates."""
 
+    @abstractmethod
+    def standing(self, stored: Stored, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How far these candidates have come towards an accept and towards a reject, from 0 to 1."""
+
     def warm_up(self, stored: Stored, rows: np.ndarray) -> None:  # noqa: B027
         """Run the kernels that a few examples would not reach."""
 

@@ -23,7 +23,8 @@ JUMP = 5  # what a violating solution adds to ALARM
 PATIENCE = 6  # retract when ALARM is this many jumps ahead
 CHANGED = 7  # the example of the latest accept or retract
 SINCE = 8  # evidence from before this example is void: the candidate stopped holding there
-WATCHED_COLUMNS = 9
+NEARNESS = 9  # the evidence at the latest checkpoint, in thousandths of what an accept needs
+WATCHED_COLUMNS = 10
 MOST_EVENTS = 3  # for one candidate in one block: accept, retract, reject
 
 # The rows of a block's label table, which has a column for each word.
@@ -31,7 +32,7 @@ SOLUTIONS, NON_SOLUTIONS, SOLUTIONS_BEFORE = range(3)
 
 
 class Lines(NamedTuple):
-    """With m = a + r, accept at `r <= accept + accept_slope * m` and reject at `r >= reject + reject_slope * m`."""
+    """With m = a + r: accept at r <= accept + accept_slope * m, reject at r >= reject + reject_slope * m."""
 
     accept: float = -np.inf
     accept_slope: float = 0.0
@@ -65,7 +66,7 @@ def advance(
     mask: np.ndarray,
     events: np.ndarray,
 ) -> tuple[int, int]:
-    """Update `states` and `tally`. Returns how many `events` were written and how many candidates rejected."""
+    """Update `states` and `tally`. Returns the numbers of `events` written and of candidates rejected."""
     written = rejected = 0
     watched = tally.shape[1] == WATCHED_COLUMNS
     for c in range(len(codes)):

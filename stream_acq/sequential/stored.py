@@ -27,6 +27,15 @@ class Stored:
     def __len__(self) -> int:
         return len(self.indices)
 
+    def find(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Which of these candidates are stored and not closed, and the places of those that are."""
+        places = np.searchsorted(self.indices, indices)
+        there = places < len(self)
+        there[there] = (self.indices[places[there]] == indices[there]) & (
+            self.states[places[there]] != CLOSED
+        )
+        return there, places[there]
+
     def advance(
         self,
         rows: np.ndarray,

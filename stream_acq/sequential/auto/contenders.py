@@ -34,7 +34,7 @@ class Contenders:
     chance: np.ndarray
     trials: np.ndarray
     steps: np.ndarray  # over how many neighbouring constants `chance` is spread; 0 if no constant is learned
-    kind: np.ndarray  # one number for each family and relation
+    kind: np.ndarray  # like candidates share a number
     accepted: np.ndarray
     since: np.ndarray
 
@@ -55,7 +55,7 @@ class Contenders:
 
     @property
     def telling_a(self) -> np.ndarray:
-        """Non-solutions overshoot accidental bounds too, so in bulk they say nothing for a learned constant."""
+        """Non-solutions overshoot accidental bounds too, so in bulk they do not support a constant."""
         return self.a * (self.steps == 0)
 
     def evidence(self, r: np.ndarray | int) -> np.ndarray:
@@ -95,6 +95,17 @@ class Selector:
         cells = self._cells[codes[:, 1] * relation] + self._cells[codes[:, 2] * relation]
         return np.where(relation, cells == 1, codes[:, 1] == codes[:, 2])
 
+    def forget_broken_patterns(self, stored: Stored) -> None:
+        self._patterns.forget_broken(stored.indices)
+
+    def _kinds(self, parts: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        """A number for each family, relation and, roughly, size of scope."""
+        scale = np.log2(np.maximum(self._cells[codes[:, 1] * (codes[:, 0] != CLAUSE)], 2)).astype(np.int64)
+        return np.ravel_multi_index(
+            (self._family[parts], self._relation[codes[:, 0]], scale),
+            (len(self._family), len(RELATIONS) + 1, 64),
+        )
+
     def select(
         self, stored: Stored, sample: Sample, d: np.ndarray, solutions: int, non_solutions: int
     ) -> tuple[Contenders, Pooled]:
@@ -106,8 +117,9 @@ class Selector:
         alone = self._learned[parts] & one_cell
         followed = (stored.states == ACCEPTED) | (since > 0)
         plausible = r <= np.where(alone, _MOST_OF_SOLUTIONS * solutions, _MOST_OF_CHANCE * expected)
-        members, patterns = self._patterns.locate(stored.indices), self._patterns
-        intact = patterns.total(r[members] - _MOST_OF_CHANCE * expected[members]) <= 0
+        patterns = self._patterns
+        members, intact = patterns.locate(stored.indices)
+        intact &= patterns.total(r[members] - _MOST_OF_CHANCE * expected[members]) <= 0
         chosen = (plausible & (alone | (expected >= _FAINT))) | followed
         wanted = chosen.copy()
         wanted[members[intact[patterns.owners]]] = True
@@ -125,7 +137,7 @@ class Selector:
             d[places].astype(np.float64),
             each(decoys),
             each(0),
-            self._family[parts[places]] * (len(RELATIONS) + 1) + self._relation[stored.codes[places, 0]],
+            self._kinds(parts[places], stored.codes[places]),
             stored.states[places] == ACCEPTED,
             since[places],
         )

@@ -7,7 +7,7 @@ from stream_acq.sequential.shard import Shard
 
 
 class Patterns:
-    """The patterns that have lost no member yet."""
+    """The members of all patterns end to end, each with the number of the pattern that owns it."""
 
     def __init__(self, bias: Bias, shard: Shard) -> None:
         listed = list(bias.patterns())
@@ -17,14 +17,15 @@ class Patterns:
         self.count = len(listed)
         self._members, self.owners = members[own], owners[own]
 
-    def locate(self, indices: np.ndarray) -> np.ndarray:
-        """Each member's place in the ascending `indices`, forgetting the patterns with a member not there."""
-        places = np.searchsorted(indices, self._members)
-        missing = np.append(indices, -1)[places] != self._members
-        if missing.any():
-            intact = self.total(missing)[self.owners] == 0
-            self._members, self.owners, places = self._members[intact], self.owners[intact], places[intact]
-        return places
+    def locate(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each member's place in the ascending `indices`, and which patterns have all their members there."""
+        places = np.searchsorted(indices, self._members).clip(max=len(indices) - 1)
+        return places, self.total(indices[places] != self._members) == 0
+
+    def forget_broken(self, indices: np.ndarray) -> None:
+        """Rejections are final, so a pattern with a member missing from `indices` need not be looked at again."""
+        intact = self.locate(indices)[1][self.owners]
+        self._members, self.owners = self._members[intact], self.owners[intact]
 
     def total(self, by_member: np.ndarray) -> np.ndarray:
         """The sum over each pattern's members."""

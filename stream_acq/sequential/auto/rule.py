@@ -24,6 +24,7 @@ from stream_acq.sequential.stepping import (
     DUE,
     JUMP,
     LIMIT,
+    NEARNESS,
     NEVER,
     OPEN,
     PATIENCE,
@@ -82,18 +83,20 @@ class Auto(SequentialRule):
     def checkpoint(self, stored: Stored | None, example: int) -> np.ndarray:
         counts = np.array([self.non_solutions, self.solutions])
         self._until = counts + np.maximum(counts // 4, _SHORTEST_INTERVAL)
-        if stored is None or not self.solutions:
+        if stored is not None:
+            stored.drop_closed()
+        if not stored or not self.solutions:
             self._fit = Fit(0, 0, self.non_solutions, self.non_solutions, self.solutions, self.non_solutions)
             return events.NO_EVENTS
-        stored.drop_closed()
         sample = self._window.sample()
+        self._selector.forget_broken_patterns(stored)
         suspect = self._suspect_share(stored, sample) if self._unlabelled else 1.0
         self._checked_at = example
         found, d = self._review(stored, sample)
         self._fit = fit_of(found, sample, self.solutions, self.non_solutions)
         self._kept = stored.indices[found.contenders.places[found.kept]] if found else np.empty(0, np.int64)
         tally, states = stored.tally, stored.states
-        tally[:, DUE] = NEVER
+        tally[:, DUE], tally[:, NEARNESS] = NEVER, 0
         changes = self._settle(stored, found, len(sample.solutions), example) if found else []
         if self._odds != 0 and len(sample.decoys):
             tally[:, LIMIT] = np.ceil(self._reject_limits(stored, d, len(sample.decoys), suspect))
@@ -114,7 +117,7 @@ class Auto(SequentialRule):
 
         They are tried on the solutions that came after they were chosen.
         """
-        codes = stored.codes[np.isin(stored.indices, self._kept)]
+        codes = stored.codes[stored.find(self._kept)[1]]
         later = sample.solutions[sample.solution_examples > self._checked_at]
         if not len(codes) or not len(later):
             return 1.0
@@ -145,7 +148,7 @@ class Auto(SequentialRule):
 
     def _review(self, stored: Stored, sample: Sample) -> tuple[Review | None, np.ndarray]:
         d = stored.evaluator.counts(stored.codes, sample.decoys, stored.threads)
-        if not len(sample.solutions):
+        if not stored or not len(sample.solutions):
             return None, d
         contenders, pooled = self._selector.select(stored, sample, d, self.solutions, self.non_solutions)
         if self._joint:
@@ -159,7 +162,7 @@ class Auto(SequentialRule):
     ) -> list[tuple[np.ndarray, int]]:
         """Set the contenders' thresholds. Returns those that are retracted or accepted at once."""
         places, tally = found.contenders.places, stored.tally
-        due = thresholds.due_solutions(found, self._accept_at, self.solutions, int(self._until[1]))
+        due, nearness = thresholds.due_solutions(found, self._accept_at, self.solutions, int(self._until[1]))
         if self._shard.count > 1 and self._odds is None and np.count_nonzero(found.kept) < _MANY_RULES:
             # With few rules of its own, a shard cannot tell noise from a nearly true neighbour of another's.
             due[found.contenders.r > 0] = NEVER
@@ -169,7 +172,7 @@ class Auto(SequentialRule):
         tally[places, JUMP], tally[places, DUE] = jumps, np.where(due > self.solutions, due, NEVER)
         retracted, accepted = places[found.contenders.accepted & ~found.held], places[due <= self.solutions]
         stored.states[retracted], stored.states[accepted] = OPEN, ACCEPTED
-        tally[accepted, ALARM] = 0
+        tally[accepted, ALARM], tally[places, NEARNESS] = 0, 1000 * nearness
         tally[retracted, CHANGED] = tally[accepted, CHANGED] = example
         return [(retracted, events.RETRACT), (accepted, events.ACCEPT)]
 
@@ -231,10 +234,7 @@ class Auto(SequentialRule):
         accepted = provisional = 0
         if stored:
             accepted = int(np.count_nonzero(stored.states == ACCEPTED))
-            places = np.searchsorted(stored.indices, self._kept).clip(max=len(stored) - 1)
-            provisional = int(
-                np.count_nonzero((stored.indices[places] == self._kept) & (stored.states[places] == OPEN))
-            )
+            provisional = int(np.count_nonzero(stored.states[stored.find(self._kept)[1]] == OPEN))
         return Progress(
             accepted=accepted,
             provisional=provisional,
@@ -242,11 +242,22 @@ class Auto(SequentialRule):
             unexplained=self._fit.unexplained,
         )
 
+    def standing(self, stored: Stored, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        tally, accepted = stored.tally[places], stored.states[places] == ACCEPTED
+        return np.where(accepted, 1, tally[:, NEARNESS] / 1000), ~accepted * tally[:, R] / tally[:, LIMIT]
+
     def absorb(self, other: SequentialRule) -> None:
         self._shard, self._joint = Shard(0, 1, 1), True
 
     def warm_up(self, stored: Stored, rows: np.ndarray) -> None:
-        pass
+        stored.states[:] = ACCEPTED  # which makes every candidate a contender
+        self._window.admit(rows, np.zeros(len(rows), np.bool_), 0, self._until)
+        self._window.admit(rows + 1, np.ones(len(rows), np.bool_), 0, self._until)
+        found, _ = self._review(stored, self._window.sample())
+        if found:
+            order, none = np.arange(len(found.held)), np.zeros(len(found.held))
+            found.violations.excuse(order, found.explained, 0.5, none, found.held)
+            self._settle(stored, found, 1, 0)
 
     def snapshot(self) -> Arrays:
         own = {"until": self._until.copy(), "fit": np.array(self._fit), "kept": self._kept.copy()}

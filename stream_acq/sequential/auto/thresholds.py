@@ -29,8 +29,13 @@ def reject_at(violations: np.ndarray, trials: int, solutions: float) -> np.ndarr
     return (np.sqrt(ratio * (violations + 3)) + _SIGMAS / 2 * math.sqrt(1 + ratio)) ** 2
 
 
-def due_solutions(found: Review, threshold: float, solutions: int, last: int) -> np.ndarray:
-    """The solution, up to `last`, at which each contender's evidence reaches `threshold` if none violates it."""
+def due_solutions(
+    found: Review, threshold: float, solutions: int, last: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The solution, up to `last`, at which each contender's evidence reaches `threshold` if none violates it.
+
+    Also the share of that evidence which it has now.
+    """
     own, new, left = found.contenders, found.credit.new.T, found.credit.left.T
     # A candidate with r > 0 is looked at many times, and its exceptions had to be excused: ask for more.
     needed = np.where(own.r > 0, 2 * threshold, threshold)
@@ -47,26 +52,21 @@ def due_solutions(found: Review, threshold: float, solutions: int, last: int) ->
             own.non_solutions,
         ),
     )
-    waits = np.full(len(own), NEVER)
+    waits, nearness = np.full(len(own), NEVER), np.zeros(len(own))
     for usable, *counts in routes:
         table = np.array(
             np.broadcast_arrays(usable & found.kept & ~own.accepted, needed, *counts), np.float64
         )
-        _shorten_waits(table, last - solutions, waits)
-    return np.where(waits == NEVER, NEVER, solutions + waits)
+        _shorten_waits(table, last - solutions, waits, nearness)
+    return np.where(waits == NEVER, NEVER, solutions + waits), nearness.clip(max=0.99) * found.held
 
 
 @kernel
-def _shorten_waits(table: np.ndarray, most: int, waits: np.ndarray) -> None:
+def _shorten_waits(table: np.ndarray, most: int, waits: np.ndarray, nearness: np.ndarray) -> None:
     for c in range(len(waits)):
-        needed, share, r, solutions, a, others = (
-            table[1, c],
-            table[2, c],
-            table[3, c],
-            table[4, c],
-            table[5, c],
-            table[6, c],
-        )
+        needed, share, r = table[1, c], table[2, c], table[3, c]
+        solutions, a, others = table[4, c], table[5, c], table[6, c]
+        nearness[c] = max(nearness[c], rarer(r, share * solutions, a, others) / needed)
         low, high = 0, min(most, waits[c])
         if not table[0, c] or rarer(r, share * (solutions + high), a, others) < needed:
             continue

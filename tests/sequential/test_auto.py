@@ -1,0 +1,209 @@
+"""The default rule, judged by what it learns from streams whose true model is known."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from scripts.benchmarks import auto_rule
+from stream_acq import Learner
+from stream_acq.generators import benchmark
+from stream_acq.problem import Rule
+from tests.reference import violations
+
+SUDOKU = benchmark("sudoku")
+
+
+def learned(learner):
+    return {found.constraint for found in learner.findings().constraints}
+
+
+def learn(variables, rows, labels=None, **tables):
+    learner = Learner({"name": "test", "variables": variables, **tables})
+    learner.learn_many(rows, labels)
+    return learner
+
+
+@pytest.mark.parametrize(
+    ("problem", "order", "flip"),
+    [
+        *itertools.product(["sudoku", "sudoku-near", "golomb", "sat-40"], auto_rule.ORDERS, auto_rule.FLIPS),
+        ("latin-near", "shuffled", 0.1),
+        ("sat-250", "non-solutions first", 0.01),
+        ("sat-250", "solutions first", 0.1),
+    ],
+)
+def test_final_model_is_the_target(problem, order, flip):
+    good, account = auto_rule.matrix_cell(problem, order, flip, seed=11)
+    assert good, account
+
+
+def test_clean_streams_accept_nothing_false():
+    sizes = {"variables": 40, "clauses": 20}
+    assert not any(auto_rule.ever_accepts_falsely("sat", sizes, seed) for seed in range(12))
+
+
+def test_decisions_come_about_as_soon_as_under_counts():
+    auto, counts, rejected = auto_rule.sudoku_pace(seed=3)
+    assert auto <= 1.5 * counts
+    assert rejected >= 0.9
+
+
+@pytest.mark.parametrize(
+    ("case", "rule"),
+    [(benchmark("roster"), "rest-after-night"), (benchmark("sat", variables=40, clauses=20), "clause-0")],
+)
+def test_a_rule_that_stops_holding_is_retracted(case, rule):
+    delays, true_ones = auto_rule.retraction(case, rule, seed=5)
+    assert 0 < max(delays.values()) <= 30
+    assert not true_ones
+
+
+def test_a_retracted_rule_returns_only_on_new_evidence():
+    case, rng = benchmark("sat", variables=20, clauses=4), np.random.default_rng(0)
+    (clause,) = case.rules["clause-0"]
+    learner = Learner(case.problem)
+    history = [*learner.learn_many(*case.examples(20_000, seed=1))]
+    history += learner.learn_many(case.without("clause-0").solutions(200, rng))
+    assert clause not in learned(learner)
+    history += learner.learn_many(*case.examples(40_000, seed=2))
+    assert [event.type for event in history if event.constraint == clause] == ["accept", "retract", "accept"]
+
+
+@pytest.mark.parametrize("junk", [0, 20, 200])
+def test_solutions_alone_give_the_model_and_name_random_rows(junk):
+    rng = np.random.default_rng(junk)
+    order = rng.permutation(2000 + junk)
+    rows = np.vstack([SUDOKU.solutions(2000, rng), SUDOKU.non_solutions(junk, rng)])[order]
+    learner = Learner(SUDOKU.problem)
+    counts = learner.learn_many(rows).counts()
+    findings = learner.findings()
+    assert learned(learner) == set(SUDOKU.target)
+    assert [suspect.example for suspect in findings.suspects] == np.flatnonzero(order >= 2000).tolist()
+    assert findings.noise == pytest.approx(junk / len(rows))
+    assert counts["reject"] >= 6480
+    assert junk or counts == {"accept": 810, "reject": 8910}
+
+
+@pytest.mark.parametrize("flip", [0.01, 0.1])
+def test_noise_and_suspects_match_the_flipped_labels(flip):
+    rows, labels = SUDOKU.examples(6000, seed=2, flip=flip)
+    flipped = np.flatnonzero(labels != SUDOKU.satisfied(rows))
+    learner = Learner(SUDOKU.problem)
+    learner.learn_many(rows, labels)
+    findings = learner.findings()
+    assert [suspect.example for suspect in findings.suspects] == flipped.tolist()
+    assert findings.unexplained == np.count_nonzero(~labels[flipped])
+    assert findings.noise == pytest.approx(flip, rel=0.3)
+    assert learner.progress().noise == pytest.approx(flip, rel=0.3)
+
+
+def test_zero_noise_rejects_at_the_first_violating_solution():
+    rows, labels = SUDOKU.examples(3000, seed=4)
+    rows, labels = np.vstack([rows, np.ones((1, 81), rows.dtype)]), np.append(labels, True)
+    events = Learner(replace(SUDOKU.problem, test=Rule(noise=0.0))).learn_many(rows, labels)
+    rejects = events.of_type("reject")[::40]
+    first = [np.argmax(broken & labels) for broken in by_constraint(SUDOKU.problem, rejects, rows)]
+    assert [event.example for event in rejects] == first
+    assert events.counts() == {"accept": 810, "retract": 810, "reject": 9720}
+
+
+def by_constraint(problem, events, rows):
+    return np.array(violations(problem, [event.constraint for event in events], rows))
+
+
+def test_events_carry_the_counts_at_their_own_example():
+    rows, labels = SUDOKU.examples(2500, seed=6, flip=0.002)
+    events = Learner(SUDOKU.problem).learn_many(rows, labels)
+    chosen = events.of_type("accept")[::20] + events.of_type("reject")[::200]
+    for event, broken in zip(chosen, by_constraint(SUDOKU.problem, chosen, rows), strict=True):
+        seen = slice(event.example + 1)
+        assert (event.a, event.r) == ((broken & ~labels)[seen].sum(), (broken & labels)[seen].sum())
+    assert len({event.example for event in events.of_type("accept")}) > 50
+
+
+def test_repeats_are_no_evidence():
+    rows = SUDOKU.solutions(5, np.random.default_rng(0))
+    once, often = Learner(SUDOKU.problem), Learner(SUDOKU.problem)
+    once.learn_many(rows)
+    assert not often.learn_many(np.tile(rows, (4000, 1))).of_type("accept")
+    assert learned(often) == learned(once)
+    assert often.findings().repeats == 19_995
+    assert "Too little data" in often.findings().notes[0]
+
+
+def test_rows_that_recur_under_both_labels_count_under_the_commoner():
+    case = benchmark("sat", variables=10, clauses=3)
+    learner = Learner(case.problem)
+    learner.learn_many(*case.examples(30_000, seed=1, flip=0.05))
+    assert set(case.target) <= learned(learner)
+    assert all(map(case.implies, learned(learner)))
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("with_non_solutions", [False, True])
+def test_chance_regularities_stay_out(seed, with_non_solutions):
+    rng = np.random.default_rng(seed)
+    rows = np.hstack([rng.binomial(60, 0.4, (300, 6)), rng.random((300, 12)) < 0.1])
+    labels = np.ones(300, bool)
+    if with_non_solutions:  # these are like the solutions, so nothing in the bias tells them apart
+        labels = rng.random(300) < 0.7
+    variables = {"x": {"shape": [6], "domain": [0, 60]}, "on": {"shape": [12], "type": "bool"}}
+    assert not learned(learn(variables, rows, labels))
+
+
+def test_a_bound_that_solutions_crowd_up_to_is_learned():
+    rows = np.random.default_rng(0).integers(0, [13, 41, 41], (1500, 3))
+    variables = {name: {"domain": [0, 40]} for name in ("hours", "b", "c")}
+    assert learn(variables, rows).model().compact == ["hours <= 12"]
+
+
+def test_a_bound_that_only_non_solutions_reveal_is_learned():
+    rows = np.random.default_rng(0).binomial(40, 0.5, (4000, 3))
+    variables = {name: {"domain": [0, 40]} for name in ("hours", "b", "c")}
+    assert learn(variables, rows, rows[:, 0] <= 25).model().compact == ["hours <= 25"]
+
+
+def test_patterns_pool_evidence_that_no_single_rule_has():
+    def safe(queens):
+        return all(abs(a - b) != j - i for (i, a), (j, b) in itertools.combinations(enumerate(queens), 2))
+
+    boards = np.array(list(itertools.permutations(range(8))))
+    valid = np.array([safe(board) for board in boards.tolist()])
+    learner = learn({"q": {"shape": [8], "domain": [0, 7]}}, boards[valid][np.arange(92) % 5 > 0])
+    assert np.array_equal(learner.model().check(boards).satisfied, valid)
+
+
+@pytest.mark.parametrize("name", ["sudoku", "sat", "huge", "roster"])
+def test_batching_restarts_threads_and_questions_change_no_event(name):
+    case = benchmark("sat", variables=150) if name == "huge" else benchmark(name)
+    problem = replace(case.problem, bias=()) if name == "roster" else case.problem
+    rows, labels = case.examples(5000, seed=8, flip=0.02, order="bursts")
+    rows[4000:4300], labels[4000:4300] = rows[100:400], labels[100:400]
+    whole = Learner(problem, threads=1)
+    expected = list(whole.learn_many(rows, labels))
+    rng, learner, events = np.random.default_rng(1), Learner(problem, threads=3), []
+    cuts = np.sort(np.append(rng.integers(5000, size=60), np.arange(1000, 1100)))
+    for number, batch in enumerate(zip(np.split(rows, cuts), np.split(labels, cuts), strict=True)):
+        events += learner.learn_many(*batch)
+        if number % 23 == 0:
+            learner.findings()
+        if number % 17 == 5:
+            snapshot, learner = learner.snapshot(), Learner(problem)
+            learner.restore(snapshot)
+    assert events == expected
+    assert any(event.type == "accept" for event in events)
+    assert learner.findings().constraints == whole.findings().constraints
+
+
+@pytest.mark.parametrize("flip", [0, 0.05])
+@pytest.mark.parametrize(
+    "case", [SUDOKU, benchmark("sat", variables=40, clauses=20), benchmark("sat", variables=150)]
+)
+def test_three_shards_end_with_the_model_of_one_instance(case, flip):
+    examples = case.examples(12_000, seed=9, flip=flip)
+    whole, *shards = (Learner(case.problem, shard=shard) for shard in [(0, 1), (0, 3), (1, 3), (2, 3)])
+    for learner in (whole, *shards):
+        learner.learn_many(*examples)
+    assert {found.constraint for found in Learner.merged_findings(shards).constraints} == learned(whole)
