@@ -181,7 +181,7 @@ class _Reader:
                 return list(self._comprehension(element, loops))
             case ast.Name(id=name) if name in self.indices:
                 pass
-            case ast.Name() | ast.Subscript():
+            case ast.Name() | ast.Subscript() | ast.Call(func=ast.Attribute(attr="diagonal")):
                 columns = self._columns(syntax)
                 self._spend(columns.size)
                 return [self._cell(column) for column in columns.ravel().tolist()]
@@ -201,6 +201,14 @@ class _Reader:
         self.indices = outer
 
     def _columns(self, syntax: ast.expr) -> np.ndarray:
+        match syntax:
+            case ast.Call(func=ast.Attribute(value=array), args=[] | [_] as offset, keywords=[]):
+                if (
+                    not isinstance(array, ast.Name | ast.Subscript)
+                    or (grid := self._columns(array)).ndim != 2
+                ):
+                    raise InputError("only an array of two dimensions has diagonals")
+                return grid.diagonal(*(np.clip(self.integer(k), -grid.size, grid.size) for k in offset))
         indices = []
         while isinstance(syntax, ast.Subscript):
             indices.append(syntax.slice.elts if isinstance(syntax.slice, ast.Tuple) else [syntax.slice])

@@ -49,6 +49,11 @@ class Node(NamedTuple):
     names: tuple[str, ...] = ()  # of a category
     size: int = 1
 
+    @property
+    def levels(self) -> float:
+        """How many values lie within its bounds."""
+        return math.inf if self.kind == "real" else self.high - self.low + 1
+
     def walk(self) -> Iterator["Node"]:
         yield self
         for argument in self.args:
@@ -61,9 +66,7 @@ class Node(NamedTuple):
 
 
 def cell(slot: int, variable: Variable) -> Node:
-    if variable.kind == "real":
-        return Node("cell", (), "real", -math.inf, math.inf, slot)
-    return Node("cell", (), variable.kind, int(variable.low), int(variable.high), slot, variable.values)
+    return Node("cell", (), variable.kind, variable.low, variable.high, slot, variable.values)
 
 
 def constant(value: float, names: tuple[str, ...] = ()) -> Node:

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from stream_acq.expression import Expression, Form
+from stream_acq.model.summary import shortened
 from stream_acq.problem import Cell, Problem
 from stream_acq.sequential.findings import Constraint
 
@@ -54,15 +55,18 @@ class Checker:
         compact: Sequence[Expression],
     ) -> None:
         self.problem = problem
+        self._compact = compact
         self.full, self.compact = Batch(expressions), Batch(compact)
         self.texts = np.array(
             [c.constraint for c in constraints] + [*map(_domain_text, problem.cells)], object
         )
         self.base_score = sum(constraint.satisfied_weight for constraint in constraints)
         self.gains = np.array([c.weight - c.satisfied_weight for c in constraints])
-        variables = [cell.variable for cell in problem.cells]
-        self.low = np.array([-np.inf if v.kind == "real" else v.low for v in variables])
-        self.high = np.array([np.inf if v.kind == "real" else v.high for v in variables])
+        self.low, self.high = problem.bounds.low, problem.bounds.high
+
+    @cached_property
+    def compact_texts(self) -> np.ndarray:
+        return np.array([*shortened(self._compact, self.problem), *self.texts[self.full.size :]], object)
 
     def outside(self, rows: np.ndarray) -> np.ndarray:
         return (rows < self.low) | (rows > self.high)
@@ -116,10 +120,26 @@ class Checked:
         """The learned constraints that each example breaks, then the domains that it leaves."""
         return [self._checker.texts[places].tolist() for places in self._broken(self._checker.full)]
 
-    def violated_compact(self, texts: Sequence[str]) -> list[list[str]]:
-        """As `violated`, in terms of the compact model, whose members are written as `texts`."""
-        table = np.array([*texts, *self._checker.texts[self._checker.full.size :]], object)
-        return [table[places].tolist() for places in self._broken(self._checker.compact)]
+    @cached_property
+    def violated_compact(self) -> list[list[str]]:
+        """As `violated`, but of the compact model."""
+        return [
+            self._checker.compact_texts[places].tolist() for places in self._broken(self._checker.compact)
+        ]
+
+    def compact_counts(self) -> np.ndarray:
+        """How many examples break each member of the compact model, and then each cell's domain."""
+        batch, failing = self._checker.compact, self._rows[~self.satisfied]
+
+        def counts(rows: np.ndarray) -> np.ndarray:
+            block, within = self._checker.block(rows)
+            total = np.zeros((1, batch.size + len(block)), np.int64)
+            for places, violated in batch.violations(block, within):
+                total[0, places] = [np.count_nonzero(row) for row in violated]
+            total[0, batch.size :] = 0 if within else self._checker.outside(rows).sum(axis=0)
+            return total
+
+        return _by_blocks(counts, failing, np.int64).reshape(-1, batch.size + failing.shape[1]).sum(axis=0)
 
     def _broken(self, batch: Batch) -> list[np.ndarray]:
         broken = [np.empty(0, np.intp)] * len(self)
@@ -150,4 +170,5 @@ def _domain_text(cell: Cell) -> str:
     variable = cell.variable
     if variable.values:
         return f"{cell.symbol} in {json.dumps(variable.values, ensure_ascii=False)}"
-    return f"{variable.low} <= {cell.symbol} <= {variable.high}"
+    low = f"{variable.low} <= " if variable.low > -np.inf else ""
+    return low + cell.symbol + (f" <= {variable.high}" if variable.high < np.inf else "")

@@ -29,14 +29,15 @@ def describe(
     accepted = sum(constraint.status == "accepted" for constraint in findings.constraints)
     yield f"Learned: {accepted:,} accepted, {len(findings.constraints) - accepted:,} provisional"
     yield ""
+    size = sum(len(line.members) for line in lines)
     if lines:
-        yield f"Compact model ({counted(sum(len(line.members) for line in lines), 'constraint')}):"
+        yield f"Compact model ({counted(size, 'constraint')}{', all provisional' * (len(provisional) == size)}):"
     else:
         yield "No constraint so far: every assignment is allowed."
     for text, members in lines:
         unsure = sum(member in provisional for member in members)
         mark = "provisional" if unsure == len(members) else f"{unsure:,} of {len(members):,} provisional"
-        yield f"  {text}  # {mark}" if unsure else f"  {text}"
+        yield f"  {text}  # {mark}" if unsure and len(provisional) < size else f"  {text}"
     if remarks := list(_remarks(findings)):
         yield ""
         yield from remarks

@@ -1,5 +1,6 @@
 """Expressions as a mixed-integer programme in SCIP."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import reduce
@@ -160,16 +161,15 @@ class Encoding:
         return self._choices[node]
 
     def _variable(self, node: Node) -> Any:
-        if node.kind == "real":
-            return self.scip.addVar(lb=None)
-        return self.scip.addVar(vtype="B" if node.kind == "bool" else "I", lb=node.low, ub=node.high)
+        low, high = (None if math.isinf(end) else end for end in (node.low, node.high))
+        return self.scip.addVar(vtype={"bool": "B", "real": "C"}.get(node.kind, "I"), lb=low, ub=high)
 
     def _add(self, left: Linear, relation: str, right: float) -> None:
         self.scip.addCons(tree.COMPARISONS[relation](quicksum([left]), right))
 
 
 def _has_few_values(node: Node) -> bool:
-    return node.kind != "real" and node.high - node.low < MAX_ONE_HOT
+    return node.levels <= MAX_ONE_HOT
 
 
 def _pairwise(alldifferent: Node) -> Node:

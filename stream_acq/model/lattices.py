@@ -18,7 +18,7 @@ _STEEPNESS_COST = 4
 _SAMPLE = 300
 # A quoted name, or a whole number that is no part of a name or of a real number.
 _NUMBER = re.compile(
-    r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|((?:(?<=[<>=,] )-|(?<![\w.])(?<![\d.][eE][-+]))\d+)(?![\w.])"""
+    r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|((?:(?<=[<>=,] )-|(?<=\()-|(?<![\w.])(?<![\d.][eE][-+]))\d+)(?![\w.])"""
 )
 
 
@@ -55,7 +55,7 @@ def find_patterns(texts: Sequence[str], names: str) -> list[Pattern]:
         by_template[template][point].append(place)
     patterns = []
     for template, points in by_template.items():
-        inside = [before.count("[") > before.count("]") for before in _prefixes(template)]
+        inside = ["[" in before for before in _prefixes(template)]
         left = [_Lattice(point, (), members) for point, members in sorted(points.items())]
         for loops in _ROUNDS:
             nested = (one for one in _nest(left, inside, loops) if len(one.members) > 2 and one.steps)

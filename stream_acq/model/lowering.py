@@ -3,7 +3,6 @@
 from fractions import Fraction
 from functools import reduce
 
-
 from stream_acq.expression.tree import COMPARISONS, Node, arithmetic, constant
 
 _ZERO, _ONE = constant(0), constant(1)

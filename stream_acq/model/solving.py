@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from bn_batch.errors import InputError
+from bn_batch.files.spelling import NUMBER, TRUTH, tidy_name
 from stream_acq.examples.domains import flat_values
 from stream_acq.expression import Expression, Form, tree
 from stream_acq.model.lowering import for_solvers
@@ -91,7 +92,7 @@ def _by_column(problem: Problem, given: Mapping[str, Any]) -> Iterator[tuple[int
         places[cell.symbol] = places[cell.name] = np.array(column)
     places |= problem.columns
     for name, value in given.items():
-        columns = places.get(name, places.get(str(name).replace(", ", ",")))
+        columns = places.get(name, places.get(tidy_name(str(name))))
         if columns is None:
             raise InputError(f"the model has no variable {name!r}: its first is {problem.cells[0].name!r}")
         values = np.array(value, object)
@@ -103,7 +104,13 @@ def _by_column(problem: Problem, given: Mapping[str, Any]) -> Iterator[tuple[int
 
 
 def _code(cell: Cell, value: Any) -> float:
-    return flat_values(Problem("", (replace(cell.variable, name=cell.name, shape=()),)), [value])[0]
+    if isinstance(value, str) and not cell.variable.values:
+        text = value.strip().casefold()
+        value = float(text) if NUMBER["."].fullmatch(text) else TRUTH.get(text, value)
+    try:
+        return flat_values(Problem("cell", (replace(cell.variable, name="cell", shape=()),)), [value])[0]
+    except InputError as error:
+        raise InputError(cell.name + str(error).removeprefix("cell")) from None
 
 
 def _broken_by(fixed: dict[int, float], constraints: Sequence[Expression], problem: Problem) -> Iterator[str]:

@@ -29,7 +29,7 @@ class _SlicingPrinter(PythonPrinter):
     def shortened(self, expression: Expression) -> str:
         text, form, self.cells = expression
         if form not in self._has_list:
-            self._has_list[form] = any(n.op in _LISTS and len(n.args) > 2 for n in form.tree.walk())
+            self._has_list[form] = any(n.op in _LISTS and len(n.args) > 1 for n in form.tree.walk())
         # An expression with a loop is a user's own, and already as short as it gets.
         return self.text(form.tree) if self._has_list[form] and " for " not in text else text
 
@@ -37,7 +37,7 @@ class _SlicingPrinter(PythonPrinter):
         return self.problem.cells[self.cells[node.value]].symbol
 
     def operation(self, node: Node) -> str:
-        if node.op == "+" and len(node.args) > 2 and (items := self._grouped(node.args)):
+        if node.op == "+" and (items := self._grouped(node.args)):
             return f"sum({items})"
         return super().operation(node)
 
@@ -50,11 +50,10 @@ class _SlicingPrinter(PythonPrinter):
         return super().call(node)
 
     def _grouped(self, nodes: Sequence[Node]) -> str | None:
-        if len(nodes) < 3:
-            return None
         if all(node.op == "cell" for node in nodes):
             columns = sorted(self.cells[node.value] for node in nodes)
-            if slices := _slices([self.problem.cells[column] for column in columns]):
+            cells = [self.problem.cells[column] for column in columns]
+            if slices := (len(cells) > 2 and _slices(cells)) or _diagonal(cells):
                 return slices
         texts = [self.text(node) for node in nodes]
         pattern, *others = find_patterns(texts, "kmn") if len(set(texts)) == len(texts) > 3 else (None, None)
@@ -101,6 +100,19 @@ def _slice(cells: list[Cell]) -> str | None:
         return None
     name = cells[0].symbol.partition("[")[0]
     return name if set(parts) <= {":"} else f"{name}[{','.join(parts)}]"
+
+
+def _diagonal(cells: list[Cell]) -> str | None:
+    variable = cells[0].variable
+    if len(variable.shape) != 2 or any(cell.variable is not variable for cell in cells):
+        return None
+    (rows, columns), (row, column) = variable.shape, cells[0].position
+    name = cells[0].symbol.partition("[")[0]
+    for array, step, offset in ((name, 1, column - row), (f"{name}[:,::-1]", -1, columns - 1 - column - row)):
+        whole = [(i, j) for i in range(rows) if 0 <= (j := column + step * (i - row)) < columns]
+        if [cell.position for cell in cells] == whole:
+            return f"{array}.diagonal({offset})"
+    return None
 
 
 def _range(loop: Loop) -> str:

@@ -75,13 +75,13 @@ def _literals(form: Form, size: int) -> list[int]:
     """For each slot, the bits of the values that make the form true. Empty unless the form is a clause."""
     root = form.tree
     if root.op in ("<=", ">=") and all(
-        side.op == "cell" and (side.low, side.high) == (0, 1) for side in root.args
+        side.op == "cell" and (side.low, side.levels) == (0, 2) for side in root.args
     ):
         return [0b01, 0b10] if root.op == "<=" else [0b10, 0b01]
     literals = [0] * size
     for literal in root.args if root.op == "or" else ():
         cell, *others = {node for node in literal.walk() if node.op == "cell"}
-        if others or cell.high - cell.low >= MAX_VALUES:
+        if others or cell.levels > MAX_VALUES:
             return []
         holds = Form(literal).evaluate({cell.value: np.arange(cell.low, cell.high + 1)}.__getitem__)
         literals[cell.value] |= sum(1 << int(place) for place in np.flatnonzero(holds))

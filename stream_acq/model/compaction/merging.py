@@ -28,6 +28,8 @@ def merge(rules: list[Rule], terms: Terms) -> dict[Term, Values]:
             rule.live = place in needed
         if len(needed) > 1 and len(values) == 1:
             _join(group, values[0], (low, high), terms)
+        elif len(needed) > 1 and len(term) == 2:
+            _pair_opposites([rule for rule in group if rule.live], terms)
         if is_cell and values:
             terms.narrow(term[0][0], values)
     return allowed
@@ -79,6 +81,20 @@ def _join(
             other.live = other is rule
         rule.expression = Expression("", form, rule.expression.cells)
         return
+
+
+def _pair_opposites(group: list[Rule], terms: Terms) -> None:
+    """`x - y != k` and `x - y != -k` become `abs(x - y) != k`."""
+    by_values = {rule.values: rule for rule in group}
+    for rule in group:
+        _, form, cells = rule.expression
+        opposite = by_values.get(sets.negated(rule.values))
+        match form.tree:
+            case Node("!=", (Node("-", kind="int") as term, Node("constant", value=k))) if k > 0 and opposite:
+                if opposite.live and opposite is not rule and all(side.op == "cell" for side in term.args):
+                    both = tree.comparison("!=", tree.arithmetic("abs", term), tree.constant(k))
+                    rule.expression, opposite.live = Expression("", terms.form(both), cells), False
+                    rule.values = sets.intersection(rule.values, opposite.values)
 
 
 @lru_cache(maxsize=4096, typed=True)

@@ -167,7 +167,7 @@ class Terms:
             case Node("count", (*items, value)):
                 return sum(self._add(tree.comparison("==", item, value), weight, weights) for item in items)
             case Node("==", (Node("cell") as cell, Node("constant") as value)) if (
-                cell.high - cell.low == 1 and value.value in (cell.low, cell.high)
+                cell.levels == 2 and value.value in (cell.low, cell.high)
             ):
                 if value.value == cell.high:
                     return self._add(cell, weight, weights) - weight * cell.low

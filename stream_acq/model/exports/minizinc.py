@@ -1,5 +1,6 @@
 """A MiniZinc model. Arrays count from 0, and categories are enumerations."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from typing import ClassVar
@@ -9,14 +10,15 @@ from stream_acq.expression.printing import Printer
 from stream_acq.expression.tree import Node
 from stream_acq.model.exports.names import Identifiers, cell_symbols
 from stream_acq.model.lowering import for_solvers
-from stream_acq.problem import Problem
+from stream_acq.problem import Problem, Variable
 
+REAL_REACH = 1e15  # for a real without a domain: Gecode, the default solver, needs bounds
 # Keywords, then the annotations and settings that the standard and solver libraries declare.
 _RESERVED = re.compile(
     r"""ann|annotation|any|array|bool|case|constraint|default|diff|div|else|elseif|endif|enum|false|float
     |function|if|in|include|infinity|int|intersect|let|list|maximize|minimize|mod|not|of|op|opt|output|par
     |predicate|record|satisfy|set|solve|string|subset|superset|symdiff|test|then|true|tuple|type|union|var
-    |variant_record|where|xor
+    |variant_record|where|xor|it
     |bounds|complete|domain|impact|indomain|largest|occurrence|random|smallest
     |(activity|add|afc|annotated|anti|array|cache|ctx|debug|dom|empty|float|fzn|indomain|is|json|lazy|maybe
     |mzn|outdomain|promise|restart|MIP|NEURON|NT)_.*|.*_(propagation|constraint|constrained|regret|cut|cse)
@@ -54,7 +56,7 @@ class _MiniZincPrinter(Printer):
 
     def call(self, node: Node) -> str:
         if node.op == "count":
-            return f"count([{self.numbers(node.args[:-1])}], {self.numbers(node.args[-1:])})"
+            return f"sum(it in [{self.numbers(node.args[:-1])}])(it == {self.numbers(node.args[-1:])})"
         items = self.numbers(node.args)
         return f"abs({items})" if node.op == "abs" else f"{'sum' if node.op == '+' else node.op}([{items}])"
 
@@ -62,11 +64,16 @@ class _MiniZincPrinter(Printer):
         return ", ".join(f"bool2int({self.text(n)})" if n.kind == "bool" else self.text(n) for n in nodes)
 
 
+def _range(variable: Variable) -> str:
+    low, high = variable.low, variable.high
+    return f"{-REAL_REACH if math.isinf(low) else low}..{REAL_REACH if math.isinf(high) else high}"
+
+
 def export(problem: Problem, constraints: Sequence[Expression]) -> Iterator[str]:
     identifiers = Identifiers(_RESERVED.fullmatch)
     names = identifiers.take(variable.name for variable in problem.variables)
     yield f"% The model that stream-acq learned for {problem.name!a}."
-    yield 'include "alldifferent.mzn";\ninclude "count.mzn";\n'
+    yield 'include "alldifferent.mzn";\n'
     enums, members = {}, {}
     for variable in problem.variables:
         if variable.values and variable.values not in enums:
@@ -76,10 +83,10 @@ def export(problem: Problem, constraints: Sequence[Expression]) -> Iterator[str]
             renamed = "" if tuple(members[variable.values]) == variable.values else f"  % {variable.values!a}"
             yield f"enum {enums[variable.values]} = {{{listed}}};{renamed}"
     for variable in problem.variables:
-        domain = {"bool": "bool", "real": "float", "category": enums.get(variable.values)}.get(variable.kind)
+        domain = "bool" if variable.kind == "bool" else enums.get(variable.values) or _range(variable)
         array = f"array[{', '.join(f'0..{n - 1}' for n in variable.shape)}] of " if variable.shape else ""
         renamed = "" if names[variable.name] == variable.name else f"  % {variable.name!a}"
-        yield f"{array}var {domain or f'{int(variable.low)}..{int(variable.high)}'}: {names[variable.name]};{renamed}"
+        yield f"{array}var {domain}: {names[variable.name]};{renamed}"
     yield ""
     printer = _MiniZincPrinter(cell_symbols(problem, names), members)
     for _, form, cells in constraints:

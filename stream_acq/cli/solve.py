@@ -1,0 +1,132 @@
+"""`stream-acq solve`."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from bn_batch.errors import InputError
+from stream_acq.cli import options
+from stream_acq.cli.check import model_argument
+
+if TYPE_CHECKING:
+    from stream_acq.model.solving import Solution
+    from stream_acq.problem import Problem
+
+_MAX_PARTIAL_BYTES = 2**26
+_FAILURES = {
+    "infeasible": "The model has no solution that meets these conditions.",
+    "unbounded": "The objective has no best value: bound it with --where.",
+    "time_limit": "Time ran out before a solution was found or ruled out: raise --time-limit.",
+}
+
+
+@click.command("solve")
+@model_argument
+@click.option(
+    "--set", "settings", metavar="NAME=VALUE", multiple=True, help='Fix a value, as in "grid[0,0]=5".'
+)
+@click.option(
+    "--partial",
+    metavar="FILE",
+    type=click.Path(allow_dash=True, readable=False, path_type=Path),
+    help="Values to keep: a table of one row with empty cells, or a JSON object with nulls.",
+)
+@click.option("--where", metavar="EXPRESSION", multiple=True, help="A further constraint.")
+@click.option("--minimize", metavar="EXPRESSION", help="Find the solution with the least value of this.")
+@click.option("--maximize", metavar="EXPRESSION", help="Find the solution with the greatest value of this.")
+@click.option("--time-limit", metavar="SECONDS", type=float, default=60, show_default=True)
+@options.accepted_only_option
+@click.option("--format", type=click.Choice(["text", "json", "csv"]), default="text", show_default=True)
+def command(
+    model_file: Path,
+    settings: tuple[str, ...],
+    partial: Path | None,
+    accepted_only: bool,
+    format: str,
+    **request: Any,
+) -> None:
+    """Find a solution of a model: any, one that completes given values, or the best.
+
+    MODEL.json comes from `learn --format json`. The exit status is 1 if no solution was found.
+    """
+    from stream_acq.model import Model
+
+    model = Model.load(model_file)
+    given = _read_partial(partial, model.problem) if partial else {}
+    for setting in settings:
+        name, equals, value = setting.partition("=")
+        if not equals:
+            raise InputError(f"--set takes NAME=VALUE, not {setting!r}")
+        given[name.strip()] = value
+    with options.progress_bar("Solving"):
+        solution = (model.accepted_only() if accepted_only else model).solve(given, **request)
+    if format == "json":
+        click.echo(json.dumps(asdict(solution)))
+    elif solution.values is None:
+        options.say("\n  The given values break ".join([_FAILURES[solution.status], *solution.violated]))
+    else:
+        text = (
+            _as_csv(solution.values, model.problem) if format == "csv" else "".join(_as_text(solution.values))
+        )
+        click.echo(text.encode(), nl=False)
+        if solution.objective is not None:
+            click.echo(_objective(solution), err=format == "csv")
+    if solution.values is None:
+        raise click.exceptions.Exit(1)
+
+
+def _read_partial(path: Path, problem: Problem) -> dict[str, Any]:
+    from bn_batch.files.source import Source
+    from bn_batch.files.table import open_table
+
+    source = Source(path)
+    if source.start.lstrip().startswith(b"{"):
+        try:
+            given = json.loads(source.read(_MAX_PARTIAL_BYTES))
+        except (ValueError, RecursionError) as error:
+            raise source.error(f"it is not one JSON object: {error}") from None
+        if isinstance(given.get("values"), dict):
+            given = given["values"]
+    else:
+        given, *others = open_table(source).read(2).to_pylist()
+        if others:
+            raise source.error("it has several rows; give one partial assignment at a time")
+    return {name: value for name, value in given.items() if name != "solution" or name in problem.columns}
+
+
+def _objective(solution: Solution) -> str:
+    if solution.status == "optimal":
+        return f"Objective: {solution.objective:.12g}, which is optimal"
+    bound = "" if solution.bound is None else f"; nothing is better than {solution.bound:.12g}"
+    return f"Objective: {solution.objective:.12g}, the best found in the time{bound}"
+
+
+def _as_text(values: dict[str, Any]) -> Iterator[str]:
+    import numpy as np
+
+    for name, value in values.items():
+        texts = np.array(value).astype(str)
+        if texts.ndim < 2:
+            yield f"{name} = {' '.join(texts.ravel())}\n"
+            continue
+        width = max(map(len, texts.flat))
+        for outer in np.ndindex(texts.shape[:-2]):
+            yield f"{name}{list(outer) or ''} =\n"
+            yield from (f"  {' '.join(text.rjust(width) for text in row)}\n" for row in texts[outer])
+
+
+def _as_csv(values: dict[str, Any], problem: Problem) -> str:
+    import numpy as np
+
+    row = [item for value in values.values() for item in np.array(value, object).flat]
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([[cell.name for cell in problem.cells], row])
+    return text.getvalue()
