@@ -14,35 +14,48 @@ from stream_acq.problem import Problem
 ACCEPTED, REJECTED, PROVISIONAL, DROPPED = range(4)
 
 
-def _sequential_test(violated):
+def _branching(violated):
+    """The sequential test of a candidate, given when an example violates it."""
+    violated = njit(inline="always")(violated)
+
     @njit(inline="always")
     def test(values, labels, accept, reject, candidate):
         a = r = 0
         for example in range(len(labels)):
             if violated(values, example, candidate):
-                if labels[example]:
-                    r += 1
-                    if r == reject:
-                        return REJECTED
-                else:
-                    a += 1
-                    if a == accept:
-                        return ACCEPTED
+                r += labels[example]
+                a += not labels[example]
+                if (r == reject) | (a == accept):
+                    return REJECTED if r == reject else ACCEPTED
         return PROVISIONAL if r == 0 and a > 0 else DROPPED
 
     return test
 
 
-def _inlined(function):
-    return _sequential_test(njit(inline="always")(function))
+def _branch_free(violated):
+    """The same test. On clauses, whose violations defeat branch prediction, it is twice as fast."""
+    violated = njit(inline="always")(violated)
+
+    @njit(inline="always")
+    def test(values, labels, accept, reject, candidate):
+        a = r = 0
+        for example in range(len(labels)):
+            broken = violated(values, example, candidate)
+            r += broken & labels[example]
+            a += broken & ~labels[example]
+            if (r == reject) | (a == accept):
+                return REJECTED if r == reject else ACCEPTED
+        return PROVISIONAL if r == 0 and a > 0 else DROPPED
+
+    return test
 
 
-_at_most = _inlined(lambda x, e, c: x[c[0], e] > x[c[1], e])
-_different = _inlined(lambda x, e, c: x[c[0], e] == x[c[1], e])
-_at_least = _inlined(lambda x, e, c: x[c[0], e] < x[c[1], e])
-_apart = _inlined(lambda x, e, c: abs(x[c[0], e] - x[c[1], e]) < c[2])
-_distances_differ = _inlined(lambda x, e, c: abs(x[c[0], e] - x[c[1], e]) == abs(x[c[2], e] - x[c[3], e]))
-_clause = _inlined(lambda false, e, c: false[c[0], e] & false[c[1], e] & false[c[2], e])
+_at_most = _branching(lambda x, e, c: x[c[0], e] > x[c[1], e])
+_different = _branching(lambda x, e, c: x[c[0], e] == x[c[1], e])
+_at_least = _branching(lambda x, e, c: x[c[0], e] < x[c[1], e])
+_apart = _branching(lambda x, e, c: abs(x[c[0], e] - x[c[1], e]) < c[2])
+_distances_differ = _branching(lambda x, e, c: abs(x[c[0], e] - x[c[1], e]) == abs(x[c[2], e] - x[c[3], e]))
+_clause = _branch_free(lambda false, e, c: false[c[0], e] & false[c[1], e] & false[c[2], e])
 
 
 @njit

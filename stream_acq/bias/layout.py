@@ -71,7 +71,7 @@ def diagonals(grid: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
 def windows(grid: np.ndarray, length: int) -> list[np.ndarray]:
     """For each axis, every run of `length` cells along it: a view, whose last axis is the run."""
     return [
-        np.lib.stride_tricks.sliding_window_view(along(grid, axis), length, axis=1)
+        np.lib.stride_tricks.sliding_window_view(np.moveaxis(grid, axis, -1), length, axis=-1)
         for axis, size in enumerate(grid.shape)
         if length <= size
     ]

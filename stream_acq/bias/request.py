@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from bn_batch.errors import InputError
+from bn_batch.files.spelling import shown
 from stream_acq.bias.catalogue import MAX_CANDIDATES
 from stream_acq.bias.vocabulary import RELATIONS, Vocabulary
 from stream_acq.problem import Variable
+from stream_acq.problem.checks import choices, is_integer, is_real
 
 MAX_LISTED = 20_000_000
 MAX_OPERANDS = 1_000_000
@@ -18,27 +20,35 @@ MAX_OPTION_LENGTH = 10_000
 MAX_CONSTANT = 2**53
 
 
-class TooLarge(InputError):
-    """A family asked for more room than it may have."""
+class OverBudget(Exception):
+    """A family asked the default bias for more room than it has."""
 
 
 class Request:
     """A family reads its options, calls `reserve` once, and only then adds to the vocabulary `words`.
 
-    A request with a `budget` comes from the default bias, and is `lean`: it wants no candidate that
-    another default family states.
+    `number` is the table's place in the problem. A request with a `budget` comes from the default bias,
+    and is `lean`: it wants no candidate that another default family states.
     """
 
-    def __init__(self, words: Vocabulary, table: Mapping[str, Any], budget: int | None = None) -> None:
+    def __init__(
+        self,
+        words: Vocabulary,
+        table: Mapping[str, Any],
+        *,
+        number: int | None = None,
+        budget: int | None = None,
+    ) -> None:
         self.words = words
         self.problem = words.problem
         self.table = table
         self.family: str = table["family"]
+        self._field = () if number is None else ("bias", number)
         self.budget = budget
         self.lean = budget is not None
 
-    def error(self, message: str) -> InputError:
-        return InputError(f"bias family {self.family!r}: {message}")
+    def error(self, reason: str, *option: str) -> InputError:
+        return self.problem.error((*self._field, *option), reason)
 
     def reserve(self, candidates: int, *, listed: int = 0, operands: int = 0) -> None:
         """Refuse a family too large to build. `listed` counts the entries of its tables, and `operands` the
@@ -48,11 +58,12 @@ class Request:
             (listed, MAX_LISTED, "combinations of variables"),
             (operands, MAX_OPERANDS, "operands in its terms"),
         ):
-            limit = limit if self.budget is None else min(limit, self.budget)
+            if self.budget is not None and amount > min(limit, self.budget):
+                raise OverBudget
             if amount > limit:
-                shown = f"{amount:,}" if amount < 10**15 else f"about 1e{math.log10(amount):.0f}"
-                raise TooLarge(
-                    f"bias family {self.family!r} would have {shown} {unit} and the limit is {limit:,}: "
+                size = f"{amount:,}" if amount < 10**15 else f"about 1e{math.log10(amount):.0f}"
+                raise self.error(
+                    f"the family {self.family} would have {size} {unit} and the limit is {limit:,}; "
                     "name fewer `variables` or narrow its other options"
                 )
 
@@ -63,11 +74,10 @@ class Request:
             return suitable
         names = set(self.items("variables", (), _is_text, "names of variables"))
         for name in sorted(names - {variable.name for variable in suitable}):
-            known = name in self.problem.columns
-            raise self.error(
-                f"`variables` names {name!r}, "
-                + ("whose type or domain does not suit this family" if known else "which is not declared")
-            )
+            if name in self.problem.columns:
+                raise self.error(f"the type or domain of {name!r} does not suit {self.family}", "variables")
+            remedy = choices(name, list(self.problem.columns)[:50])
+            raise self.error(f"{shown(name)} is not a declared variable; {remedy}", "variables")
         return [variable for variable in suitable if variable.name in names]
 
     def cells(self, variables: Sequence[Variable]) -> np.ndarray:
@@ -93,12 +103,14 @@ class Request:
         """One of `allowed`, by default the first."""
         value = self.table.get(option, allowed[0])
         if value not in allowed:
-            raise self.error(f"`{option}` is {value!r}: use one of {_quoted(allowed)}")
+            raise self.error(f"use one of {_quoted(allowed)}, not {shown(value)}", option)
         return value
 
     def integers(self, option: str, default: Sequence[int], low: int, high: int = 2**31 - 1) -> list[int]:
         wanted = f"whole numbers from {low} to {high:,}"
-        return self.items(option, default, lambda item: type(item) is int and low <= item <= high, wanted)
+        return [
+            int(n) for n in self.items(option, default, lambda n: is_integer(n) and low <= n <= high, wanted)
+        ]
 
     def items(self, option: str, default: Sequence, valid: Callable[[Any], bool], wanted: str) -> list:
         """An option that takes one value or a list of them, without repeats."""
@@ -107,10 +119,10 @@ class Request:
         value = self.table[option]
         items = value if isinstance(value, list | tuple | range) else [value]
         if not 0 < len(items) <= MAX_OPTION_LENGTH:
-            raise self.error(f"`{option}` has {len(items):,} entries: give 1 to {MAX_OPTION_LENGTH:,}")
+            raise self.error(f"give 1 to {MAX_OPTION_LENGTH:,} entries, not {len(items):,}", option)
         for item in items:
             if not valid(item):
-                raise self.error(f"`{option}` holds {item!r}: use {wanted}")
+                raise self.error(f"use {wanted}, not {shown(item)}", option)
         return list(dict.fromkeys(items))
 
 
@@ -118,8 +130,8 @@ def _is_text(item: object) -> bool:
     return isinstance(item, str)
 
 
-def _is_number(item: object) -> bool:
-    return isinstance(item, int | float) and not isinstance(item, bool) and abs(item) <= MAX_CONSTANT
+def _is_number(item: Any) -> bool:
+    return is_real(item) and abs(item) <= MAX_CONSTANT
 
 
 def _quoted(names: Collection[str]) -> str:

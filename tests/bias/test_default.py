@@ -7,9 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stream_acq.bias.families.default import BUDGET
+from stream_acq.bias.families import build_bias
+from stream_acq.bias.families.default import MOST_BUDGET
 from stream_acq.expression import Parser
 from stream_acq.generators import benchmark
+from stream_acq.problem import Problem
 from tests.bias.candidates import (
     SHIFTS,
     bias_of,
@@ -104,6 +106,13 @@ def test_it_holds_the_roster_and_3_sat():
         assert set(chosen.target) <= set(candidates(chosen.problem.variables))
 
 
+def test_a_month_long_roster_keeps_its_rest_rules_and_windows():
+    bias = bias_of([categories("x", SHIFTS, 20, 28)])
+    found, x = set(texts(bias, np.arange(bias.sizes()["compare"], bias.size))), names(20, 28)
+    assert 'x[19,26] != "night" or x[19,27] != "day"' in found
+    assert f'[{", ".join(x[3, 9:16])}].count("off") >= 2' in found
+
+
 def test_binary_clauses_pool_by_offset_and_signs():
     assert {f"not {a} or {b}" for a, b in pairwise(names(6))} in patterns(
         [booleans("x", 6)], "clause", arity=2
@@ -117,10 +126,18 @@ def test_it_says_what_it_left_out_for_size():
     assert bias_of([integers("x", 1, 8, 8)]).left_out == []
 
 
+def test_a_table_beside_the_default_takes_over_its_family():
+    tables = ({"family": "default"}, {"family": "compare", "relations": ["!="]})
+    variables = (integers("x", 1, 8, 8),)
+    assert build_bias(Problem("test", variables, tables)).sizes() == bias_of(variables).sizes() | {
+        "compare": 28
+    }
+
+
 def test_compare_stays_however_large():
     bias = bias_of([integers("x", 0, 99, 5000)])
     assert bias.sizes()["compare"] == 6 * 5000 * 4999 // 2
-    assert bias.size - bias.sizes()["compare"] <= BUDGET
+    assert bias.size - bias.sizes()["compare"] <= MOST_BUDGET
 
 
 SHAPES = st.lists(st.integers(1, 4), max_size=3)

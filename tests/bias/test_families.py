@@ -139,7 +139,7 @@ def test_variables_narrow_a_family():
 
 def test_expressions_are_parsed_and_never_run():
     assert candidates(VECTOR, "expression", expressions=["x[0] * x[1] <= 9"] * 2) == ["x[0] * x[1] <= 9"]
-    with pytest.raises(InputError, match="bias family 'expression'"):
+    with pytest.raises(InputError, match=r"bias\[0\]: .*print"):
         bias_of(VECTOR, "expression", expressions=["print(1)"])
 
 
@@ -160,12 +160,12 @@ def test_a_family_from_python(monkeypatch):
     ("family", "options", "message"),
     [
         ("compair", {}, "did you mean 'compare'"),
-        ("xyz", {}, "choose from compare, clause"),
+        ("xyz", {}, "the choices are compare, clause"),
         ("compare", {"relation": ["<"]}, "did you mean 'relations'"),
-        ("compare", {"relations": ["=<"]}, "`relations` holds '=<'"),
-        ("compare", {"relations": [["<"]]}, "`relations` holds"),
-        ("compare", {"relations": []}, "has 0 entries"),
-        ("compare", {"variables": ["y"]}, "'y', which is not declared"),
+        ("compare", {"relations": ["=<"]}, "relations: use any of .* not '=<'"),
+        ("compare", {"relations": [["<"]]}, "relations: use any of"),
+        ("compare", {"relations": []}, "entries, not 0"),
+        ("compare", {"variables": ["y"]}, "'y' is not a declared"),
         ("clause", {"variables": ["x"]}, "does not suit"),
         ("clause", {}, "two values each"),
         ("clause", {"arity": 0}, "whole numbers from 1"),
@@ -177,7 +177,7 @@ def test_a_family_from_python(monkeypatch):
         ("sum", {"over": ["diagonals"]}, "no candidates"),
         ("count", {"values": ["night"]}, "in no domain"),
         ("expression", {}, "expressions = "),
-        ("default", {"arity": 2}, "no option 'arity'"),
+        ("default", {"arity": 2}, "arity: .* no such option"),
     ],
 )
 def test_bad_options_are_named(family, options, message):

@@ -118,7 +118,7 @@ def learned(findings, status):
 
 @pytest.fixture(autouse=True)
 def as_if_large():
-    """Small biases take the paths of huge ones: several threads, and a screen if rejections are summarised."""
+    """Small biases take the paths of huge ones: threads, and a screen if rejections are summarised."""
     with (
         mock.patch.object(threads, "_WORTH_A_THREAD", 0),
         mock.patch.object(SequentialRule, "stored_at_once", 0),

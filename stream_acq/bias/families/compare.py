@@ -8,8 +8,10 @@ import numpy as np
 from stream_acq.bias import layout, patterns
 from stream_acq.bias.domains import comparable, is_binary, is_number
 from stream_acq.bias.parts import Pairs, Part, Relations
-from stream_acq.bias.request import MAX_LISTED, Request
+from stream_acq.bias.request import Request
 from stream_acq.bias.vocabulary import RELATIONS
+
+_MOST_MIXED_PAIRS = 1_000_000
 
 
 def compare(request: Request) -> Iterator[Part]:
@@ -20,7 +22,7 @@ def compare(request: Request) -> Iterator[Part]:
         flags = request.cells([v for v in group if request.lean and is_binary(v)])
         if not is_number(group[0]):
             yield on_all_pairs(request, cells, cells, equalities)
-        elif 0 < len(flags) * len(cells) <= MAX_LISTED or len(flags) == len(cells):
+        elif 0 < len(flags) * len(cells) <= _MOST_MIXED_PAIRS or len(flags) == len(cells):
             # An order between two Booleans is a clause.
             others = np.setdiff1d(cells, flags)
             left, right = np.sort([np.repeat(flags, len(others)), np.tile(others, len(flags))], axis=0)

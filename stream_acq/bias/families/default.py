@@ -3,82 +3,111 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from stream_acq.bias.domains import is_discrete, levels
+from stream_acq.bias.domains import is_number, levels
 from stream_acq.bias.families.registry import FAMILIES
 from stream_acq.bias.families.totals import LINES
 from stream_acq.bias.parts import Part
-from stream_acq.bias.request import Request, TooLarge
+from stream_acq.bias.request import OverBudget, Request
 from stream_acq.bias.vocabulary import Vocabulary
 from stream_acq.problem import Problem
 
-# Room for the families other than `compare`, which is always kept.
-BUDGET = 90_000
+# `compare` is always kept. The other families share as much room as it takes, within these limits.
+LEAST_BUDGET, MOST_BUDGET = 90_000, 400_000
+# A few values usually stand for kinds of thing; more, in an array, for amounts or places.
+_KINDS_IN_AN_ARRAY, _KINDS = 5, 16
 
 
-class _Wish(NamedTuple):
-    """A family, the most room it may take, its options, and narrower options to fall back on in turn,
-    each with a phrase for what it gives up."""
-
-    family: str
-    room: int
+class _Attempt(NamedTuple):
+    room: int  # the most candidates it may have
     options: dict[str, Any]
-    fallbacks: tuple[tuple[str, dict[str, Any]], ...] = ()
+    loss: str = ""  # what it leaves out of the family
 
 
 def default_bias(words: Vocabulary) -> tuple[list[Part], list[str]]:
-    """The parts, and what was left out for size."""
-    parts = _build(words, {"family": "compare"}, BUDGET)
-    left_out, budget = [], BUDGET
-    for family, room, options, fallbacks in _wishes(words.problem):
-        name = f"{family} of arity {options['arity']}" if "arity" in options else family
-        for loss, narrower in (("", {}), *fallbacks):
+    """The parts, and what was left out for size. A family with a table of its own is left to that table."""
+    named = {table["family"] for table in words.problem.bias}
+    parts = [] if "compare" in named else _build(words, {"family": "compare"}, MOST_BUDGET)
+    budget = min(max(sum(part.size for part in parts), LEAST_BUDGET), MOST_BUDGET)
+    left_out = []
+    for family, attempts in _wishes(words.problem):
+        if family in named:
+            continue
+        name = f"clause of arity {attempts[0].options['arity']}" if family == "clause" else family
+        for room, options, loss in attempts:
             try:
-                built = _build(words, {"family": family, **options, **narrower}, min(room, budget))
-            except TooLarge:
+                built = _build(words, {"family": family, **options}, min(room, budget))
+            except OverBudget:
                 continue
-            parts += built
-            budget -= sum(part.size for part in built)
-            left_out += [f"{name} {loss}" if built else name] if loss else []
-            break
+            if built or not loss:
+                parts += built
+                budget -= sum(part.size for part in built)
+                left_out += [f"{name} {loss}"] if loss else []
+                break
         else:
             left_out.append(name)
     return parts, left_out
 
 
 def _build(words: Vocabulary, table: dict[str, Any], budget: int) -> list[Part]:
-    return [part for part in FAMILIES[table["family"]].build(Request(words, table, budget)) if part.size]
+    parts = FAMILIES[table["family"]].build(Request(words, table, budget=budget))
+    return [part for part in parts if part.size]
 
 
-def _wishes(problem: Problem) -> Iterator[_Wish]:
-    """The most useful first. Families that mostly restate simpler ones get little room."""
-    adjacent = ("between cells that are not neighbours", {"pairs": "adjacent"})
-    no_windows = ("over sliding windows", {"over": [name for name in LINES if name != "windows"]})
-    rows_only = ("over anything but rows and columns", {"over": ["rows", "columns"]})
-    small = ("of all but rows and columns with constants up to 3", {**rows_only[1], "constants": range(4)})
-
-    yield _Wish("bound", 20_000, {}, (("with == and !=", {"relations": ["<=", ">="]}),))
-    yield _Wish("clause", 50_000, {"arity": 2})
-    yield _Wish("sum", 20_000, {}, (no_windows, rows_only))
-    yield _Wish("count", 20_000, {}, (no_windows, rows_only, small))
-    # A few values usually stand for kinds of thing; many, in an array, for amounts or places.
+def _wishes(problem: Problem) -> Iterator[tuple[str, list[_Attempt]]]:
+    """Each family, the most useful first, with ever narrower attempts at it. Families that mostly restate
+    simpler ones get little room."""
     kinds = [
         variable
         for variable in problem.variables
-        if 2 <= levels(variable) <= (5 if variable.shape and not variable.values else 16)
+        if 2 <= levels(variable) <= (_KINDS_IN_AN_ARRAY if variable.shape and is_number(variable) else _KINDS)
     ]
+    widest = max((levels(variable) for variable in problem.variables if is_number(variable)), default=0)
+    inequalities = {"relations": ["<=", ">="]}
+    adjacent, distant = {"pairs": "adjacent"}, "between cells that are not neighbours"
+
+    yield "bound", [_Attempt(20_000, {}), _Attempt(60_000, inequalities, "with == and !=")]
+    yield "clause", [_Attempt(50_000, {"arity": 2})]
     if any(levels(variable) > 2 for variable in kinds):
-        neighbours_only = ("with ==, and " + adjacent[0], {**adjacent[1], "relations": ["!="]})
-        yield _Wish(
-            "implication", 15_000, {"variables": [v.name for v in kinds]}, (adjacent, neighbours_only)
-        )
-    yield _Wish("clause", 85_000, {"arity": 3})
-    yield _Wish("difference", 50_000, {}, (("with <=, >= and ==", {"relations": ["!="]}), adjacent))
-    at_least = ("with <= and ==", {"relations": [">="]})
-    near = ("other than >= 2 to 10", {"relations": [">="], "constants": range(2, 11)})
-    widest = max((levels(variable) for variable in problem.variables if is_discrete(variable)), default=0)
-    narrower = (at_least, near, adjacent) if widest > 10 else (at_least, adjacent)
-    yield _Wish("distance", 50_000, {"relations": ["<=", ">=", "=="]}, narrower)
-    yield _Wish("distance-pairs", 20_000, {}, (adjacent,) if len(problem.cells) <= 50 else ())
-    yield _Wish("quotient", 20_000, {})
-    yield _Wish("difference-pairs", 2_500, {"pairs": "same-offset"})
-    yield _Wish("triple", 5_000, {})
+        named = {"variables": [variable.name for variable in kinds]}
+        excluding = named | adjacent | {"relations": ["!="]}
+        implications = [
+            _Attempt(15_000, named),
+            _Attempt(15_000, named | adjacent, distant),
+            _Attempt(MOST_BUDGET, excluding, f"with ==, and {distant}"),
+        ]
+        yield "implication", implications
+
+    # Without amounts, little else can use the room.
+    room = 20_000 if widest > _KINDS_IN_AN_ARRAY else MOST_BUDGET
+    straight = {"over": ["rows", "columns"]}
+    totals = [
+        _Attempt(room, {}),
+        _Attempt(room, {"over": [name for name in LINES if name != "windows"]}, "over sliding windows"),
+        _Attempt(room, straight, "over anything but rows and columns"),
+    ]
+    few = _Attempt(room, straight | {"constants": range(4)}, "other than up to 3 in a row or a column")
+    yield "count", [*totals, few]
+    yield "sum", totals
+    yield "clause", [_Attempt(85_000, {"arity": 3})]
+
+    differences = [
+        _Attempt(50_000, {}),
+        _Attempt(50_000, {"relations": ["!="]}, "with <=, >= and =="),
+        _Attempt(50_000, adjacent, distant),
+    ]
+    yield "difference", differences
+    # `difference` states both halves of a distance that is not k.
+    not_excluding, at_least = {"relations": ["<=", ">=", "=="]}, {"relations": [">="]}
+    distances = [
+        _Attempt(50_000, not_excluding),
+        _Attempt(50_000, at_least, "with <= and =="),
+        _Attempt(
+            50_000 if widest > 10 else 0, at_least | {"constants": range(2, 11)}, "other than >= 2 to 10"
+        ),
+        _Attempt(50_000, not_excluding | adjacent, distant),
+    ]
+    yield "distance", distances
+    yield "distance-pairs", [_Attempt(20_000, {}), _Attempt(2_500, adjacent, distant)]
+    yield "quotient", [_Attempt(20_000, {})]
+    yield "difference-pairs", [_Attempt(2_500, {"pairs": "same-offset"})]
+    yield "triple", [_Attempt(5_000, {})]

@@ -19,9 +19,11 @@ def from_function(function: Callable[..., Iterable[str]], request: Request) -> I
     options = {name: value for name, value in request.table.items() if name != "family"}
     texts = list(islice(function(request.problem, **options), MAX_OPTION_LENGTH + 1))
     if len(texts) > MAX_OPTION_LENGTH:
-        raise request.error(f"it gives more than {MAX_OPTION_LENGTH:,} expressions, which is the limit")
+        raise request.error(
+            f"{request.family} gives more expressions than the limit of {MAX_OPTION_LENGTH:,}"
+        )
     if not all(isinstance(text, str) for text in texts):
-        raise request.error("its function has to give each candidate as a string")
+        raise request.error(f"{request.family} has to give each candidate as a string")
     yield _parsed(request, texts)
 
 

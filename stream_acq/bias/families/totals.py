@@ -42,7 +42,7 @@ def count(request: Request) -> Iterator[Part]:
     given = request.items("values", (), lambda value: isinstance(value, int | str), "integers or names")
     for value in given:
         if not any(_codes(variable, [value]) for variable in request.variables(is_discrete)):
-            raise request.error(f"`values` holds {value!r}, which is in no domain of its variables")
+            raise request.error(f"{value!r} is in no domain of the family's variables", "values")
 
     def suits(variable: Variable) -> bool:
         summed = request.lean and is_number(variable) and levels(variable) <= 2
@@ -100,10 +100,11 @@ def _plan(
     over = request.choices("over", LINES, LINES)
     spans = [(0, 1) if operation == Operation.COUNT else (v.low, v.high) for v in variables]
     tally = set(spans) == {(0, 1)}
-    # Two neighbours are a matter for `clause` and `implication`; columns of unlike domains are no sequence.
-    sequence = len({(v.low, v.high) for v in variables}) == 1 or not request.lean
+    # Two neighbours are a matter for `clause` and `implication`.
     lengths = request.integers("windows", range(3 if tally else 2, LONGEST_WINDOW + 1), 2)
-    sets = _line_sets(request, grid, over, lengths if sequence else [])
+    sets = _line_sets(
+        request, grid, over, lengths if _suits_windows(request, grid, variables, arguments) else []
+    )
     request.reserve(0, operands=sum(lines.size for _, lines in sets) * len(arguments))
     ends = np.zeros((grid.max() + 1, 2))
     ends[grid.ravel()] = spans
@@ -132,6 +133,15 @@ def _plan(
         yield _Totals(shorter, [every, *np.split(every, 2)], arguments, {"<=": [1]}, False)
 
 
+def _suits_windows(
+    request: Request, grid: np.ndarray, variables: list[Variable], arguments: Sequence[int]
+) -> bool:
+    """Columns of unlike domains are no sequence. Where integers need not repeat, counts restate `!=`."""
+    alike = len({(v.low, v.high) for v in variables}) == 1
+    repeating = bool(variables[0].values) or len(arguments) < max(grid.shape)
+    return not request.lean or (alike and repeating)
+
+
 def _line_sets(
     request: Request, grid: np.ndarray, over: list[str], lengths: list[int]
 ) -> list[tuple[str, np.ndarray]]:
@@ -140,7 +150,7 @@ def _line_sets(
     square = layout.unflattened(grid)
     if block is not None and (np.shape(block) != (2,) or not layout.blocks(square, block)):
         raise request.error(
-            f"`block` is {block!r}: give a height and a width that tile the shape {list(grid.shape)}"
+            f"give a height and a width that tile the shape {list(square.shape)}, not {block}", "block"
         )
     falling, rising = layout.diagonals(square)
     by_name = {

@@ -16,6 +16,8 @@ def triple(request: Request) -> Iterator[Part]:
     # On two values a triple is a pair of clauses.
     variables = request.variables(lambda v: is_discrete(v) and (levels(v) > 2 or not request.lean))
     groups = [cells for cells in map(request.cells, comparable(variables)) if len(cells) > 2]
+    if request.lean:  # where values need not repeat, a triple mostly restates `!=`
+        groups = [cells for cells in groups if len(cells) > levels(request.problem.cells[cells[0]].variable)]
     count = sum(math.comb(len(cells), 3) for cells in groups)
     request.reserve(count, listed=count)
     words = request.words
