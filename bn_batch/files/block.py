@@ -14,7 +14,7 @@ from bn_batch.errors import InputError
 
 @dataclass(frozen=True)
 class Block:
-    """Columns of one numeric type lie side by side in `matrix`, so that a wide table costs no call per column.
+    """Columns of one numeric type lie together in `matrix`, so that they cost no call each.
 
     `places` gives each column's place in `matrix`, or -1 for a column in `others`.
     """

@@ -17,7 +17,7 @@ from bn_batch.files import arrays
 from bn_batch.files.block import Block
 from bn_batch.files.layout import find_layout
 from bn_batch.files.source import Source
-from bn_batch.files.spelling import shown, spoilt_number, tidy
+from bn_batch.files.spelling import TRUTH, shown, spoilt_cell, tidy
 from bn_batch.files.table import TableFile
 
 # Below this, loading the compiled scanner takes longer than it saves.
@@ -74,7 +74,10 @@ class DelimitedFile(TableFile):
             values = arrays.to_numpy(numbers.drop_null())
             whole = (np.abs(values) < 2**53).all() and (values == np.rint(values)).all()
             return numbers.cast(pa.int64()) if whole else numbers
-        if spoilt := spoilt_number(arrays.count_texts(column), self._layout.decimal):
+        counts = arrays.count_texts(column)
+        if len(lower := {text.lower() for text in counts}) < len(counts) and lower <= TRUTH.keys():
+            return pc.utf8_lower(column)
+        if spoilt := spoilt_cell(counts, self._layout.decimal):
             text, reason = spoilt
             raise InputError(
                 f"{where(arrays.find_text(column, text) or 0)}, column {name}: {shown(text)} {reason}"
@@ -95,9 +98,9 @@ class DelimitedFile(TableFile):
         """Every field as trimmed text, less the empty rows."""
         separator, names = self._layout.separator, [str(field) for field in range(len(self._layout.names))]
         self.source.text(offset, chunk)
-        if b'"' in chunk:
-            if f'{separator} "'.encode() in chunk or chunk.count(b'"') % 2:
-                chunk = self._rewritten(offset, chunk)
+        # pyarrow keeps a quote that follows a space, and reads an unclosed one to the end of the data.
+        if b'"' in chunk and (f'{separator} "'.encode() in chunk or chunk.count(b'"') % 2):
+            chunk = self._rewritten(offset, chunk)
         options = {
             "read_options": pyarrow.csv.ReadOptions(column_names=names, block_size=2 * len(chunk) + 64),
             "parse_options": pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
@@ -122,7 +125,7 @@ class DelimitedFile(TableFile):
         return np.empty((len(columns[0]), 0), np.int8), dict(enumerate(columns))
 
     def _rewritten(self, offset: int, chunk: bytes) -> bytes:
-        """Rows that pyarrow cannot take as they are, in strict CSV; or the reason why they are not a table."""
+        """Rows that pyarrow cannot take as they are, in strict CSV. Raises if they are not a table."""
         width, text = len(self._layout.names), io.StringIO("\n")
         writer = csv.writer(text, delimiter=self._layout.separator)
         writer.writerow([""] * width)

@@ -55,7 +55,8 @@ def spread_lists(batch: pa.RecordBatch, where: str) -> pa.RecordBatch:
     """Give each element of a column of equal lists its own column: `grid` becomes `grid[0,0]`, ..."""
     if not any(isinstance(kind, (*_LISTS, pa.FixedShapeTensorType)) for kind in batch.schema.types):
         return batch
-    names, columns = [], []
+    names: list[str] = []
+    columns = []
     for name, column in zip(batch.schema.names, batch.columns, strict=True):
         values, shape = _flatten(column, f"{where}, column {name}")
         size = math.prod(shape)

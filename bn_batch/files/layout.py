@@ -16,10 +16,10 @@ _SAMPLE_ROWS = 60
 _OPEN_INDEX = re.compile(r"\[[0-9, ]+$")
 _INDEX_PART = re.compile(r"[0-9 ]+\]?")
 _SPACED_NUMBERS = re.compile(r"[-0-9.]+(?: +[-0-9.]+){2,}")
-# A whole cell that cannot be a whole number with a thousands separator.
-_DECIMAL = (
-    r"(?<![^{0}\r\n])[ ]*[-+]?(?![1-9]\d{{0,2}}{1}\d{{3}}\b)\d+{1}\d+(?:[eE][-+]?\d+)?[ ]*(?![^{0}\r\n])"
-)
+# Whole cells with a decimal mark, and those among them that could be a whole number in thousands.
+_CELL = r"(?<![^{edge}\r\n]) *[-+]?{number} *(?![^{edge}\r\n])"
+_THOUSANDS = r"[1-9]\d{{0,2}}{0}\d{{3}}\b"
+_DECIMAL = rf"(?!{_THOUSANDS})\d+{{0}}\d+(?:[eE][-+]?\d+)?"
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ def _usual_width(rows: list[_Row]) -> int:
 
 
 def _agreement(rows: list[_Row]) -> float:
-    """How many rows split alike. A separator that splits nothing beats only one that splits hardly any row."""
+    """How many rows split alike. A separator that splits nothing counts for half a row."""
     width = _usual_width(rows)
     return sum(len(row.cells) == width for row in rows if row.filled) if width > 1 else width / 2
 
@@ -156,9 +156,16 @@ def _reads_as_data(top: _Row, body: list[_Row]) -> bool:
 
 
 def _decimal_mark(text: str, separator: str) -> str:
-    edge = '"' if separator == "," else f'"{separator}'
-    if "," not in text or (separator == "," and '"' not in text):
-        return "."
+    """A number with the other mark is refused when it is read, so nothing ambiguous is guessed."""
     text = text[: 1 << 18]
-    commas = re.search(_DECIMAL.format(edge, ","), text)
-    return "," if commas and not re.search(_DECIMAL.format(edge + separator, r"\."), text) else "."
+
+    def occurs(number: str, mark: str) -> bool:
+        edge = '"' if mark == separator else f'"{separator}'
+        cell = _CELL.format(edge=edge, number=number.format(re.escape(mark)))
+        return mark in text and edge[-1] in text and re.search(cell, text) is not None
+
+    if occurs(_DECIMAL, "."):
+        return "."
+    # Where semicolons part the fields, 1.200 is as likely to mean 1200.
+    doubtful = separator == ";" and occurs(_THOUSANDS, ".") and not occurs(_THOUSANDS, ",")
+    return "," if doubtful or occurs(_DECIMAL, ",") else "."

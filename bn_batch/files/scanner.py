@@ -20,7 +20,7 @@ _LF, _CR, _SPACE, _QUOTE, _MINUS, _ZERO = b'\n\r "-0'
 def scan(
     chunk: bytes, separator: str, width: int, text_fields: list[int]
 ) -> tuple[np.ndarray, dict[int, pa.Array]] | None:
-    """An int32 matrix of all fields, and the fields that are text instead: those that are in the first row."""
+    """An int32 matrix of all fields, and those that are text instead, as they are in the first row."""
     first = _FIRST_LINE.findall(chunk[: 32 * width + 4096])[0].split(separator.encode())
     if len(first) != width:
         return None

@@ -6,9 +6,10 @@ import io
 import shutil
 import sys
 import tempfile
+import weakref
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from os import PathLike
 from pathlib import Path
 
@@ -98,12 +99,11 @@ class Source:
 
     def _keep_a_copy(self) -> None:
         """A pipe can be read only once."""
-        with ExitStack() as stack:
-            pipe = sys.stdin.buffer if str(self.path) == "-" else stack.enter_context(self.path.open("rb"))
-            self._copy = tempfile.NamedTemporaryFile()  # noqa: SIM115 - lives as long as this object
-            shutil.copyfileobj(pipe, self._copy)
-        self._copy.flush()
-        self.path = Path(self._copy.name)
+        piped = nullcontext(sys.stdin.buffer) if str(self.path) == "-" else self.path.open("rb")
+        with piped as pipe, tempfile.NamedTemporaryFile(delete=False) as copy:
+            self.path = Path(copy.name)
+            weakref.finalize(self, self.path.unlink, missing_ok=True)
+            shutil.copyfileobj(pipe, copy)
 
 
 def _last_row_end(data: bytes, quoted: bool) -> int:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Mapping
 
 _TRUE = ("true", "yes", "t", "y", "wahr", "ja", "vrai", "oui", "verdadero", "sí", "vero")
@@ -16,6 +17,7 @@ _DRESSED = re.compile(r"[-+\u2212(]?(?:\d{1,3}(?:[\s.,'\u2019]\d{3})+|\d+)(?:[.,
 _WITH_UNIT = re.compile(r"[$€£¥]\s?-?\d[\d.,]*|-?\d[\d.,]*(?:\s\D{1,6}|[%$€£¥])")
 _INDEX = re.compile(r"\s?((?:\[[0-9, ]+\])+)$")
 _MOST_NUMBERED_CATEGORIES = 12
+_TOTALS = ("total", "totals", "grand total", "sum")
 
 
 def tidy(text: str) -> str:
@@ -41,11 +43,29 @@ def shown(value: object) -> str:
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 
-def spoilt_number(counts: Mapping[str, int], decimal: str) -> tuple[str, str] | None:
-    """The text and the reason, if a column with these counts holds numbers gone wrong and not categories.
+def spoilt_cell(counts: Mapping[str, int], decimal: str) -> tuple[str, str] | None:
+    """The text and the reason, if a column with these counts of texts cannot be taken as categories."""
+    for text, count in counts.items():
+        if count == 1 and text.casefold().rstrip(":") in _TOTALS:
+            return text, "looks like the start of a row of totals; remove the row"
+    return _spoilt_number(counts, decimal) or second_spelling(counts)
 
-    `2`, `3`, `4`, `5 or more` are categories; `2.5`, `3.1`, `n/a` are not.
-    """
+
+def second_spelling(counts: Mapping[str, int]) -> tuple[str, str] | None:
+    """`North` beside `north` is a slip. `Aa` beside `aa`, and `AaBb` beside `aabb`, are not."""
+    groups = defaultdict(list)
+    for text in counts:
+        groups[unicodedata.normalize("NFKC", text).casefold().rstrip(".")].append(text)
+    for word, texts in groups.items():
+        plain = all(text in (text.lower(), text.upper(), text.title(), text.capitalize()) for text in texts)
+        if len(texts) > 1 and sum(map(str.isalpha, set(word))) > 2 and plain and word not in TRUTH:
+            rare, *_, usual = sorted(texts, key=counts.__getitem__)
+            return rare, f"is also spelt {shown(usual)}; spell each category in one way"
+    return None
+
+
+def _spoilt_number(counts: Mapping[str, int], decimal: str) -> tuple[str, str] | None:
+    """`2`, `3`, `4`, `5 or more` are categories; `2.5`, `3.1`, `n/a` are numbers gone wrong."""
     words = [text for text in counts if not NUMBER[decimal].fullmatch(text)]
     numbers = counts.keys() - set(words)
     if not words:

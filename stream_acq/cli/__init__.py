@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from bn_batch.errors import InputError
+from stream_acq.service.errors import RunError
 
 # Each is the `command` of the module of that name.
 _COMMANDS = (
@@ -32,7 +33,7 @@ class _Commands(click.Group):
             raise _BadInput(str(error)) from None
         except BrokenPipeError:
             raise  # click ends quietly
-        except OSError as error:  # a full disk, say
+        except (RunError, OSError) as error:
             raise click.ClickException(str(error)) from None
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from stream_acq.cli import options
+from stream_acq.cli import options, startup
 
 _ADVICE = """\
 # Domains and categories are those seen in the data. Widen them if later examples may hold other values.
@@ -21,6 +21,7 @@ _CHOICES = """
 @options.file_options
 def command(file: Path, label: str | None, header: bool, ignore: tuple[str, ...]) -> None:
     """Print a problem file that suits the examples in FILE."""
+    startup.collect_less()
     from stream_acq.problem import problem_to_toml
 
     examples = options.open_file(file, None, label, header, ignore)

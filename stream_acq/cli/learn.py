@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bn_batch.errors import InputError
-from stream_acq.cli import options
+from stream_acq.cli import options, startup
 
 if TYPE_CHECKING:
     from stream_acq.examples.files import Batch
@@ -66,12 +66,13 @@ def command(
 
     FILE is CSV, TSV, JSON Lines (plain or gzipped), Parquet or PTHG-21 JSON; - is standard input.
     """
+    startup.collect_less()
     from stream_acq.model import Model
     from stream_acq.problem import load_problem
     from stream_acq.service.loop import learn_batches
 
     given = load_problem(problem_file) if problem_file else None
-    with options.announcing_compilation(), _event_writer(events, (file, problem_file)) as write:
+    with startup.quick_kernels(), _event_writer(events, (file, problem_file)) as write:
         examples = options.open_file(file, given, label, header, ignore)
         problem = _with_test(_with_bias(examples.problem, bias, relations, arity), test)
         with options.progress_bar("Learning", examples.source.size) as report:
@@ -82,7 +83,8 @@ def command(
                     examples.batches(), shuffle, lambda share: report(share * examples.source.size)
                 )
             engine = learn_batches(problem, batches, state=state, on_events=write)
-    click.echo(Model(problem, engine.findings()).render(format, accepted_only).encode(), nl=False)
+        text = Model(problem, engine.findings()).render(format, accepted_only)
+    click.echo(text.encode(), nl=False)
 
 
 def _with_bias(problem: Problem, bias: str | None, relations: str | None, arity: int | None) -> Problem:

@@ -65,7 +65,7 @@ def open_file(
 
 @contextmanager
 def progress_bar(description: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
-    """A bar on standard error, if that is a terminal. Yields a function that takes how much is done in all."""
+    """A bar on standard error, if that is a terminal. Yields a function to tell how much is done."""
     if not sys.stderr.isatty():
         yield lambda done: None
         return
@@ -76,26 +76,6 @@ def progress_bar(description: str, total: float | None = None) -> Iterator[Calla
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
         task = progress.add_task(description, total=total)
         yield lambda done: progress.update(task, completed=done)
-
-
-@contextmanager
-def announcing_compilation() -> Iterator[None]:
-    """Say so once if numba has to compile, which it does when a kernel is not in its cache."""
-    from numba.core import event
-
-    class Announcer(event.Listener):
-        said = False
-
-        def on_start(self, event: event.Event) -> None:
-            if not self.said:
-                self.said = True
-                say("Compiling kernels for this machine. They are kept, so later runs start at once.")
-
-        def on_end(self, event: event.Event) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Announcer()):
-        yield
 
 
 def tracked(examples: ExampleFile, report: Callable[[float], None]) -> Iterator[Batch]:

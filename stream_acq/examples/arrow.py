@@ -14,7 +14,7 @@ from stream_acq.examples.columns import cell_columns, require_column
 from stream_acq.problem import Problem
 from stream_acq.problem.checks import LABEL
 
-# What a record may grow to, in bytes when decompressed and in values: this many times its size, within limits.
+# A record may expand, in bytes or in values, to this many times its size, within the limits below.
 MAX_EXPANSION = 64
 _ALWAYS_ALLOWED, MAX_EXPANDED = 4 << 20, 64 << 20
 

@@ -65,7 +65,7 @@ def open_examples(
     ignore: Sequence[str] = (),
     strict: bool = True,
 ) -> ExampleFile:
-    """Open CSV, TSV, Parquet, JSON Lines or PTHG-21 JSON. Without a problem, one is inferred from all the data.
+    """Open CSV, TSV, Parquet, JSON Lines or PTHG-21 JSON. Without a problem, one is inferred.
 
     `label` is a column's name, `last` or `none`. With `strict=False` values outside their domains are kept
     (as int64 or float64; an unknown category is -1), and nothing is taken for a misnamed label.

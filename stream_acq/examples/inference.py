@@ -81,7 +81,7 @@ class Survey:
         return words and ends <= {0, 1} and not self.fractional[column]
 
     def misnamed_label(self, ends: Sequence[int]) -> int | None:
-        """The column that looks like a label: by its name, or as a lone Boolean at one of the table's `ends`."""
+        """The column that looks like a label: by its name, or as a lone Boolean at one of the `ends`."""
         scalars = [column for column, name in enumerate(self.names) if not _ELEMENT.fullmatch(name)]
         for column in scalars:
             name = self.names[column]
@@ -138,7 +138,7 @@ class Survey:
             return Variable(name, "bool", shape=shape)
         if low < LOWEST or high > HIGHEST:
             raise InputError(
-                f"the column {shown(name)} reaches {max(low, high, key=abs):.17g}, and integers are limited to "
+                f"the column {shown(name)} reaches {max(low, high, key=abs):.17g}, and integers have "
                 f'32 bits; {_IGNORE}, or give it type = "real" in a problem file'
             )
         return Variable(name, "int", low, high, shape)

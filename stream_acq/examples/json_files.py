@@ -131,9 +131,9 @@ class JsonExamples(ExampleFile):
             rows = [_at(where, place, self._cells, outline, line) for place, line in enumerate(lines)]
             for column, values in enumerate(zip(*rows, strict=True)):
                 _add_values(survey, column, values)
-        if self._forbids_label and (column := survey.misnamed_label(())) is not None:
+        if self._forbids_label and (suspect := survey.misnamed_label(())) is not None:
             raise InputError(
-                f"{shown(survey.names[column])} among the values looks like the label; move it beside "
+                f"{shown(survey.names[suspect])} among the values looks like the label; move it beside "
                 f'"values" as "{LABEL}", or give --label none if every example is a solution'
             )
         return self._problem_of(survey.variables(self.notes))

@@ -11,7 +11,7 @@ from bn_batch.errors import InputError
 from bn_batch.files import arrays
 from bn_batch.files.block import Block
 from bn_batch.files.source import Source
-from bn_batch.files.spelling import shown, spoilt_number, tidy_name
+from bn_batch.files.spelling import shown, spoilt_cell, tidy_name
 from bn_batch.files.table import open_table
 from stream_acq.examples.blocks import Binding, column_numbers, plain_column
 from stream_acq.examples.columns import cell_columns, find_column, label_column, require_column
@@ -94,7 +94,7 @@ class TableExamples(ExampleFile):
         if mixed := [free[place] for place in words if survey.has_numbers(place)]:
             survey, decimal = self._survey(free, mixed)
         for place in words:
-            if spoilt := spoilt_number(survey.texts[place], decimal):
+            if spoilt := spoilt_cell(survey.texts[place], decimal):
                 raise self._error_at(free[place], *spoilt)
         if guarded:
             self._refuse_misnamed_label(survey, free)

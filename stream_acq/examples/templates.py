@@ -1,8 +1,8 @@
 """The fast path for JSON examples.
 
-A producer writes every example the same way. So an example that msgspec has accepted becomes a *template*: its
-bytes, with a *slot* for each value. A line that equals a template between the slots, and has a plain, valid
-value in each, needs no parsing. Every other line is left to msgspec.
+A producer writes every example the same way. So an example that msgspec has accepted becomes a *template*:
+its bytes, with a *slot* for each value. A line that equals a template between the slots, and has a plain,
+valid value in each, needs no parsing. Every other line is left to msgspec.
 """
 
 import json
@@ -36,7 +36,7 @@ class Templates:
         # Each category as JSON writes it, with and without escapes: rows of (start, stop, code).
         self._spellings = bytearray()
         self._word_ranges: dict[str, tuple[int, int]] = {}
-        words = []
+        words: list[tuple[int, int, int]] = []
         for variable in problem.variables:
             first = len(words)
             for code, value in enumerate(variable.values):
@@ -65,7 +65,7 @@ class Templates:
         return True
 
     def match(self, records: list[bytes]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The rows and labels of the records whose every line matches, and each record's number of examples."""
+        """The rows and labels of the records whose every line matches, and each record's count of them."""
         data = np.frombuffer(b"\n".join([*records, b""]), np.uint8)
         lengths = np.fromiter(map(len, records), np.int64, len(records))
         cells = len(self._problem.cells)
@@ -205,7 +205,7 @@ def _match_line(
             else:
                 negative = data[at] == _MINUS
                 at += np.uint64(negative)
-                value = np.int64(data[at]) - _ZERO
+                value = data[at] - _ZERO
                 if not 0 <= value < 10:
                     return failed
                 at += one

@@ -75,8 +75,8 @@ class Rule:
     accept: int = 50
     reject: int = 1
     # wald
-    p0: float = 0.1
-    p1: float = 0.4
+    p0: float = 0.01
+    p1: float = 0.1
     alpha: float = 1e-6
     beta: float = 1e-6
     # bayes

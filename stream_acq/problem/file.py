@@ -7,6 +7,7 @@ import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from bn_batch.files.source import Source
@@ -33,7 +34,7 @@ def load_problem(path: str | PathLike[str]) -> Problem:
     text = "\n".join(re.split(r"\r\n?|\n", source.text(0, data)))
     origin = Origin(source.name, text)
     try:
-        return problem_from_dict({"name": source.path.stem} | _parse(source, text), origin)
+        return problem_from_dict({"name": Path(path).stem} | _parse(source, text), origin)
     except FieldError as error:
         raise FieldError(error.field, error.reason, origin.place(error.field)) from None
 
@@ -50,7 +51,7 @@ def _parse(source: Source, text: str) -> dict[str, Any]:
         lines = text.rstrip("\n").split("\n")
         line = min(int(found[2] or len(lines)), len(lines)) if found else None
         reason = f"{found[1]}, in {shown(lines[line - 1])}" if found and line else str(error)
-        raise source.error(f"this is not valid TOML: {reason}; text needs straight quotes", line) from None
+        raise source.error(f"this is not valid TOML: {reason}; correct that line", line) from None
 
 
 def problem_from_dict(table: Mapping[str, Any], origin: Origin | None = None) -> Problem:
