@@ -134,6 +134,12 @@ def test_a_table_beside_the_default_takes_over_its_family():
     }
 
 
+def test_comparisons_suit_the_types():
+    found = set(candidates([booleans("a"), reals("t"), booleans("b"), integers("n", 0, 5)]))
+    assert {"a != b", "not a or b", "a <= n", "b != n", "t <= n", "t >= b"} <= found
+    assert not {"a <= b", "t != n", "n >= t"} & found
+
+
 def test_compare_stays_however_large():
     bias = bias_of([integers("x", 0, 99, 5000)])
     assert bias.sizes()["compare"] == 6 * 5000 * 4999 // 2

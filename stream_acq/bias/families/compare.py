@@ -1,39 +1,54 @@
 """`compare`: `x <= y`, `x != y` and so on, for every pair of variables."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import combinations
 
 import numpy as np
 
 from stream_acq.bias import layout, patterns
-from stream_acq.bias.domains import comparable, is_binary, is_number
+from stream_acq.bias.domains import comparable, grouped, is_binary, is_discrete, is_number
 from stream_acq.bias.parts import Pairs, Part, Relations
 from stream_acq.bias.request import Request
 from stream_acq.bias.vocabulary import RELATIONS
+from stream_acq.problem import Variable
 
-_MOST_MIXED_PAIRS = 1_000_000
+_EQUALITIES = ("==", "!=")
+_MOST_SORTED = 2000
 
 
 def compare(request: Request) -> Iterator[Part]:
     relations = request.relations(RELATIONS)
-    equalities = [relation for relation in relations if relation in ("==", "!=")]
     for group in comparable(request.variables()):
         cells = request.cells(group)
-        flags = request.cells([v for v in group if request.lean and is_binary(v)])
-        if not is_number(group[0]):
-            yield on_all_pairs(request, cells, cells, equalities)
-        elif 0 < len(flags) * len(cells) <= _MOST_MIXED_PAIRS or len(flags) == len(cells):
-            # An order between two Booleans is a clause.
-            others = np.setdiff1d(cells, flags)
-            left, right = np.sort([np.repeat(flags, len(others)), np.tile(others, len(flags))], axis=0)
-            yield on_all_pairs(request, others, others, relations)
-            yield on_all_pairs(request, flags, flags, equalities)
-            yield Relations(request.family, left, right, request.tests(relations))
+        sorts = grouped(group, lambda variable: (is_binary(variable), is_discrete(variable)))
+        # Pairs of unlike variables have to be listed, which a huge problem cannot afford.
+        if request.lean and (len(sorts) == 1 or len(cells) <= _MOST_SORTED):
+            yield from _by_sort(request, sorts)
         else:
-            yield on_all_pairs(request, cells, cells, relations)
+            usable = [relation for relation in relations if is_number(group[0]) or relation in _EQUALITIES]
+            yield on_all_pairs(request, cells, cells, usable)
 
 
-def on_all_pairs(request: Request, cells: np.ndarray, terms: np.ndarray, relations: list[str]) -> Pairs:
+def _by_sort(request: Request, sorts: list[list[Variable]]) -> Iterator[Part]:
+    for sort in sorts:
+        cells = request.cells(sort)
+        yield on_all_pairs(request, cells, cells, _informative(sort[0], sort[0]))
+    for one, other in combinations(sorts, 2):
+        left, right = np.sort(
+            np.reshape(np.meshgrid(request.cells(one), request.cells(other)), (2, -1)), axis=0
+        )
+        yield Relations(request.family, left, right, request.tests(_informative(one[0], other[0])))
+
+
+def _informative(one: Variable, other: Variable) -> Sequence[str]:
+    """An order between two Booleans is a clause, and reals differ as a matter of course."""
+    if not is_number(one) or (is_binary(one) and is_binary(other)):
+        return _EQUALITIES
+    return RELATIONS if is_discrete(one) and is_discrete(other) else [r for r in RELATIONS if r != "!="]
+
+
+def on_all_pairs(request: Request, cells: np.ndarray, terms: np.ndarray, relations: Sequence[str]) -> Pairs:
     """Each relation between every two of `terms`, which stand one for one for `cells`."""
     pooled = patterns.for_each_test(
         lambda: patterns.of_pairs(request.problem, *layout.all_pairs(cells)),

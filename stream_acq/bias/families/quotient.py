@@ -12,6 +12,7 @@ from stream_acq.bias.vocabulary import Operation
 from stream_acq.problem import Variable
 
 DIVISORS = (*range(2, 13), 15, 16, 20, 24, 30, 48, 60, 100, 1440)
+MOST_QUOTIENTS = 64
 
 
 def quotient(request: Request) -> Iterator[Part]:
@@ -19,7 +20,7 @@ def quotient(request: Request) -> Iterator[Part]:
     variables = request.variables(_is_divisible)
     cells = request.cells(variables)
     widest = max((variable.high - variable.low + 1 for variable in variables), default=0)
-    divisors = request.integers("divisors", [k for k in DIVISORS if 2 * k <= widest], 2)
+    divisors = request.integers("divisors", [k for k in DIVISORS if 2 <= widest / k <= MOST_QUOTIENTS], 2)
     candidates = math.comb(len(cells), 2) * len(relations) * len(divisors)
     request.reserve(candidates, operands=len(cells) * len(divisors))
     for k in divisors if candidates else ():

@@ -40,7 +40,11 @@ FAMILIES = {
     "distance": Family(distance, (*_COMMON, "constants", "pairs"), "two numbers"),
     "distance-pairs": Family(distance_pairs, (*_COMMON, "pairs"), "three numbers"),
     "difference-pairs": Family(difference_pairs, (*_COMMON, "pairs"), "three numbers"),
-    "quotient": Family(quotient, (*_COMMON, "divisors"), "two integers with four values or more"),
+    "quotient": Family(
+        quotient,
+        (*_COMMON, "divisors"),
+        "two integers, and `divisors` if their domain is very narrow or wide",
+    ),
     "triple": Family(triple, ("variables",), "three integers, or three categories with the same values"),
     "implication": Family(implication, (*_COMMON, "pairs"), f"two variables with 2 to {MAX_LEVELS} values"),
     "sum": Family(sum_, _TOTALS, "an array of numbers with the lines named in `over`"),
