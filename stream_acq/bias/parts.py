@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -59,7 +60,7 @@ class Relations(Part):
 
 @dataclass(eq=False)
 class Pairs(Part):
-    """`Relations` on every pair of `terms`, in the order of `itertools.combinations`, without listing them."""
+    """`Relations` on every pair of `terms`, unlisted, in the order of `itertools.combinations`."""
 
     terms: Numbers
     tests: Numbers
@@ -82,7 +83,7 @@ class Clauses(Part):
     literals: Numbers
     arity: int
 
-    @property
+    @cached_property
     def size(self) -> int:
         rows, choices = self.literals.shape
         return math.comb(rows, self.arity) * choices**self.arity
@@ -91,6 +92,7 @@ class Clauses(Part):
     def width(self) -> int:
         return 1 + self.arity
 
+    @cached_property
     def completions(self) -> np.ndarray:
         """At `[k, row]`, the number of ways to take `k` more literals from `row` and the rows after it."""
         rows, choices = self.literals.shape
@@ -104,7 +106,7 @@ class Clauses(Part):
 
     def decode(self, numbers: Numbers, codes: np.ndarray) -> None:
         codes[:, 0] = CLAUSE
-        decoding.clauses(numbers, _as_table(self.literals), self.completions(), codes)
+        decoding.clauses(numbers, _as_table(self.literals), self.completions, codes)
 
 
 @dataclass(eq=False)

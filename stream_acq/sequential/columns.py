@@ -11,7 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_acq.bias.vocabulary import CLAUSE, Comparison, Operation, Vocabulary
-from stream_acq.sequential.simd import WORD, first_bits, helper, kernel, popcount, within, words_for
+from stream_acq.sequential.simd import (
+    TILE,
+    WORD,
+    first_bits,
+    helper,
+    kernel,
+    popcount,
+    transpose_tile,
+    within,
+    words_for,
+)
 from stream_acq.sequential.threads import run_sliced
 
 _CACHE_BYTES = 1 << 20
@@ -137,15 +147,17 @@ class Evaluator:
 def _relation_mask(
     columns: Columns, test: int, left: int, right: int, out: np.ndarray, row: int, first: int
 ) -> None:
-    values = columns.values
-    left, right = columns.slots[left] * values.shape[1], columns.slots[right] * values.shape[1]
-    low, high = columns.ranges[test, 0], columns.ranges[test, 1]
-    absolute, flip = columns.flags[test, ABSOLUTE], -np.int64(columns.flags[test, HOLDS_INSIDE])
+    # Unsigned indices spare the check for negative ones, which costs as much as the comparison itself.
+    values, slots, kind, line = columns.values, columns.slots, np.uint64(test), np.uint64(row)
+    one, other = slots[np.uint64(left)] * values.shape[1], slots[np.uint64(right)] * values.shape[1]
+    low, high = columns.ranges[kind, 0], columns.ranges[kind, 1]
+    absolute, flip = columns.flags[kind, ABSOLUTE], -np.int64(columns.flags[kind, HOLDS_INSIDE])
     last = (columns.examples - 1) >> 6
-    for word in range(last + 1):
-        inside = within(values, left + WORD * word, right + WORD * word, low, high, absolute)
-        out[np.uint64(row), np.uint64(first + word)] = inside ^ flip
-    out[row, first + last] &= first_bits(columns.examples - WORD * last)
+    for word in range(last):
+        inside = within(values, one + WORD * word, other + WORD * word, low, high, absolute)
+        out[line, np.uint64(first + word)] = inside ^ flip
+    inside = within(values, one + WORD * last, other + WORD * last, low, high, absolute)
+    out[line, np.uint64(first + last)] = (inside ^ flip) & first_bits(columns.examples - WORD * last)
 
 
 @helper
@@ -206,9 +218,13 @@ def _mark_used(
 @kernel
 def _fill_terms(rows: np.ndarray, terms: np.ndarray, members: np.ndarray, values: np.ndarray) -> None:
     count, cells = rows.shape
-    for start in range(0, count, WORD):
+    if min(count, cells) >= TILE:
+        for i in range(0, count, TILE):
+            for cell in range(0, cells, TILE):  # the last tiles overlap those before them
+                transpose_tile(rows, values, min(i, count - TILE), min(cell, cells - TILE))
+    else:
         for cell in range(cells):
-            for i in range(np.uint64(start), np.uint64(min(start + WORD, count))):
+            for i in range(count):
                 values[cell, i] = rows[i, cell]
     for t in range(len(terms)):
         operation, argument, size, first = terms[t, 0], terms[t, 1], terms[t, 2], terms[t, 3]

@@ -1,5 +1,6 @@
 """Finds the few candidates of a huge bias that are worth storing, without listing the others."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -7,9 +8,9 @@ import numpy as np
 from numba import njit
 
 from stream_acq.bias.catalogue import Bias
-from stream_acq.bias.parts import Clauses
+from stream_acq.bias.parts import Clauses, Pairs
 from stream_acq.bias.vocabulary import CLAUSE
-from stream_acq.sequential.columns import Evaluator, Tables
+from stream_acq.sequential.columns import ABSOLUTE, HOLDS_INSIDE, Columns, Evaluator, Tables
 from stream_acq.sequential.shard import Shard
 from stream_acq.sequential.simd import (
     WORD,
@@ -19,12 +20,15 @@ from stream_acq.sequential.simd import (
     kernel,
     lowest_bit,
     popcount,
+    within,
     words_for,
 )
 from stream_acq.sequential.threads import run_all
 
 _LISTED_AT_ONCE = 1 << 15
 _CLAUSE_TASKS = 64
+_PAIR_ROWS = 256
+_PAIRS_AT_ONCE = 1 << 17
 
 
 class Sieve(NamedTuple):
@@ -43,6 +47,13 @@ class Sieve(NamedTuple):
     def groups(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return self.solutions, self.non_solutions, self.decoys
 
+    @property
+    def unbroken_only(self) -> bool:
+        """Whether the candidates that pass are just those that no solution violates."""
+        return len(self.solutions) > 0 and bool(
+            self.most_by_a.min() == self.most_by_a.max() == 0 >= self.most_by_d.max()
+        )
+
 
 class TooManySurvivors(Exception):
     pass
@@ -57,9 +68,13 @@ class Screen:
         size = self._bias.size
         if size <= room:
             return True
-        draws = min(max(16 * size // room, 256), 1 << 19)
-        sample = np.sort(np.random.default_rng(0).integers(size, size=draws))
-        return len(self._passing(sieve, sample)) * size <= room * draws * self._shard.count
+        enough = min(max(8 * size // room, 256), 1 << 17)
+        for draws in sorted({min(enough, 1 << 10), min(enough, 1 << 14), enough}):
+            sample = np.sort(np.random.default_rng(0).integers(size, size=draws))
+            passing, fitting = len(self._passing(sieve, sample)), room * draws * self._shard.count / size
+            if passing > 2 * fitting + 4:
+                break
+        return passing <= fitting
 
     def survivors(self, sieve: Sieve, room: int) -> np.ndarray:
         """This shard's candidates that pass, in ascending order. Gives up once they outgrow `room`."""
@@ -96,6 +111,8 @@ class Screen:
         for part, start in zip(self._bias.parts, self._bias.starts.tolist(), strict=False):
             if isinstance(part, Clauses) and part.arity > 1:
                 yield from self._clause_tasks(part, start, sieve, room)
+            elif isinstance(part, Pairs) and sieve.unbroken_only and len(sieve.solutions) <= _PAIR_ROWS:
+                yield from self._pair_tasks(part, start, sieve)
             else:
                 for first in range(start, start + part.size, _LISTED_AT_ONCE):
                     yield self._listed, sieve, first, min(first + _LISTED_AT_ONCE, start + part.size)
@@ -110,6 +127,23 @@ class Screen:
         a, d = (evaluator.counts(codes, rows) if len(rows) else 0 for rows in sieve.groups[1:])
         return indices.compress(r <= np.maximum(sieve.most_by_a[a], sieve.most_by_d[d]))
 
+    def _pair_tasks(self, part: Pairs, start: int, sieve: Sieve) -> Iterator[tuple]:
+        terms, tests = part.terms.astype(np.int64), part.tests.astype(np.int64)
+        codes = np.zeros((len(terms), 3), np.int32)
+        codes[:, 1] = terms
+        columns = Evaluator(self._tables, codes).columns(sieve.solutions)
+        lines = columns.slots[terms] * columns.values.shape[1]
+        starts = np.cumsum(np.append(0, np.arange(len(terms) - 1, 0, -1))) * len(tests)
+        cuts = np.searchsorted(starts, np.linspace(0, part.size, part.size // _PAIRS_AT_ONCE + 2)).tolist()
+
+        def unbroken(first: int, stop: int) -> np.ndarray:
+            found = np.empty(starts[stop] - starts[first] + 1, np.int64)
+            broken = np.empty(len(terms) * len(tests), np.int64)
+            count = _screen_pairs(columns, lines, tests, first, stop, start + starts[first], broken, found)
+            return found[:count][self._shard.owns(found[:count])]
+
+        return ((unbroken, first, stop) for first, stop in itertools.pairwise(cuts))
+
     def _literal_masks(self, part: Clauses, groups: Sequence[np.ndarray]) -> np.ndarray:
         codes = np.full((part.literals.size, 3), CLAUSE, np.int32)
         codes[:, 1:] = part.literals.reshape(-1, 1)
@@ -121,14 +155,60 @@ class Screen:
         masks = np.zeros((max(ends[-1], 1), part.literals.size + WORD), np.int64)
         masks[: ends[-1], :-WORD] = self._literal_masks(part, sieve.groups).T
         rows, choices = part.literals.shape
-        sizes = np.repeat(part.completions()[part.arity - 1, 1:], choices)
+        sizes = np.repeat(part.completions[part.arity - 1, 1:], choices)
         starts = start + np.cumsum(sizes) - sizes
         usable = (rows - part.arity + 1) * choices
         cuts = np.searchsorted(starts[:usable], np.linspace(start, start + part.size, _CLAUSE_TASKS + 1))
-        shared = (masks, ends, sieve.most_by_a, sieve.most_by_d, part.arity, choices, self._shard, room)
-        for first, stop in zip(cuts.tolist(), cuts[1:].tolist(), strict=False):
+        shared = (
+            masks,
+            ends,
+            sieve.most_by_a,
+            sieve.most_by_d,
+            sieve.unbroken_only,
+            part.arity,
+            choices,
+            self._shard,
+            room,
+        )
+        for first, stop in itertools.pairwise(cuts.tolist()):
             if first < stop:
                 yield _screen_clauses, *shared, first, stop, int(starts[first])
+
+
+@kernel
+def _screen_pairs(
+    columns: Columns,
+    lines: np.ndarray,
+    tests: np.ndarray,
+    first: int,
+    stop: int,
+    index: int,
+    broken: np.ndarray,
+    found: np.ndarray,
+) -> int:
+    """The unbroken candidates on pairs whose first term is in `range(first, stop)`, numbered from `index`."""
+    count = 0
+    for left in range(first, stop):
+        size = (len(lines) - left - 1) * len(tests)
+        for i in range(size):
+            broken[i] = 0
+        for start in range(0, columns.examples, WORD):
+            present, others = first_bits(columns.examples - start), lines[left + 1 :]
+            for place, test in enumerate(tests):
+                low, high, absolute = (
+                    columns.ranges[test, 0],
+                    columns.ranges[test, 1],
+                    columns.flags[test, ABSOLUTE],
+                )
+                flip, own = -np.int64(columns.flags[test, HOLDS_INSIDE]), lines[left] + start
+                for right in range(len(others)):
+                    inside = within(columns.values, own, others[right] + start, low, high, absolute)
+                    broken[np.uint64(right * len(tests) + place)] |= (inside ^ flip) & present
+        for i in range(size):
+            found[np.uint64(count)] = index + i
+            count += broken[i] == 0
+        index += size
+    return count
 
 
 @njit(cache=True, nogil=True)
@@ -137,6 +217,7 @@ def _screen_clauses(
     ends: np.ndarray,
     most_by_a: np.ndarray,
     most_by_d: np.ndarray,
+    unbroken_only: bool,
     arity: int,
     choices: int,
     shard: Shard,
@@ -145,9 +226,8 @@ def _screen_clauses(
     stop: int,
     index: int,
 ) -> np.ndarray:
-    """The passing clauses whose first literal is in `range(first, stop)`; the first of them all is `index`."""
+    """The passing clauses among those whose first literal is in `range(first, stop)`, numbered from `index`."""
     words, literals = len(masks), masks.shape[1] - WORD
-    unbroken_only = ends[0] > 0 and max(most_by_a.max(), most_by_d.max()) == 0
     found, count = np.empty(4 * literals, np.int64), 0
     counts = np.empty((3, literals), np.int64)
     chosen = np.empty(arity - 1, np.int64)

@@ -7,6 +7,7 @@ from numba import njit, types
 from numba.extending import intrinsic
 
 WORD = 64
+TILE = 16
 _BITS = ir.IntType(WORD)
 
 # For loops that allocate nothing: without reference counting, passing arrays to a helper is free.
@@ -14,10 +15,14 @@ kernel = njit(cache=True, nogil=True, _nrt=False, error_model="numpy")
 helper = njit(inline="always", _nrt=False, error_model="numpy")
 
 
-def _load(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
+def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, lanes: Any) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
-    lanes = ir.VectorType(context.get_data_type(array_type.dtype), WORD)
-    return builder.load(builder.bitcast(builder.gep(data, [offset]), lanes.as_pointer()), align=1, typ=lanes)
+    return builder.bitcast(builder.gep(data, [offset]), lanes.as_pointer())
+
+
+def _load(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, count: int = WORD) -> Any:
+    lanes = ir.VectorType(context.get_data_type(array_type.dtype), count)
+    return builder.load(_address(context, builder, array_type, array, offset, lanes), align=1, typ=lanes)
 
 
 def _repeat(builder: Any, value: Any) -> Any:
@@ -43,7 +48,7 @@ def lowest_bit(typing: Any, word: Any) -> Any:
 
 @intrinsic
 def within(typing: Any, values: Any, left: Any, right: Any, low: Any, high: Any, absolute: Any) -> Any:
-    """Bit i says that `low <= values.flat[left + i] - values.flat[right + i] <= high`, or its absolute value."""
+    """Bit i says that `values.flat[left + i] - values.flat[right + i]`, or its size, is from low to high."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         real = isinstance(values.dtype, types.Float)
@@ -76,10 +81,36 @@ def word_at(typing: Any, data: Any, start: Any) -> Any:
     """The eight bytes from `data.flat[start]` on."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first = builder.gep(context.make_array(data)(context, builder, args[0]).data, [args[1]])
-        return builder.load(builder.bitcast(first, _BITS.as_pointer()), align=1, typ=_BITS)
+        return builder.bitcast(_load(context, builder, data, args[0], args[1], 8), _BITS)
 
     return types.uint64(data, types.int64), generate
+
+
+@intrinsic
+def transpose_tile(typing: Any, source: Any, target: Any, row: Any, column: Any) -> Any:
+    """Copy the square of side TILE at `source[row, column]` to `target[column, row]`, transposed."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def offsets(array_type: Any, array: Any, line: Any, place: Any) -> list[Any]:
+            width = builder.extract_value(context.make_array(array_type)(context, builder, array).shape, 1)
+            return [builder.add(builder.mul(builder.add(line, _BITS(i)), width), place) for i in range(TILE)]
+
+        lines = [
+            _load(context, builder, source, args[0], at, TILE) for at in offsets(source, args[0], *args[2:])
+        ]
+        half, picks = TILE // 2, ir.VectorType(ir.IntType(32), TILE)
+        zips = [picks([start + i // 2 + TILE * (i % 2) for i in range(TILE)]) for start in (0, half)]
+        for _ in range(half.bit_length()):  # each round of zipping moves one bit of the row into the column
+            lines = [builder.shuffle_vector(lines[i], lines[i + half], z) for i in range(half) for z in zips]
+        lanes = ir.VectorType(context.get_data_type(target.dtype), TILE)
+        for line, at in zip(lines, offsets(target, args[1], args[3], args[2]), strict=True):
+            if source.dtype != target.dtype:
+                line = (builder.sitofp if isinstance(target.dtype, types.Float) else builder.sext)(
+                    line, lanes
+                )
+            builder.store(line, _address(context, builder, target, args[1], at, lanes), align=1)
+
+    return types.none(source, target, types.int64, types.int64), generate
 
 
 @helper

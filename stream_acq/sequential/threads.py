@@ -11,7 +11,7 @@ import numba
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_WORTH_A_THREAD = 100_000  # word operations; waking a thread costs about as much
+_WORTH_A_THREAD = 80_000  # word operations; waking a thread costs about as much
 _LONGEST_SLICE = 1 << 16
 
 

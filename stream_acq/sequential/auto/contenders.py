@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from stream_acq.bias.catalogue import Bias
-from stream_acq.bias.vocabulary import CLAUSE, RELATIONS, Operation
+from stream_acq.bias.vocabulary import CLAUSE, RELATIONS
 from stream_acq.sequential.auto.edges import beyond_edge
 from stream_acq.sequential.auto.pooling import Patterns
 from stream_acq.sequential.auto.window import Sample
@@ -82,10 +82,7 @@ class Selector:
         self._relation = np.array(
             [RELATIONS.index(test.relation) for test in bias.vocabulary.tests] + [len(RELATIONS)]
         )
-        words = bias.vocabulary
-        self._cells = np.array(
-            [len(term.cells) if term.operation != Operation.COLUMN else 1 for term in words.terms]
-        )
+        self._cells = np.array([len(term.cells) for term in bias.vocabulary.terms])
         # Fewer than one candidate in the whole bias is expected to get this far by chance.
         self.provisional_at = math.log(max(bias.size, 1 / error_rate)) + 2
 
@@ -94,9 +91,6 @@ class Selector:
         relation = codes[:, 0] != CLAUSE
         cells = self._cells[codes[:, 1] * relation] + self._cells[codes[:, 2] * relation]
         return np.where(relation, cells == 1, codes[:, 1] == codes[:, 2])
-
-    def forget_broken_patterns(self, stored: Stored) -> None:
-        self._patterns.forget_broken(stored.indices)
 
     def _kinds(self, parts: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """A number for each family, relation and, roughly, size of scope."""
@@ -107,8 +101,9 @@ class Selector:
         )
 
     def select(
-        self, stored: Stored, sample: Sample, d: np.ndarray, solutions: int, non_solutions: int
+        self, stored: Stored, sample: Sample, d: np.ndarray, solutions: int, non_solutions: int, lasting: bool
     ) -> tuple[Contenders, Pooled]:
+        """`d` counts violations by decoys; `lasting` says that a candidate not stored is rejected for good."""
         a, r, since = stored.tally[:, A], stored.tally[:, R], stored.tally[:, SINCE]
         decoys, window = len(sample.decoys), len(sample.solutions)
         expected = solutions * np.maximum(d / decoys, a / max(non_solutions, 1))
@@ -118,8 +113,8 @@ class Selector:
         followed = (stored.states == ACCEPTED) | (since > 0)
         plausible = r <= np.where(alone, _MOST_OF_SOLUTIONS * solutions, _MOST_OF_CHANCE * expected)
         patterns = self._patterns
-        members, intact = patterns.locate(stored.indices)
-        intact &= patterns.total(r[members] - _MOST_OF_CHANCE * expected[members]) <= 0
+        members, intact = patterns.locate(stored.indices, forget=lasting)
+        intact &= patterns.total((r - _MOST_OF_CHANCE * expected)[members]) <= 0
         chosen = (plausible & (alone | (expected >= _FAINT))) | followed
         wanted = chosen.copy()
         wanted[members[intact[patterns.owners]]] = True
@@ -151,7 +146,7 @@ class Selector:
             # A bound that no solution comes near says less than a tighter one does.
             slack = (edge == 0) & stored.tables.flags[codes[:, 0], HOLDS_INSIDE]
             chosen[learned[slack & ~followed[places[learned]]]] = False
-        pooled = self._pool(found, np.searchsorted(places, members), intact)
+        pooled = self._pool(found, (np.cumsum(wanted) - 1)[members], intact)
         chosen[pooled.members] = True
         most = _MASK_BYTES // (8 * sum(words_for(len(rows)) for rows in sample[:3]))
         if np.count_nonzero(chosen) > most:

@@ -10,7 +10,7 @@ from stream_acq.sequential.columns import ABSOLUTE, HOLDS_INSIDE, Evaluator, Tab
 
 _SPREAD_ROWS = 256
 _BAND = 0.3  # the width of the band inside a bound, in standard deviations
-_MOST_STEPS = 20
+_MOST_STEPS = 10
 
 
 def beyond_edge(

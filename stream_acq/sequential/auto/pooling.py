@@ -13,19 +13,23 @@ class Patterns:
         listed = list(bias.patterns())
         members = np.concatenate([np.empty(0, np.int64), *listed])
         owners = np.repeat(np.arange(len(listed)), [len(pattern) for pattern in listed])
-        own = shard.owns(members)
+        own = np.flatnonzero(shard.owns(members))
+        own = own[np.argsort(members[own], kind="stable")]  # ascending keys are found much faster
         self.count = len(listed)
         self._members, self.owners = members[own], owners[own]
 
-    def locate(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each member's place in the ascending `indices`, and which patterns have all their members there."""
-        places = np.searchsorted(indices, self._members).clip(max=len(indices) - 1)
-        return places, self.total(indices[places] != self._members) == 0
+    def locate(self, indices: np.ndarray, *, forget: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Each member's place in the ascending `indices`, and which patterns have all their members there.
 
-    def forget_broken(self, indices: np.ndarray) -> None:
-        """Rejections are final, so a pattern with a member missing from `indices` need not be looked at again."""
-        intact = self.locate(indices)[1][self.owners]
-        self._members, self.owners = self._members[intact], self.owners[intact]
+        With `forget`, the other patterns are dropped for good: rejections are final.
+        """
+        places = np.searchsorted(indices, self._members).clip(max=len(indices) - 1)
+        intact = np.ones(self.count, np.bool_)
+        intact[self.owners[indices[places] != self._members]] = False
+        if forget and not intact.all():
+            kept = intact[self.owners]
+            self._members, self.owners, places = self._members[kept], self.owners[kept], places[kept]
+        return places, intact
 
     def total(self, by_member: np.ndarray) -> np.ndarray:
         """The sum over each pattern's members."""

@@ -114,11 +114,9 @@ def _not_refuted(
         violations.credit(order[strong[order]], anything, anything > 0), counts, sample
     )
 
-    # A solution that breaks about as many rules as a decoy is a suspect row, not the end of those rules.
     witnesses = distinct & (found.r <= 0.25 * found.expected)
-    by_decoy = counts[witnesses, DECOYS].sum() / len(sample.decoys)
-    left = violations.everything & ~violations.rows(
-        violations.broken(witnesses, SOLUTIONS) >= max(_FEWEST_BROKEN, by_decoy / 2)
+    left = violations.everything & ~_random_rows(
+        violations, witnesses, counts[:, DECOYS] / len(sample.decoys)
     )
 
     allowance = distinct * max(_ALLOWANCE, 2 * (odds or 0)) * found.chance_rate * solutions
@@ -139,11 +137,25 @@ def _not_refuted(
         once, exactly_once = violations.explained(held)
         if odds is None:
             wrong, right, _ = violations.size(once) + np.array([0.5, 0, 0])
+        # Where a kind abounds in nearly true candidates, a few violations are more likely real than noise.
+        # Every true bound has nearly true neighbours, so they show nothing.
+        refuted, standing = (np.bincount(found.kind, strong & chosen) for chosen in (~held, held))
+        allowance *= (refuted <= 0.1 * standing)[found.kind] | (found.steps > 0)
         # Next time, start with the rules that alone explain non-solutions, and end with their opposites.
         alone = violations.among(exactly_once)
         lead = np.where(held, np.sign(alone[:, SOLUTIONS] - alone[:, NON_SOLUTIONS]), 1)
         order = order[np.argsort(lead[order], kind="stable")]
     return held
+
+
+def _random_rows(violations: Violations, witnesses: np.ndarray, chance: np.ndarray) -> np.ndarray:
+    """The solutions that break about as many otherwise unbroken rules as a decoy does."""
+    enough = max(_FEWEST_BROKEN, chance[witnesses].sum() / 2)
+    rows = violations.rows(violations.broken(witnesses, SOLUTIONS) >= enough)
+    if not rows.any():
+        return rows
+    inside, outside = (violations.among(chosen)[:, SOLUTIONS] for chosen in (rows, ~rows))
+    return violations.rows(violations.broken(witnesses & (4 * outside <= inside), SOLUTIONS) >= enough)
 
 
 def _few_near_misses(

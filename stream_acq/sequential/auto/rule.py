@@ -89,10 +89,9 @@ class Auto(SequentialRule):
             self._fit = Fit(0, 0, self.non_solutions, self.non_solutions, self.solutions, self.non_solutions)
             return events.NO_EVENTS
         sample = self._window.sample()
-        self._selector.forget_broken_patterns(stored)
         suspect = self._suspect_share(stored, sample) if self._unlabelled else 1.0
         self._checked_at = example
-        found, d = self._review(stored, sample)
+        found, d = self._review(stored, sample, lasting=True)
         self._fit = fit_of(found, sample, self.solutions, self.non_solutions)
         self._kept = stored.indices[found.contenders.places[found.kept]] if found else np.empty(0, np.int64)
         tally, states = stored.tally, stored.states
@@ -146,11 +145,15 @@ class Auto(SequentialRule):
         limits = np.minimum(np.maximum(by_decoys, by_noise), most)
         return np.where(self._selector.on_one_cell(stored.codes), most, limits)
 
-    def _review(self, stored: Stored, sample: Sample) -> tuple[Review | None, np.ndarray]:
+    def _review(
+        self, stored: Stored, sample: Sample, lasting: bool = False
+    ) -> tuple[Review | None, np.ndarray]:
         d = stored.evaluator.counts(stored.codes, sample.decoys, stored.threads)
         if not stored or not len(sample.solutions):
             return None, d
-        contenders, pooled = self._selector.select(stored, sample, d, self.solutions, self.non_solutions)
+        contenders, pooled = self._selector.select(
+            stored, sample, d, self.solutions, self.non_solutions, lasting
+        )
         if self._joint:
             contenders.accepted[:] = False
         if not len(contenders):
