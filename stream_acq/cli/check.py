@@ -50,10 +50,11 @@ def command(
     model = Model.load(model_file)
     checker = (model.accepted_only() if accepted_only else model).checker
     examples = options.open_file(file, model.problem, label, header, ignore, strict=False)
+    lines: list[str] = []
     with options.progress_bar("Checking", examples.source.size) as report:
         batches = options.tracked(examples, report)
         if format == "json":
-            lines, violations = [], _write_json(checker, batches)
+            violations = _write_json(checker, batches)
         else:
             lines, violations = _report(checker, batches, examples.labelled, show)
     click.echo("".join(f"{line}\n" for line in lines).encode(), nl=False)

@@ -24,7 +24,8 @@ _MAX_PARTIAL_BYTES = 2**26
 _FAILURES = {
     "infeasible": "The model has no solution that meets these conditions.",
     "unbounded": "The objective has no best value: bound it with --where.",
-    "time_limit": "Time ran out before a solution was found or ruled out: raise --time-limit.",
+    "time_limit": "Time ran out before a solution was found or ruled out: raise --time-limit, or for a "
+    "stronger solver of whole numbers install 'stream-acq[solve]'.",
 }
 
 
@@ -43,6 +44,12 @@ _FAILURES = {
 @click.option("--minimize", metavar="EXPRESSION", help="Find the solution with the least value of this.")
 @click.option("--maximize", metavar="EXPRESSION", help="Find the solution with the greatest value of this.")
 @click.option("--time-limit", metavar="SECONDS", type=float, default=60, show_default=True)
+@click.option(
+    "--solver",
+    type=click.Choice(["auto", "ortools", "scip"]),
+    default="auto",
+    help="[default: ortools if it is installed and nothing is real-valued, else scip]",
+)
 @options.accepted_only_option
 @click.option("--format", type=click.Choice(["text", "json", "csv"]), default="text", show_default=True)
 def command(

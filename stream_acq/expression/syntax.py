@@ -223,11 +223,13 @@ class _Reader:
             index = tuple(self._index(part) for part in parts)
             try:
                 columns = columns[index]
-            except (IndexError, ValueError):
+            except (IndexError, OverflowError, ValueError):
                 raise InputError(f"an index does not fit {syntax.id}, of shape {list(whole.shape)}") from None
         return columns
 
     def _index(self, syntax: ast.expr) -> int | slice:
+        if isinstance(syntax, ast.Constant) and type(syntax.value) is int:
+            return syntax.value
         if isinstance(syntax, ast.Slice):
             return slice(*(part and self.integer(part) for part in (syntax.lower, syntax.upper, syntax.step)))
         return self.integer(syntax)

@@ -5,7 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -40,9 +40,7 @@ class Batch:
                 part, slots = places[start : start + step], cells[:, start : start + step]
                 # Outside the domains a divisor can be zero; that example is in violation anyway.
                 with np.errstate(all="ignore"):
-                    holds = form.evaluate(
-                        lambda slot, at=slots: block[at[slot]], within_domains=within_domains
-                    )  # type: ignore[misc]
+                    holds = form.evaluate(partial(_gather, block, slots), within_domains=within_domains)
                 yield part, np.broadcast_to(np.logical_not(holds), (len(part), block.shape[1]))
 
 
@@ -73,8 +71,12 @@ class Checker:
 
     def block(self, rows: np.ndarray) -> tuple[np.ndarray, bool]:
         """The rows as columns, and whether all their values lie within the domains."""
-        within = bool((rows.min(axis=0) >= self.low).all() and (rows.max(axis=0) <= self.high).all())
-        return np.ascontiguousarray((rows.astype(self.problem.dtype) if within else rows).T), within
+        bounds = self.problem.bounds
+        within = bounds.shared_low <= rows.min().item() and rows.max().item() <= bounds.shared_high
+        within = within or not self.outside(rows).any()
+        return np.ascontiguousarray(
+            (rows.astype(self.problem.dtype, copy=False) if within else rows).T
+        ), within
 
 
 class Checked:
@@ -94,7 +96,9 @@ class Checked:
     def satisfied(self) -> np.ndarray:
         def satisfied(rows: np.ndarray) -> np.ndarray:
             block, within = self._checker.block(rows)
-            broken = np.zeros(len(rows), bool) if within else self._checker.outside(rows).any(axis=1)
+            broken = np.zeros(len(rows), bool)
+            if not within:
+                broken |= self._checker.outside(rows).any(axis=1)
             for _, violated in self._checker.compact.violations(block, within):
                 broken |= violated.any(axis=0)
             return ~broken
@@ -156,6 +160,10 @@ class Checked:
             for example, column in zip(examples.tolist(), np.ascontiguousarray(table.T), strict=True):
                 broken[example] = column.nonzero()[0]
         return broken
+
+
+def _gather(block: np.ndarray, slots: np.ndarray, slot: int) -> np.ndarray:
+    return block[slots[slot]]
 
 
 def _by_blocks(work: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, dtype: type) -> np.ndarray:

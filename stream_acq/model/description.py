@@ -31,7 +31,8 @@ def describe(
     yield ""
     size = sum(len(line.members) for line in lines)
     if lines:
-        yield f"Compact model ({counted(size, 'constraint')}{', all provisional' * (len(provisional) == size)}):"
+        caveat = ", all provisional" if len(provisional) == size else ""
+        yield f"Compact model ({counted(size, 'constraint')}{caveat}):"
     else:
         yield "No constraint so far: every assignment is allowed."
     for text, members in lines:

@@ -18,7 +18,8 @@ _STEEPNESS_COST = 4
 _SAMPLE = 300
 # A quoted name, or a whole number that is no part of a name or of a real number.
 _NUMBER = re.compile(
-    r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|((?:(?<=[<>=,] )-|(?<=\()-|(?<![\w.])(?<![\d.][eE][-+]))\d+)(?![\w.])"""
+    r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
+    r"""|((?:(?<=[<>=,] )-|(?<=\()-|(?<![\w.])(?<![\d.][eE][-+]))\d+)(?![\w.])"""
 )
 
 
@@ -48,7 +49,7 @@ class _Lattice(NamedTuple):
 
 
 def find_patterns(texts: Sequence[str], names: str) -> list[Pattern]:
-    """Patterns that spell out exactly the `texts`, in order of first member. Loops take letters of `names`."""
+    """Patterns that spell out exactly the `texts`, by first member. Loops take letters of `names`."""
     by_template: dict[tuple[str, ...], dict[Point, list[int]]] = defaultdict(lambda: defaultdict(list))
     for place, text in enumerate(texts):
         template, point = _split(text)

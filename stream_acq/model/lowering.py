@@ -3,7 +3,7 @@
 from fractions import Fraction
 from functools import reduce
 
-from stream_acq.expression.tree import COMPARISONS, Node, arithmetic, constant
+from stream_acq.expression.tree import COMPARISONS, OPPOSITE, Node, arithmetic, connective, constant, negation
 
 _ZERO, _ONE = constant(0), constant(1)
 
@@ -13,6 +13,8 @@ def for_solvers(node: Node) -> Node:
     if not node.args:
         return node
     args = tuple(map(for_solvers, node.args))
+    if node.op == "not":
+        return _denied(args[0])
     if node.op in ("//", "%"):
         return _floored(node.op, *args)
     if (
@@ -26,6 +28,13 @@ def for_solvers(node: Node) -> Node:
 
 def has_reals(node: Node) -> bool:
     return any(part.op == "cell" and part.kind == "real" for part in node.walk())
+
+
+def _denied(node: Node) -> Node:
+    """Negation is pushed inwards, because MiniZinc 2.6 mistakes the sign of a sum under `not`."""
+    if node.op in ("and", "or"):
+        return connective("or" if node.op == "and" else "and", [*map(_denied, node.args)])
+    return node._replace(op=OPPOSITE[node.op]) if node.op in OPPOSITE else negation(node)
 
 
 def _floored(op: str, dividend: Node, divisor: Node) -> Node:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from importlib import import_module
 from os import PathLike
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+import numpy as np
 
 from bn_batch.errors import InputError
 from stream_acq.expression import Expression, Parser, parse
@@ -94,7 +96,14 @@ class Model:
         """
         from stream_acq.examples.tables import to_examples
 
-        return Checked(self.checker, to_examples(self.problem, table, strict=False)[0])
+        rows = None
+        if isinstance(table, np.ndarray):
+            # Values within their domains keep their small type. The copy lets the result be worked out later.
+            with suppress(InputError):
+                rows = to_examples(self.problem, table)[0].copy()
+        if rows is None:
+            rows = to_examples(self.problem, table, strict=False)[0].copy()
+        return Checked(self.checker, rows)
 
     @cached_property
     def checker(self) -> Checker:
@@ -108,10 +117,11 @@ class Model:
         minimize: str | None = None,
         maximize: str | None = None,
         time_limit: float = 60,
+        solver: str = "auto",
     ) -> "Solution":
         """A solution with the `given` values that also satisfies the expressions in `where`.
 
-        `given` maps a cell's name to its value, or a variable's name to nested lists with None for open cells.
+        `given` maps a cell's name to its value, or a variable's name to nested lists, None where open.
         """
         from stream_acq.model.solving import solve
 
@@ -121,7 +131,7 @@ class Model:
         objective = None if goal is None else parse(goal, self.problem, number=True)
         extra = [parse(text, self.problem) for text in ([where] if isinstance(where, str) else where)]
         constraints = self.compact_expressions + extra
-        return solve(self.problem, constraints, given or {}, objective, minimize is None, time_limit)
+        return solve(self.problem, constraints, given or {}, objective, minimize is None, time_limit, solver)
 
     def to_dict(self, compact: bool = True) -> dict[str, Any]:
         stored = {"version": FORMAT_VERSION, "problem": problem_to_dict(self.problem)}

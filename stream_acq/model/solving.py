@@ -1,9 +1,11 @@
-"""Complete a partial assignment, or find the best solution, with SCIP."""
+"""Complete a partial assignment, or find the best solution."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 
@@ -11,10 +13,12 @@ from bn_batch.errors import InputError
 from bn_batch.files.spelling import NUMBER, TRUTH, tidy_name
 from stream_acq.examples.domains import flat_values
 from stream_acq.expression import Expression, Form, tree
+from stream_acq.expression.tree import Node
 from stream_acq.model.lowering import for_solvers
+from stream_acq.model.solvers import Status, Task
 from stream_acq.problem import Cell, Problem
 
-Status = Literal["optimal", "feasible", "infeasible", "unbounded", "time_limit"]
+SOLVERS = ("auto", "ortools", "scip")
 
 
 @dataclass(frozen=True)
@@ -39,50 +43,55 @@ def solve(
     objective: Expression | None,
     maximize: bool,
     time_limit: float,
+    solver: str,
 ) -> Solution:
-    from stream_acq.model.encoding import Encoding
-
     if not 0 < time_limit < 1e9:
         raise InputError(f"the time limit must be a positive number of seconds, not {time_limit}")
     fixed = {column: _code(problem.cells[column], value) for column, value in _by_column(problem, given)}
     if violated := tuple(_broken_by(fixed, constraints, problem)):
         return Solution("infeasible", violated=violated)
-    encoding = Encoding(problem)
-    scip = encoding.scip
-    for column, value in fixed.items():
-        scip.fixVar(encoding.cells[column], value)
-    for expression in constraints:
-        if not fixed.keys() >= set(expression.cells):
-            encoding.require(for_solvers(expression.form.tree).with_slots(expression.cells))
-    if objective:
-        goal = encoding.number(for_solvers(objective.form.tree).with_slots(objective.cells))
-        scip.setObjective(0 * encoding.cells[0] + goal, "maximize" if maximize else "minimize")
-    scip.setParam("limits/time", time_limit)
-    scip.optimize()
-    if scip.getStatus() == "userinterrupt":
-        raise KeyboardInterrupt
-    if scip.getStatus() in ("unbounded", "inforunbd") and objective:
-        possible = solve(problem, constraints, given, None, False, time_limit)
-        return Solution("unbounded") if possible.values else possible
-    if not scip.getNSols():
-        return Solution("time_limit" if scip.getStatus() == "timelimit" else "infeasible")
+    trees = [_lowered(e) for e in constraints if not fixed.keys() >= set(e.cells)]
+    goal = objective and _lowered(objective)
+    if goal and maximize:
+        goal = tree.arithmetic("-", tree.constant(0), goal)
+    search = import_module(f"stream_acq.model.solvers.{_chosen(solver, problem, goal)}").search
+    status, found, bound = search(Task(problem, trees, fixed, goal, time_limit))
+    if found is None:
+        return Solution(status)
 
-    real = np.array([cell.variable.kind == "real" for cell in problem.cells])
-    row = np.array([scip.getVal(variable) for variable in encoding.cells])
-    row = np.where(real, row.round(9), row.round()) + 0.0
+    whole = problem.bounds.whole
+    row = (
+        np.where(whole, np.round(found), np.round(found, 9)).clip(problem.bounds.low, problem.bounds.high)
+        + 0.0
+    )
     row[list(fixed)] = list(fixed.values())
     for expression in constraints:
-        if not real[list(expression.cells)].any() and not expression.holds(row[None])[0]:
+        if whole[list(expression.cells)].all() and not expression.holds(row[None])[0]:
             raise InputError(f"the numbers in {expression.text} are too large or too fine to solve exactly")
     values = _by_name(problem, row)
     if not objective:
         return Solution("feasible", values)
     best = np.asarray(objective.form.evaluate(lambda slot: row[[objective.cells[slot]]])).item()
-    if scip.getStatus() == "optimal":
-        return Solution("optimal", values, best, best)
     return Solution(
-        "feasible", values, best, None if scip.isInfinity(abs(scip.getDualbound())) else scip.getDualbound()
+        status, values, best, best if status == "optimal" else bound and (-bound if maximize else bound)
     )
+
+
+def _lowered(expression: Expression) -> Node:
+    return for_solvers(expression.form.tree).with_slots(expression.cells)
+
+
+def _chosen(solver: str, problem: Problem, goal: Node | None) -> str:
+    if solver not in SOLVERS:
+        raise InputError(f"unknown solver {solver!r}: choose from {', '.join(SOLVERS)}")
+    obstacle = None
+    if not problem.bounds.whole.all() or (goal and goal.kind == "real"):
+        obstacle = "takes no real variable or objective: use scip"
+    elif not (find_spec("cpmpy") and find_spec("ortools")):
+        obstacle = "is not installed: pip install 'stream-acq[solve]'"
+    if solver == "ortools" and obstacle:
+        raise InputError(f"the solver ortools {obstacle}")
+    return "scip" if solver == "scip" or obstacle else "ortools"
 
 
 def _by_column(problem: Problem, given: Mapping[str, Any]) -> Iterator[tuple[int, Any]]:

@@ -86,9 +86,9 @@ def environment(problem, row):
     return names
 
 
-def accepted_by(texts, problem, rows):
+def accepted_by(texts, problem, rows, **extra):
     codes = [compile(text, "constraint", "eval") for text in texts]
-    names = (environment(problem, row) for row in rows)
+    names = (environment(problem, row) | extra for row in rows)
     return np.array([all(eval(code, scope) for code in codes) for scope in names], bool)
 
 

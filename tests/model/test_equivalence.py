@@ -1,5 +1,6 @@
 """The full list, the compact model, its text, each export and the solver accept the same assignments."""
 
+import itertools
 import json
 import os
 import random
@@ -178,8 +179,9 @@ def test_the_dimacs_export_has_the_same_solutions(case):
     assert sorted(dimacs_solutions(model)) == solutions.tolist()
 
 
+@pytest.mark.parametrize("solver", ["ortools", "scip"])
 @cases(2)
-def test_solve_finds_the_optimum_of_exhaustive_search(case):
+def test_solve_finds_the_optimum_of_exhaustive_search(case, solver):
     model, solutions = build_small(case)
     problem, rng = model.problem, random.Random(case[1])
     if problem is MIXED:
@@ -189,7 +191,7 @@ def test_solve_finds_the_optimum_of_exhaustive_search(case):
         objective = " + ".join(f"{rng.randint(-5, 5)} * {term}" for term in terms)
     values = [eval(objective, environment(problem, row)) for row in solutions]
     for sense, best in (("minimize", min), ("maximize", max)):
-        solution = model.solve(**{sense: objective})
+        solution = model.solve(**{sense: objective}, solver=solver)
         assert (solution.status, solution.objective) == ("optimal", best(values))
         assert model.check([solution.values]).satisfied.all()
 
@@ -219,7 +221,7 @@ def test_exports_run_whatever_things_are_called(export, tmp_path):
         "odd", (*(Variable(name, "int", 0, 1) for name in AWKWARD), kinds, Variable("free", "bool"))
     )
     symbols = [cell.symbol for cell in problem.cells]
-    texts = [f"{a} <= {b}" for a, b in zip(symbols, symbols[1 : len(AWKWARD)], strict=False)]
+    texts = [f"{a} <= {b}" for a, b in itertools.pairwise(symbols[: len(AWKWARD)])]
     texts.append(f"{symbols[-2]} != {kinds.values[2]!r} or {symbols[3]} == 1")
     model = model_of(problem, texts)
     solve = {"cpmpy": cpmpy_solutions, "dimacs": dimacs_solutions}.get(export)
@@ -231,7 +233,7 @@ def test_a_model_without_solutions_has_none_in_any_form():
     model = model_of(MIXED, ["x[0] < x[1]", "x[1] < k", "k < x[0]", "k > 5"])
     assert not len(solutions_of(model.compact, MIXED))
     assert cpmpy_solutions(model) == dimacs_solutions(model) == []
-    assert model.solve().status == "infeasible"
+    assert model.solve(solver="scip").status == model.solve(solver="ortools").status == "infeasible"
 
 
 REALS = Problem(

@@ -12,6 +12,7 @@ from stream_acq.expression.printing import PythonPrinter
 from stream_acq.model.compaction.clauses import drop_implied_clauses, drop_satisfied_clauses
 from stream_acq.model.compaction.cliques import as_expression, find_cliques
 from stream_acq.model.compaction.enumeration import Enumerator
+from stream_acq.model.compaction.joining import join
 from stream_acq.model.compaction.merging import drop_differences_of_distances, merge
 from stream_acq.model.compaction.orderings import drop_transitive
 from stream_acq.model.compaction.sums import drop_implied_sums
@@ -35,6 +36,7 @@ def compact(expressions: Sequence[Expression], problem: Problem) -> list[Express
     drop_transitive(rules, terms)
     enumerator.drop(rules, absorbed)
     drop_implied_clauses(rules, terms)
+    join(rules, terms)
 
     kept = [as_expression(clique, terms) for clique in cliques] + [r.expression for r in rules if r.live]
     printer = PythonPrinter([cell.symbol for cell in problem.cells])
@@ -45,10 +47,10 @@ def _opened(expressions: Sequence[Expression], terms: Terms) -> Iterator[Express
     """An `alldifferent` of cells is opened into pairs, to meet the other comparisons of those cells."""
     for expression in expressions:
         root, cells = expression.form.tree, expression.cells
-        if root.op == "alldifferent" and len(cells) <= MAX_OPENED and all(i.op == "cell" for i in root.args):
-            if len(root.args) == len(cells):
-                for a, b in combinations(root.args, 2):
-                    form = terms.form(tree.comparison("!=", a._replace(value=0), b._replace(value=1)))
-                    yield Expression("", form, (cells[a.value], cells[b.value]))
-                continue
-        yield expression
+        small = root.op == "alldifferent" and len(root.args) == len(cells) <= MAX_OPENED
+        if small and all(item.op == "cell" for item in root.args):
+            for a, b in combinations(root.args, 2):
+                form = terms.form(tree.comparison("!=", a._replace(value=0), b._replace(value=1)))
+                yield Expression("", form, (cells[a.value], cells[b.value]))
+        else:
+            yield expression

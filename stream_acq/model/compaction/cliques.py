@@ -11,7 +11,6 @@ from stream_acq.model.compaction.terms import Rule, Term, Terms, is_plain_differ
 from stream_acq.model.compaction.values import Values
 
 Edge = tuple[int, int]
-_NOT_ZERO = sets.satisfying("!=", 0)
 
 
 class Clique(NamedTuple):
@@ -77,7 +76,7 @@ def find_cliques(
 
 def _forbidding(rule: Rule, crossings: dict[int, int], terms: Terms) -> list[int]:
     """The slopes that between them forbid all that the rule does, or none."""
-    if rule.values == _NOT_ZERO:
+    if rule.values == sets.NOT_ZERO:
         return [0]
     low, high = terms.bounds(rule.term)
     slopes = [
@@ -102,7 +101,7 @@ def _neighbours(cliques: list[list[int]]) -> dict[int, int]:
 
 
 def _cover(edges: set[Edge], wanted: list[Edge]) -> list[list[int]]:
-    """Maximal cliques, grown greedily. Each is mostly of `wanted` edges, and the first to cover two of them."""
+    """Maximal cliques, grown greedily. Each is mostly of `wanted` edges, and newly covers two or more."""
     if not wanted:
         return []
     neighbours: dict[int, int] = defaultdict(int)

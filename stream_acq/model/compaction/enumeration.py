@@ -14,8 +14,8 @@ from stream_acq.model.compaction.terms import Rule, Terms
 from stream_acq.model.compaction.values import Values
 
 MAX_CELLS = 6
-MAX_ASSIGNMENTS = 20_000
-BUDGET = 50_000_000  # assignments tried in all, after which rules of new kinds are simply kept
+MAX_ASSIGNMENTS = 2**16
+BUDGET = 100_000_000  # assignments tried in all, after which rules of new kinds are simply kept
 
 Scope = tuple[int, ...]
 
@@ -55,7 +55,7 @@ class Enumerator:
 
     def _drop(self, rules: list[Rule], given: list[Rule], sums: list[Rule]) -> None:
         # Rules that narrowed a domain are what the spaces stand on, so they stay.
-        rules = [rule for rule in rules if len(rule.term) != 1 or rule.term[0][0] >= self.terms.cell_count]
+        rules = [rule for rule in rules if not self.terms.is_cell(rule.term)]
         if not rules:
             return
         tested, premises = _by_scope(rules), _by_scope(given)
@@ -104,7 +104,7 @@ class Enumerator:
     def _satisfying(self, rule: Rule, scope: Scope, space: _Space) -> int:
         """The assignments that satisfy the rule, or -1 (all bits) once the budget is spent."""
         _, form, cells = rule.expression
-        key = (form, *map(scope.index, cells))
+        key: tuple = (form, *map(scope.index, cells))
         mask = space.known.get(key)
         if mask is None:
             if not self._afford(space):

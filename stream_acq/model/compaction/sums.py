@@ -41,11 +41,11 @@ def drop_implied_sums(rules: list[Rule], cliques: list[Clique], terms: Terms) ->
     sums = [rule for rule in sums if rule.live]
     premises.add(sums)
     # Rows are kept rather than their total, and a row rather than its windows.
-    for rule in sorted(sums, key=lambda rule: (-len(rule.term), -rule.place)):
-        rule.live = False
-        low, high = premises.by_parts(rule)
-        least, most = premises.by_other_values(rule)
-        rule.live = not sets.covers(rule.values, max(low, least), min(high, most))
+    sums.sort(key=lambda rule: (-len(rule.term), -rule.place))
+    for bounds in (premises.by_parts, premises.by_other_values):
+        for rule in [rule for rule in sums if rule.live]:
+            rule.live = False
+            rule.live = not sets.covers(rule.values, *bounds(rule))
 
 
 class _Premises:
@@ -130,7 +130,11 @@ class _Premises:
             least, most = (_fill(order, lows, highs, len(cells)) for order in (values, values[::-1]))
             return least, most
         # One of several like counts stays, so that the pattern reads whole.
-        if len(values) > 2 and all(other.values == rule.values for _, other in siblings):
+        if (
+            len(values) > 2
+            and sets.size(rule.values) == 1
+            and all(other.values == rule.values for _, other in siblings)
+        ):
             return -math.inf, math.inf
         others = [value for value in values if value != measure]
         return len(cells) - sum(highs[v] for v in others), len(cells) - sum(lows[v] for v in others)

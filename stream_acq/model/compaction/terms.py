@@ -4,6 +4,7 @@ A term is a sum of *bases* with whole coefficients. Base `i` is cell `i`; later 
 linear, such as a distance, a quotient or whether a cell has some value.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -64,6 +65,7 @@ class Terms:
         self.domains: list[Values] = [(bounds,) for bounds in self.ranges]
         self.cell_count = len(self.bases)
         self._numbers: dict[tuple[Form, tuple[int, ...]], int] = {}
+        self._matches: dict[tuple, Form] = {}
         self._readings: dict[Form, Reading | None] = {}
 
     def form(self, root: Node) -> Form:
@@ -81,6 +83,9 @@ class Terms:
             self.bases.append(key)
             self.ranges.append((form.tree.low, form.tree.high))
         return number
+
+    def is_cell(self, term: Term) -> bool:
+        return len(term) == 1 and term[0][0] < self.cell_count and term[0][1] == 1
 
     def is_real(self, base: int) -> bool:
         return self.bases[base][0].tree.kind == "real"
@@ -140,7 +145,7 @@ class Terms:
         values = sets.satisfying(relation, bound, real=real)
         if absolute:
             values = sets.with_either_sign(values)
-        weights: dict[Piece, int] = {}
+        weights: dict[Piece, int] = defaultdict(int)
         offset = 0
         # Floats do not add up exactly, so a real term is opened only if it is a plain difference.
         if real and not _is_difference(inner):
@@ -156,6 +161,8 @@ class Terms:
     def _add(self, node: Node, weight: int, weights: dict[Piece, int]) -> int:
         """Adds `weight * node` to `weights`, and returns the constant that is left over."""
         match node:
+            case Node("cell"):
+                pass
             case Node("constant"):
                 return weight * node.value
             case Node("+", parts):
@@ -165,24 +172,44 @@ class Terms:
             case Node("*", (Node("constant") as factor, other) | (other, Node("constant") as factor)):
                 return self._add(other, weight * factor.value, weights)
             case Node("count", (*items, value)):
-                return sum(self._add(tree.comparison("==", item, value), weight, weights) for item in items)
-            case Node("==", (Node("cell") as cell, Node("constant") as value)) if (
-                cell.levels == 2 and value.value in (cell.low, cell.high)
-            ):
-                if value.value == cell.high:
-                    return self._add(cell, weight, weights) - weight * cell.low
-                return self._add(cell, -weight, weights) + weight * cell.high
-        piece = self._piece(node)
-        weights[piece] = weights.get(piece, 0) + weight
+                return sum(self._add_match(item, value, weight, weights) for item in items)
+            case Node("==", (item, Node("constant") as value)):
+                return self._add_match(item, value, weight, weights)
+        weights[self._piece(node)] += weight
+        return 0
+
+    def _add_match(self, item: Node, value: Node, weight: int, weights: dict[Piece, int]) -> int:
+        """`_add` for `item == value`."""
+        if item.op == "constant":
+            return weight * (item.value == value.value)
+        if item.op != "cell":
+            weights[self._piece(Node("==", (item, value), "bool", 0, 1))] += weight
+        elif item.levels == 2 and value.value in (item.low, item.high):
+            sign, other = (1, item.low) if value.value == item.high else (-1, item.high)
+            return self._add(item, sign * weight, weights) - sign * weight * other
+        else:
+            key = (item.kind, item.low, item.high, item.names, value.value)
+            if key not in self._matches:
+                self._matches[key] = self.form(tree.comparison("==", item._replace(value=0), value))
+            weights[Piece(self._matches[key], (item.value,))] += weight
         return 0
 
     def _piece(self, node: Node) -> Piece:
-        slots = tuple(dict.fromkeys(part.value for part in node.walk() if part.op == "cell"))
         if node.op == "cell":
-            return Piece(None, slots)
+            return Piece(None, (node.value,))
+        slots = tuple(dict.fromkeys(part.value for part in node.walk() if part.op == "cell"))
         own = node.with_slots({slot: place for place, slot in enumerate(slots)})
         symmetric = is_distance(own) and own.args[0].args[0] == own.args[0].args[1]._replace(value=0)
         return Piece(self.form(own), slots, symmetric)
+
+
+def by_term(rules: list[Rule]) -> dict[Term, list[Rule]]:
+    """The live rules that have a term."""
+    groups = defaultdict(list)
+    for rule in rules:
+        if rule.term and rule.live:
+            groups[rule.term].append(rule)
+    return groups
 
 
 def normal(addends: list[tuple[int, int]]) -> tuple[Term, bool]:

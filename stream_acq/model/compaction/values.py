@@ -6,6 +6,7 @@ from typing import Any
 
 Values = tuple[tuple[Any, Any], ...]
 EVERYTHING: Values = ((-math.inf, math.inf),)
+NOT_ZERO: Values = ((-math.inf, -1), (1, math.inf))
 
 
 def satisfying(relation: str, bound: float, *, real: bool = False) -> Values:

@@ -16,7 +16,7 @@ class Identifiers:
 
     def take(self, names: Iterable[str]) -> dict[str, str]:
         wanted = {name: self._plain(name) for name in names}
-        given = {}
+        given: dict[str, str] = {}
         # Names that need no change choose first.
         for name in sorted(wanted, key=lambda name: wanted[name] != name):
             identifier, number = wanted[name], 1

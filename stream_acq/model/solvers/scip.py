@@ -1,4 +1,4 @@
-"""Expressions as a mixed-integer programme in SCIP."""
+"""SCIP, on the constraints written as a mixed-integer programme."""
 
 import math
 from collections import defaultdict
@@ -12,6 +12,7 @@ from pyscipopt import quicksum
 
 from stream_acq.expression import tree
 from stream_acq.expression.tree import OPPOSITE, Node
+from stream_acq.model.solvers import Outcome, Task
 from stream_acq.problem import Problem
 
 # SCIP has no strict inequality, and takes reals within 1e-6 to be equal.
@@ -24,9 +25,32 @@ MAX_BIG_M = 10_000
 Linear = Any  # a PySCIPOpt expression, or a number
 
 
-class Encoding:
-    """Takes trees that went through `for_solvers` and have the problem's columns in their slots."""
+def search(task: Task) -> Outcome:
+    encoding = _Encoding(task.problem)
+    scip = encoding.scip
+    for column, value in task.fixed.items():
+        scip.fixVar(encoding.cells[column], value)
+    for constraint in task.constraints:
+        encoding.require(constraint)
+    if task.minimized:
+        scip.setObjective(quicksum([encoding.number(task.minimized)]))
+    scip.setParam("limits/time", task.time_limit)
+    scip.optimize()
+    status = scip.getStatus()
+    if status == "userinterrupt":
+        raise KeyboardInterrupt
+    if status in ("unbounded", "inforunbd") and task.minimized:
+        possible = search(task._replace(minimized=None))
+        return Outcome("unbounded") if possible.row else possible
+    if not scip.getNSols():
+        return Outcome("time_limit" if status == "timelimit" else "infeasible")
+    row, bound = [scip.getVal(variable) for variable in encoding.cells], scip.getDualbound()
+    return Outcome(
+        "optimal" if status == "optimal" else "feasible", row, None if scip.isInfinity(-bound) else bound
+    )
 
+
+class _Encoding:
     def __init__(self, problem: Problem) -> None:
         self.scip = pyscipopt.Model()
         self.scip.hideOutput()
@@ -114,7 +138,7 @@ class Encoding:
             self._compare(OPPOSITE[node.op], node.args, flag, active=False)
             return flag
         parts = [self.number(part) for part in node.args]
-        result = flag
+        result: Linear = flag
         if node.op == "and":
             parts, result = [1 - part for part in parts], 1 - flag
         self._add(quicksum(parts) - result, ">=", 0)

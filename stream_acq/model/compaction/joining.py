@@ -1,0 +1,78 @@
+"""Write as one constraint what several that are left say about one term."""
+
+import math
+from functools import lru_cache, reduce
+
+from stream_acq.expression import Expression, Form, tree
+from stream_acq.expression.tree import Node
+from stream_acq.model.compaction import values as sets
+from stream_acq.model.compaction.terms import Rule, Terms, by_term
+
+
+def join(rules: list[Rule], terms: Terms) -> None:
+    for term, group in by_term(rules).items():
+        if len(group) > 1:
+            declared = terms.bases[term[0][0]][0].tree
+            bounds = (declared.low, declared.high) if terms.is_cell(term) else terms.bounds(term)
+            values = reduce(sets.intersection, (rule.values for rule in group), (bounds,))
+            if len(values) == 1:
+                _join_bounds(group, *values[0], bounds, terms)
+            else:
+                _pair_opposites(group, terms)
+
+
+def _join_bounds(
+    group: list[Rule], low: float, high: float, bounds: tuple[float, float], terms: Terms
+) -> None:
+    for rule in group:
+        reading = terms.reading(rule.expression.form)
+        # A strict bound on a real would come back as its neighbouring float.
+        if reading and reading.written and (low == high or reading.written.kind != "real"):
+            if low < high:
+                low, high = (low if low > bounds[0] else -math.inf), (high if high < bounds[1] else math.inf)
+            if rule.flipped:
+                low, high = -high, -low
+            if math.isfinite(low) or math.isfinite(high):
+                form = _bounded(reading.written, low + reading.offset, high + reading.offset)
+                rule.expression = Expression("", form, rule.expression.cells)
+                for other in group:
+                    other.live = other is rule
+            return
+
+
+def _pair_opposites(group: list[Rule], terms: Terms) -> None:
+    """`x - y != k` and `x - y != -k` become `abs(x - y) != k`."""
+    by_values = {rule.values: rule for rule in group}
+    for rule in group:
+        _, form, cells = rule.expression
+        opposite = by_values.get(sets.negated(rule.values))
+        match form.tree:
+            case Node("!=", (Node("-", (Node("cell"), Node("cell")), "int") as term, Node("constant") as k)):
+                if k.value > 0 and opposite and rule.live and opposite is not rule:
+                    both = tree.comparison("!=", tree.arithmetic("abs", term), k)
+                    rule.expression, opposite.live = Expression("", terms.form(both), cells), False
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _bounded(term: Node, low: float, high: float) -> Form:
+    return Form(_between(term, low, high))
+
+
+def _between(term: Node, low: float, high: float) -> Node:
+    sided = {
+        (0, 0): "==",
+        (-math.inf, 0): "<=",
+        (-math.inf, -1): "<",
+        (0, math.inf): ">=",
+        (1, math.inf): ">",
+    }
+    if term.op == "-" and (low, high) in sided:
+        return tree.comparison(sided[low, high], *term.args)
+    if low == high or low == -math.inf:
+        return tree.comparison("==" if low == high else "<=", term, tree.constant(high))
+    if high == math.inf:
+        return tree.comparison(">=", term, tree.constant(low))
+    if low == -high:
+        return tree.comparison("<=", tree.arithmetic("abs", term), tree.constant(high))
+    ends = [tree.comparison("<=", tree.constant(low), term), tree.comparison("<=", term, tree.constant(high))]
+    return tree.connective("and", ends)

@@ -1,0 +1,25 @@
+"""The solvers behind `Model.solve`. Each module has `search(task) -> Outcome`."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from stream_acq.expression.tree import Node
+from stream_acq.problem import Problem
+
+Status = Literal["optimal", "feasible", "infeasible", "unbounded", "time_limit"]
+
+
+class Task(NamedTuple):
+    """The trees went through `for_solvers`, and their slots hold the problem's columns."""
+
+    problem: Problem
+    constraints: Sequence[Node]
+    fixed: dict[int, float]
+    minimized: Node | None
+    time_limit: float
+
+
+class Outcome(NamedTuple):
+    status: Status
+    row: list[float] | None = None
+    bound: float | None = None
