@@ -1,0 +1,170 @@
+"""The entry point: from a table to a result."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bn_batch import warm_start as warm
+from bn_batch.compiled import Array
+from bn_batch.data import Data, prepare
+from bn_batch.errors import InputError
+from bn_batch.graphs import compelled, on_cycles
+from bn_batch.jkl import LocalScores
+from bn_batch.options import METHODS, PRICERS, SCORES, Tuning
+from bn_batch.parameters import fits_exactly
+from bn_batch.result import Arc, Result
+from bn_batch.rules import MOST_VARIABLES, Arrows, rules_for, starting_network
+from bn_batch.scores.build import default_score, scored_problem
+from bn_batch.solver.nonlinear import NonlinearPricer
+from bn_batch.solver.problem import Problem, Status
+from bn_batch.solver.solve import Solver
+from bn_batch.statistics import Statistics
+from bn_batch.watch import Progress, watched
+
+
+def learn(
+    table: Any,
+    *,
+    score: str | None = None,
+    method: str = "auto",
+    time_limit: float | None = None,
+    max_parents: int | None = None,
+    require: Arrows = (),
+    forbid: Arrows = (),
+    penalty: float | None = None,
+    sample_size: float | None = None,
+    ignore: Sequence[str] = (),
+    start: Mapping[str, Sequence[str]] | None = None,
+    warm_start: Mapping[str, Any] | None = None,
+    tuning: Tuning | None = None,
+    progress: Callable[[Progress], None] | None = None,
+) -> Result:
+    """Find the Bayesian network with the highest score, by branch-price-and-cut (Cussens, 2022).
+
+    `table` is a NumPy array (rows, columns), a pandas, Polars or Arrow table, `Statistics`, or the local
+    scores from `read_jkl`. `require` and `forbid` hold (parent, child) pairs. `penalty` is per parent, for
+    the l0 scores; `sample_size` is BDeu's. `start` is an earlier result's `parents`, and is kept on a tie.
+    At `time_limit` seconds or on Ctrl-C, the result is the best network so far, with a true bound.
+
+    >>> rain = np.arange(200) % 2
+    >>> len(learn(np.column_stack([rain, rain, np.arange(200) // 100])).arcs)
+    1
+    """
+    tuning = tuning or Tuning()
+    _check_options(score, method, time_limit, max_parents, penalty, sample_size, tuning)
+    if isinstance(table, LocalScores) and score is not None:
+        raise InputError(f"local scores are already scored, so {score} cannot apply")
+    if isinstance(table, LocalScores | Statistics):
+        if ignore:
+            raise InputError("only the columns of a table can be ignored")
+    else:
+        # Arrow is slow to import, and statistics do not need it.
+        from bn_batch.files import as_arrow
+        from bn_batch.tables import summarise
+
+        table = as_arrow(table)
+    names = table.names if isinstance(table, LocalScores | Statistics) else table.column_names
+    if len(names) > MOST_VARIABLES:
+        raise InputError(f"{len(names)} variables are over the limit of {MOST_VARIABLES}")
+    status = Status()
+
+    def task() -> Result:
+        if isinstance(table, LocalScores):
+            rules = rules_for(table.names, require, forbid, max_parents)
+            data, names, name, notes = None, table.names, "jkl", []
+            problem = _listed_problem(table, rules)
+        else:
+            statistics = table if isinstance(table, Statistics) else summarise(table, score, ignore)
+            if statistics.rows < 2:
+                raise InputError(f"a network needs at least 2 rows, not {statistics.rows}")
+            data = prepare(statistics)
+            names, name = data.names, score or default_score(data)
+            rules = rules_for(names, require, forbid, max_parents)
+            problem, notes = scored_problem(data, name, rules, penalty, sample_size or 1.0)
+        first = None if start is None else starting_network(problem, names, start)
+        pricer = NonlinearPricer(problem, name, status) if tuning.pricer == "nonlinear" else None
+        chosen = replace(tuning, matroid_cuts=False) if pricer else tuning
+        cuts = warm.decode(None if pricer else warm_start, names)
+        outcome = Solver(problem, method, chosen, status, cuts).solve(first, pricer)
+
+        arrows, cost = outcome.arrows, _checked_cost(problem, outcome.arrows)
+        if first is not None and (kept := problem.families(first).costs.sum()) <= cost + outcome.tolerance:
+            arrows, cost = first, float(kept)
+        return Result(
+            status="optimal" if outcome.optimal else "time_limit",
+            score=0.0 - cost,
+            bound=0.0 - (cost if outcome.optimal else min(status.bound, cost)),
+            parents={names[child]: [names[p] for p in np.flatnonzero(row)] for child, row in enumerate(arrows)},
+            arcs=_arcs(problem, names, arrows),
+            score_name=name,
+            rows=None if data is None else data.rows,
+            method=outcome.method,
+            seconds=0.0,
+            notes=notes + _exact_fit_notes(data, arrows),
+            counters=status.counters,
+            warm_start=warm.encode(outcome.cuts, names),
+            data=data,
+        )
+
+    result, seconds, interrupted = watched(task, status, time_limit, progress)
+    cut_short = ["interrupted before the proof was complete"] * (interrupted and result.status != "optimal")
+    return replace(result, seconds=seconds, notes=result.notes + cut_short)
+
+
+def _check_options(
+    score: str | None,
+    method: str,
+    time_limit: float | None,
+    max_parents: int | None,
+    penalty: float | None,
+    sample_size: float | None,
+    tuning: Tuning,
+) -> None:
+    for name, choice, choices in (("score", score, SCORES), ("method", method, METHODS), ("pricer", tuning.pricer, PRICERS)):
+        if choice is not None and choice not in choices:
+            raise InputError(f"unknown {name} {choice!r}; choose from {', '.join(choices)}")
+    numbers = {"time limit": time_limit, "parent limit": max_parents, "penalty": penalty, "start size": tuning.start_size}
+    for name, number in numbers.items():
+        if number is not None and not 0 <= number < math.inf:
+            raise InputError(f"the {name} must be a finite number, 0 or more, not {number}")
+    if penalty is not None and score not in ("l0-log", "l0-sse"):
+        raise InputError("a penalty applies only to the scores l0-log and l0-sse")
+    if sample_size is not None and (score != "bdeu" or not 0 < sample_size < math.inf):
+        raise InputError("an equivalent sample size applies only to the score bdeu, and must be above 0")
+
+
+def _listed_problem(scores: LocalScores, rules: Problem) -> Problem:
+    """Every listed family keeps its cost, for arc strengths; the solver takes those that are permitted."""
+    problem = replace(rules, listed=scores.families)
+    if len(missing := np.setdiff1d(np.arange(rules.count), problem.permitted_listed().children)):
+        raise InputError(f"no listed parent set of {scores.names[missing[0]]} meets the limits on its parents")
+    return problem
+
+
+def _checked_cost(problem: Problem, arrows: Array) -> float:
+    """Score the answer afresh, and make sure that it is one."""
+    if on_cycles(arrows).any() or not all(problem.permits(child, row) for child, row in enumerate(arrows)):
+        raise RuntimeError("the solver returned a network that is cyclic or not permitted")
+    return float(problem.families(arrows).costs.sum())
+
+
+def _arcs(problem: Problem, names: list[str], arrows: Array) -> list[Arc]:
+    decided, costs, arcs = compelled(arrows), problem.families(arrows).costs, []
+    for child, parent in np.argwhere(arrows).tolist():
+        others = arrows[child] & (np.arange(len(names)) != parent)
+        loss = float(problem.cost(child, others) - costs[child])
+        arcs.append(Arc(names[parent], names[child], loss if loss < math.inf else None, bool(decided[child, parent])))
+    return arcs
+
+
+def _exact_fit_notes(data: Data | None, arrows: Array) -> list[str]:
+    if data is None:
+        return []
+    exact = ~data.discrete & (arrows & data.discrete).any(axis=1)
+    for child in np.flatnonzero(exact):
+        exact[child] = fits_exactly(data, child, np.flatnonzero(arrows[child]))
+    note = f"fitted exactly within some category, so scored with a floor on the noise: {data.named(exact)}"
+    return [note] if exact.any() else []

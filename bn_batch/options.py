@@ -1,0 +1,29 @@
+"""The choices a user can make. Free of heavy imports, so that `--help` can list them."""
+
+from dataclasses import dataclass
+
+DISCRETE_SCORES = ("bic", "bdeu")
+GAUSSIAN_SCORES = ("bic-g", "bge", "l0-log", "l0-sse")
+SCORES = (*DISCRETE_SCORES, *GAUSSIAN_SCORES, "bic-cg")
+METHODS = ("auto", "scip")
+PRICERS = ("search", "nonlinear")
+FORMATS = ("text", "json", "dot", "bnlearn", "bif")
+
+FEW_VALUES = 20
+"""Integer columns with at most this many different values are categories."""
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """How the solver works. No setting changes the optimal score."""
+
+    start_size: int | None = None
+    """Parent sets up to this size are scored before pricing starts. None: as far as is cheap."""
+    pricer: str = "search"
+    """`search` is the compiled branch and bound; `nonlinear` is the published programme."""
+    delay_pricing: bool = True
+    """Search for new families only once no cut is found."""
+    listing_limit: int = 60_000
+    """If at most this many families can still matter after the root, list them and stop pricing."""
+    matroid_cuts: bool = True
+    """Separate cuts of rank two and more, beside plain clusters."""

@@ -1,0 +1,56 @@
+"""The user's limits on a network, checked and turned into matrices."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from bn_batch.compiled import Array
+from bn_batch.data import listed
+from bn_batch.errors import InputError
+from bn_batch.graphs import on_cycles
+from bn_batch.solver.problem import Problem
+
+MOST_VARIABLES = 5000
+"""Several tables hold a number for each pair of variables."""
+
+Arrows = Iterable[Sequence[str]]
+
+
+def rules_for(names: list[str], require: Arrows, forbid: Arrows, max_parents: int | None) -> Problem:
+    """A problem with no costs yet."""
+    required, forbidden = _matrix(names, require, "required"), _matrix(names, forbid, "forbidden")
+    if (both := required & forbidden).any():
+        arrows = [f"{names[parent]} -> {names[child]}" for child, parent in np.argwhere(both)]
+        raise InputError(f"both required and forbidden: {listed(arrows)}")
+    if (cyclic := on_cycles(required)).any():
+        raise InputError(f"the required arrows make a cycle through {_named(names, cyclic)}")
+    most = len(names) - 1 if max_parents is None else min(int(max_parents), len(names) - 1)
+    if (crowded := required.sum(axis=1) > most).any():
+        raise InputError(f"more parents are required for {_named(names, crowded)} than the limit of {most}")
+    return Problem(~forbidden & ~np.eye(len(names), dtype=bool), required, most)
+
+
+def starting_network(problem: Problem, names: list[str], start: Mapping[str, Sequence[str]]) -> Array | None:
+    """As much of an earlier network as this problem permits."""
+    places = {name: place for place, name in enumerate(names)}
+    arrows = np.zeros_like(problem.allowed)
+    for child, name in enumerate(names):
+        arrows[child, [places[parent] for parent in start.get(name, ()) if parent in places]] = True
+        if not problem.permits(child, arrows[child]) or problem.cost(child, arrows[child]) == np.inf:
+            arrows[child] = problem.required[child]
+    return None if on_cycles(arrows).any() else arrows
+
+
+def _matrix(names: list[str], arrows: Arrows, kind: str) -> Array:
+    matrix = np.zeros((len(names), len(names)), bool)
+    for arrow in arrows:
+        if isinstance(arrow, str) or len(arrow) != 2:
+            raise InputError(f"a {kind} arrow is a pair (parent, child), not {arrow!r}")
+        if unknown := [str(name) for name in arrow if name not in names]:
+            raise InputError(f"a {kind} arrow names {listed(unknown)}, but the variables are {listed(names)}")
+        matrix[names.index(arrow[1]), names.index(arrow[0])] = True
+    return matrix
+
+
+def _named(names: list[str], flags: Array) -> str:
+    return listed([names[place] for place in np.flatnonzero(flags)])

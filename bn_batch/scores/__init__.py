@@ -1,0 +1,1 @@
+"""Local scores. Inside the package they are costs: the negated score, so lower is better."""

@@ -1,0 +1,90 @@
+"""From data and a score's name to the problem that the solver is given."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from bn_batch.compiled import Array
+from bn_batch.data import Data
+from bn_batch.errors import InputError
+from bn_batch.options import DISCRETE_SCORES, GAUSSIAN_SCORES
+from bn_batch.scores import discrete, gaussian, mixed
+from bn_batch.solver.problem import Problem
+
+
+def default_score(data: Data) -> str:
+    return "bic" if data.discrete.all() else "bic-cg" if data.discrete.any() else "bic-g"
+
+
+def scored_problem(
+    data: Data, score: str, rules: Problem, penalty: float | None, sample_size: float
+) -> tuple[Problem, list[str]]:
+    """`rules` with a scorer, less the arrows that the score rules out, and notes for the user."""
+    if score == "bic-cg":
+        score = default_score(data)
+    if score in DISCRETE_SCORES and not data.discrete.all():
+        raise InputError(f"{score} needs categories, but {data.named(~data.discrete)} were stored as real numbers")
+    if score in GAUSSIAN_SCORES and data.discrete.any():
+        raise InputError(f"{score} needs real numbers, but {data.named(data.discrete)} were stored as categories")
+
+    constant, notes = data.constant, []
+    allowed = rules.allowed & ~constant & ~constant[:, None] | rules.required & data.discrete & data.discrete[:, None]
+    allowed &= data.discrete | ~data.discrete[:, None]
+    if (unmet := rules.required & ~allowed).any():
+        child, parent = (data.names[side[0]] for side in np.nonzero(unmet))
+        raise InputError(
+            f"{parent} -> {child} is required, but {score} has no arrows at a constant real column, "
+            "nor from a real column to a discrete one"
+        )
+    if constant.any():
+        notes.append(f"constant, so adding nothing to the score: {data.named(constant)}")
+    problem = replace(rules, allowed=allowed, silent=constant & ~data.discrete)
+
+    if score in DISCRETE_SCORES:
+        scorer = discrete.discrete_scorer(data, score, sample_size, rules.max_parents)
+        discrete.find_least_misfits(scorer, data)
+        return replace(problem, scorer=scorer, least_costs=scorer.least_misfit), notes
+    if score == "bic-cg":
+        problem, collinear = _mixed_problem(data, problem)
+    else:
+        problem, collinear = _gaussian_problem(data, score, problem, penalty)
+    if collinear.any():
+        notes.append(
+            f"exact or nearly exact linear functions of other columns: {data.named(collinear)}; "
+            f"{gaussian.NOISE:g} of their variance counts as noise, which keeps the score finite"
+        )
+        problem = replace(problem, noise=1e-6 * data.rows * (score != "l0-sse"))
+    return problem, notes
+
+
+def _gaussian_problem(data: Data, score: str, problem: Problem, penalty: float | None) -> tuple[Problem, Array]:
+    varying = ~data.constant
+    largest = min(problem.max_parents, int(problem.allowed.sum(axis=1).max()))
+    if score in ("bic-g", "l0-log") and largest and largest >= data.rows - 1:
+        raise InputError(
+            f"with {data.rows} rows, any {data.rows - 1} of {data.named(varying)} fit another exactly, so {score} "
+            f"has no best network; add rows, use bge, or set --max-parents to {data.rows - 2} or less"
+        )
+    penalty = math.log(data.rows) if penalty is None else penalty
+    scorer, collinear = gaussian.gaussian_scorer(data, score, penalty)
+    if data.rows <= varying.sum():
+        # Every column is then a function of the others; only equal pairs are worth a note.
+        collinear = (np.abs(scorer.correlation) > 1 - gaussian.NOISE).sum(axis=1) > 1
+    problem = replace(problem, scorer=scorer, least_costs=gaussian.least_costs(scorer) * varying)
+    if score in ("bic-g", "l0-log"):
+        # No network fits better than a complete one, whatever its order.
+        complete = problem.families(np.tri(problem.count, k=-1, dtype=bool) & varying & varying[:, None])
+        penalties = scorer.constant[: varying.sum()] - scorer.constant[0]
+        problem = replace(problem, least_cost=complete.costs.sum() - penalties.sum() - 1e-6 * data.rows)
+    return problem, collinear
+
+
+def _mixed_problem(data: Data, problem: Problem) -> tuple[Problem, Array]:
+    scorer = mixed.mixed_scorer(data, problem.max_parents)
+    exact_fit = data.rows / 2 * (math.log(2 * math.pi * gaussian.NOISE) + scorer.log_variance + 1)
+    least_costs = np.where(data.discrete, scorer.categories.least_misfit, exact_fit * ~data.constant)
+    problem = replace(problem, scorer=scorer, least_costs=least_costs)
+    if (unfit := np.isinf(problem.families(problem.required).costs)).any():
+        raise InputError(f"too few rows to fit {data.named(unfit)} in each configuration of the required parents")
+    return problem, gaussian.collinear_columns(gaussian.standardised(data.scatter)[0])

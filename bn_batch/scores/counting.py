@@ -1,0 +1,248 @@
+"""Contingency tables of weighted rows: by bit sets while the cells are few, row by row beyond.
+
+A counter remembers how the last list of variables split the rows, so lists that start alike share work.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from bn_batch.compiled import ONE, Array, inline, inner, kernel
+
+_LANES = 8
+_MOST_BIT_LEVELS = 32
+_MOST_BIT_CELLS = 768  # about where a pass over the rows becomes quicker
+_STACK_BYTES = 1 << 27
+
+
+class Rows(NamedTuple):
+    """The data, also as a bit set per category. A row of weight 5 has one bit worth 1 and one worth 4."""
+
+    codes: Array
+    levels: Array
+    weights: Array
+    planes: Array  # (categories, words)
+    first_plane: Array  # of each variable; -1 if it has too many levels
+    shifts: Array  # log2 of what a bit of each word is worth
+    work: Array
+
+
+class BitCells(NamedTuple):
+    path: Array  # the variables split on; the last entry is how many
+    starts: Array  # the cells after d variables are bits[starts[d] : starts[d + 1]]
+    bits: Array
+    totals: Array
+
+
+class RowCells(NamedTuple):
+    path: Array
+    sizes: Array  # how many cells there are after d variables
+    ids: Array  # (depth, rows); depths past the last share it
+    slots: Array
+    keys: Array
+
+
+class Counter(NamedTuple):
+    by_bits: BitCells
+    by_rows: RowCells
+    counts: Array
+
+
+def make_rows(codes: Array, levels: Array, weights: Array) -> Rows:
+    groups = [np.flatnonzero(weights >> bit & 1) for bit in range(int(weights.max()).bit_length())]
+    words = [-(-len(group) // 64) for group in groups]
+    shifts = np.zeros(-(-sum(words) // _LANES) * _LANES, np.uint64)
+    shifts[: sum(words)] = np.repeat(np.arange(len(groups)), words)
+    plane_counts = np.where(levels <= _MOST_BIT_LEVELS, levels, 0)
+    # Plane 0 holds every row.
+    first_plane = np.where(plane_counts > 0, 1 + np.cumsum(plane_counts) - plane_counts, -1)
+    planes = _aligned(1 + int(plane_counts.sum()), len(shifts))
+    for bit, group in enumerate(groups):
+        _fill_planes(planes, first_plane, codes, group, sum(words[:bit]))
+    return Rows(codes, levels, weights, planes, first_plane, shifts, np.zeros(1))
+
+
+def make_counter(rows: Rows) -> Counter:
+    variables, length = rows.codes.shape
+    words = len(rows.shifts)
+    capacity = min(4 * _MOST_BIT_CELLS, max(16, _STACK_BYTES // (8 * words)))
+    by_bits = BitCells(
+        np.zeros(variables + 1, np.int64),
+        np.zeros(variables + 2, np.int64),
+        _aligned(capacity, words),
+        np.zeros(capacity, np.int64),
+    )
+    by_bits.starts[1], by_bits.bits[0], by_bits.totals[0] = 1, rows.planes[0], rows.weights.sum()
+    depths = min(variables + 2, max(5, _STACK_BYTES // (4 * length)))
+    slots = 2 << length.bit_length()
+    by_rows = RowCells(
+        np.zeros(variables + 1, np.int64),
+        np.ones(variables + 2, np.int64),
+        np.zeros((depths, length), np.uint32),
+        np.zeros(slots, np.uint32),
+        np.zeros(length + 1, np.uint64),
+    )
+    return Counter(by_bits, by_rows, np.zeros(max(length, 2 * _MOST_BIT_CELLS + capacity), np.int64))
+
+
+def _aligned(count: int, words: int) -> Array:
+    """Zeroed bit sets that start on cache lines."""
+    block = np.zeros(count * words + _LANES, np.uint64)
+    skip = -block.ctypes.data % 64 // 8
+    return block[skip : skip + count * words].reshape(count, words)
+
+
+@kernel
+def _fill_planes(planes: Array, first_plane: Array, codes: Array, group: Array, first_word: int) -> None:
+    for place in range(len(group)):
+        planes[0, first_word + (place >> 6)] |= ONE << np.uint64(place & 63)
+    for variable in range(len(codes)):
+        if first_plane[variable] >= 0:
+            for place in range(len(group)):
+                plane = first_plane[variable] + codes[variable, group[place]]
+                planes[plane, first_word + (place >> 6)] |= ONE << np.uint64(place & 63)
+
+
+@intrinsic
+def _common_weight(_context: Any, left: Any, right: Any, shifts: Any) -> Any:
+    """sum(popcount(left & right) << shifts), in whole vectors: LLVM's own loop is slow on short arrays."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        word = ir.IntType(64)
+        vector = ir.VectorType(word, _LANES)
+        arrays = [
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(signature.args, args, strict=True)
+        ]
+
+        def call(name: str, result: Any, value: Any) -> Any:
+            function = ir.FunctionType(result, [vector])
+            return builder.call(cgutils.get_or_insert_function(builder.module, function, name), [value])
+
+        total = cgutils.alloca_once_value(builder, ir.Constant(vector, None))
+        with cgutils.for_range_slice(builder, word(0), arrays[2].nitems, word(_LANES)) as (index, _):
+            places = [builder.bitcast(builder.gep(a.data, [index]), vector.as_pointer()) for a in arrays]
+            one, other, shift = (builder.load(place, align=8) for place in places)
+            bits = call(f"llvm.ctpop.v{_LANES}i64", vector, builder.and_(one, other))
+            builder.store(builder.add(builder.load(total), builder.shl(bits, shift)), total)
+        return call(f"llvm.vector.reduce.add.v{_LANES}i64", word, builder.load(total))
+
+    return types.int64(left, right, shifts), generate
+
+
+@inline
+def _shared_start(path: Array, variables: Array, size: int) -> int:
+    shared = 0
+    while shared < min(size, path[-1]) and path[shared] == variables[shared]:
+        shared += 1
+    return shared
+
+
+@inline
+def _suits_bits(rows: Rows, cells: int, variable: int) -> bool:
+    pairs = cells * (rows.levels[variable] - 1)
+    quicker = pairs * (len(rows.shifts) + 32) <= 16 * len(rows.weights) + 512
+    return rows.first_plane[variable] >= 0 and pairs <= _MOST_BIT_CELLS and quicker
+
+
+@inline
+def _split_bits(rows: Rows, cells: BitCells, variables: Array, size: int) -> bool:
+    """Split the rows by variables[:size], or return False if bit sets do not suit that."""
+    for depth in range(_shared_start(cells.path, variables, size), size):
+        variable = variables[depth]
+        first, last = cells.starts[depth], cells.starts[depth + 1]
+        most = (last - first) * rows.levels[variable]
+        if not _suits_bits(rows, last - first, variable) or last + most > len(cells.totals):
+            return False
+        end = last
+        for cell in range(first, last):
+            source = cells.bits[cell]
+            for level in range(rows.levels[variable]):
+                plane = rows.planes[rows.first_plane[variable] + level]
+                cells.totals[end] = _common_weight(source, plane, rows.shifts)
+                if cells.totals[end]:
+                    target = cells.bits[end]
+                    for word in range(len(plane)):
+                        target[word] = source[word] & plane[word]
+                    end += 1
+        rows.work[0] += most * (8 + 0.2 * len(rows.shifts))
+        cells.starts[depth + 2] = end
+        cells.path[depth] = variable
+        cells.path[-1] = depth + 1
+    return True
+
+
+@inner
+def split_rows(rows: Rows, cells: RowCells, variables: Array, size: int) -> int:
+    """Number each row's cell of variables[:size] from 0. Returns the row of `cells.ids` that holds it."""
+    deepest = len(cells.ids) - 1
+    shared = _shared_start(cells.path, variables, size)
+    if shared < cells.path[-1] and shared >= deepest:
+        shared = deepest - 1
+    for depth in range(shared, size):
+        variable = variables[depth]
+        before, after = cells.ids[min(depth, deepest)], cells.ids[min(depth + 1, deepest)]
+        codes, levels = rows.codes[variable], np.uint64(rows.levels[variable])
+        possible = cells.sizes[depth] * rows.levels[variable]
+        hashed = possible > len(cells.slots)
+        cells.slots[: min(possible, len(cells.slots))] = 0
+        last_slot = np.uint64(len(cells.slots) - 1)
+        count = 0
+        for row in range(len(codes)):
+            key = slot = np.uint64(before[row]) * levels + np.uint64(codes[row])
+            if hashed:
+                slot = ((key * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)) & last_slot
+                while cells.slots[slot] and cells.keys[cells.slots[slot]] != key:
+                    slot = (slot + ONE) & last_slot
+            if not cells.slots[slot]:
+                count += 1
+                cells.slots[slot] = count
+                cells.keys[count] = key
+            after[row] = cells.slots[slot] - 1
+        rows.work[0] += 1.5 * len(codes) + 3 * count
+        cells.sizes[depth + 1] = count
+        cells.path[depth] = variable
+        cells.path[-1] = depth + 1
+    return min(size, deepest)
+
+
+@inner
+def count_cells(rows: Rows, counter: Counter, variables: Array, size: int) -> int:
+    """Write the table of variables[:size] to `counter.counts`, and return its length. Cells may be empty."""
+    counts, last = counter.counts, variables[size - 1]
+    levels = rows.levels[last]
+    cells = counter.by_bits
+    if _split_bits(rows, cells, variables, size - 1):
+        first, end = cells.starts[size - 1], cells.starts[size]
+        if _suits_bits(rows, end - first, last):
+            length = 0
+            for cell in range(first, end):
+                rest = cells.totals[cell]
+                for plane in range(rows.first_plane[last], rows.first_plane[last] + levels - 1):
+                    counts[length] = _common_weight(cells.bits[cell], rows.planes[plane], rows.shifts)
+                    rest -= counts[length]
+                    length += 1
+                counts[length] = rest
+                length += 1
+            rows.work[0] += length * (2 + 0.05 * len(rows.shifts))
+            return length
+
+    ids = counter.by_rows.ids[split_rows(rows, counter.by_rows, variables, size - 1)]
+    length = counter.by_rows.sizes[size - 1] * levels
+    if length <= len(ids):
+        counts[:length] = 0
+        codes = rows.codes[last]
+        for row in range(len(ids)):
+            counts[np.uint64(ids[row]) * np.uint64(levels) + np.uint64(codes[row])] += rows.weights[row]
+    else:
+        ids = counter.by_rows.ids[split_rows(rows, counter.by_rows, variables, size)]
+        length = counter.by_rows.sizes[size]
+        counts[:length] = 0
+        for row in range(len(ids)):
+            counts[ids[row]] += rows.weights[row]
+    rows.work[0] += 0.7 * len(ids) + length
+    return length

@@ -1,0 +1,67 @@
+"""The three questions that compiled searches ask of a score.
+
+A scorer is a named tuple of arrays. Each kind registers its answers with `implement`, and numba
+picks them by the tuple's class when it compiles a search. Every scorer has a `work` array of one
+number, to which it adds roughly the nanoseconds it spends: budgets in work are reproducible.
+
+`parents[:size]` is the current parent set; a scorer may use the rest of `parents` as scratch space.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from numba.extending import overload
+
+from bn_batch.compiled import INNER_OPTIONS, Array, kernel
+
+Scorer = Any
+
+
+def cost(scorer: Scorer, child: int, parents: Array, size: int) -> float:
+    """The cost of one family; infinite if the score does not allow it."""
+    raise TypeError("only compiled code can call this")
+
+
+def extend(
+    scorer: Scorer,
+    child: int,
+    parents: Array,
+    size: int,
+    fixed: int,
+    candidates: Array,
+    ceiling: float,
+    costs: Array,
+    floors: Array,
+) -> None:
+    """For each candidate, the cost of adding it, and a floor under the cost of adding it and more.
+
+    Under a finite `ceiling`, both may be set to infinity where those families all cost at least the
+    ceiling or lose to one of their subsets that keeps the first `fixed` parents.
+    """
+    raise TypeError("only compiled code can call this")
+
+
+def trim(
+    scorer: Scorer, child: int, parents: Array, size: int, candidates: Array, order: Array, ceiling: float
+) -> int:
+    """Move hopeless candidates to the end of `order`, and return how many others there are.
+
+    Adding any two or more of the hopeless ones, and no others, costs at least `ceiling`.
+    """
+    raise TypeError("only compiled code can call this")
+
+
+def implement(question: Callable[..., Any], kind: type, answer: Any) -> None:
+    """Make the compiled function `answer` the way that scorers of class `kind` answer `question`."""
+
+    def choose(scorer: Any, *_: Any) -> Any:
+        if scorer.instance_class is kind:
+            return lambda scorer, *_: answer(scorer, *_)
+        return None
+
+    overload(question, jit_options={**INNER_OPTIONS, "forceinline": True}, strict=False)(choose)
+
+
+@kernel
+def family_cost(scorer: Scorer, child: int, parents: Array) -> float:
+    return cost(scorer, child, parents, len(parents))

@@ -1,0 +1,73 @@
+"""Rounds of cuts on the master problem: which to add, and when to stop."""
+
+from typing import Any
+
+import numpy as np
+
+from bn_batch.compiled import Array, random_state
+from bn_batch.solver.cuts import Cuts, coverage
+from bn_batch.solver.master import Master
+from bn_batch.solver.problem import Counters, Families
+from bn_batch.solver.separation import LEAST_VIOLATION, separate
+import os
+E = lambda k, d: float(os.environ.get(k, d))
+
+_ROOT_TRIES = np.array([E("T1", 2), E("T2", 6), E("T3", 3), E("T4", 1)])  # per variable, for each rank
+_NODE_SHARE = E("NS", 0.3)
+_CUTS_PER_VARIABLE = E("CV", 2)
+
+
+class Cutting:
+    def __init__(self, master: Master, counters: Counters, matroid_cuts: bool) -> None:
+        self._master, self._counters = master, counters
+        self._tries = _ROOT_TRIES[: None if matroid_cuts else 1] * master.count
+        self._state = random_state()
+        self._node = -1
+        self._objectives: list[float] = []
+
+    def is_stalled(self, gap: float) -> bool:
+        """Whether this node's latest rounds closed too little of the `gap` that is left to it."""
+        model = self._master.model
+        if (node := model.getCurrentNode().getNumber()) != self._node:
+            self._node, self._objectives = node, []
+        self._objectives.append(self._master.cost_of(model.getLPObjVal()))
+        rounds, share = (int(E("NR", 1)), E("NSH", 0.1)) if model.getDepth() else (int(E("RR", 5)), E("RSH", 0.02))
+        return len(self._objectives) > rounds and self._objectives[-1] - self._objectives[-1 - rounds] < share * gap
+
+    def restart(self) -> None:
+        """New columns have changed the LP, so earlier rounds say nothing about the next."""
+        self._objectives = []
+
+    def violated_rows(self, support: Families, amounts: Array) -> list[Any]:
+        """Rows for the best violated cuts, old or new."""
+        master = self._master
+        if not master.absent:
+            master.keep_cuts(master.in_lp())
+        most = int(_CUTS_PER_VARIABLE * master.count)
+        violations = amounts @ coverage(support, master.cuts) - master.cuts.limits
+        old = np.flatnonzero(violations > LEAST_VIOLATION)
+        old = old[np.argsort(-_merit(master.cuts.take(old), violations[old]), kind="stable")[:most]]
+        rows = [master.rows[place] for place in old]
+        if len(rows) >= most * E("OLD", 0.25):
+            return rows
+
+        tries = self._tries * (_NODE_SHARE if master.model.getDepth() else 1)
+        cuts, violations = separate(support, amounts, master.count, tries.astype(np.int64), self._state)
+        cuts = cuts.take(np.argsort(-_merit(cuts, violations), kind="stable"))
+        # Cuts that cover the same part of the support are interchangeable here: one of each will do.
+        covered = coverage(support, cuts).T
+        seen = {row.tobytes() for row in coverage(support, master.cuts.take(old)).T}
+        chosen = []
+        for place, row in enumerate(covered):
+            if (key := row.tobytes()) not in seen:
+                seen.add(key)
+                chosen.append(place)
+        if not chosen:
+            return rows
+        new = master.add_cuts(cuts.take(np.array(chosen[:most])))
+        self._counters.cuts += len(new)
+        return rows + new
+
+
+def _merit(cuts: Cuts, violations: Array) -> Array:
+    return np.asarray(violations / np.count_nonzero(cuts.groups, axis=0) ** E("MP", 1))

@@ -1,0 +1,138 @@
+"""Families of negative reduced cost: from the pool where it has any, else by an exact search."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from bn_batch.compiled import Array
+from bn_batch.solver.cuts import Prices, values
+from bn_batch.solver.incumbent import Incumbent
+from bn_batch.solver.pool import Pool, query_for
+from bn_batch.solver.problem import Families, Problem, Status, joined
+from bn_batch.solver.search import Found, Query, search
+
+_COLUMNS_PER_CHILD = 12
+_FIRST_BUDGET = 2e9  # of work, for one search of every child
+
+Search = Callable[[Query, Prices], Found]
+
+
+class Duals(NamedTuple):
+    """An LP's duals in units of cost. A family's reduced cost is its value less its child's target."""
+
+    prices: Prices
+    targets: Array
+    tolerance: float
+    required: Array | None = None  # the arrows that branching has settled; None at the root
+    allowed: Array | None = None
+
+
+class Certificate(NamedTuple):
+    """Prices, and the Lagrangian bound they prove: every network costs at least `bound`."""
+
+    prices: Prices
+    bound: float
+    least: Array  # a floor under each child's values
+    rest: Array  # a floor under its values outside the pool
+
+    def is_listed(self, cost: float) -> bool:
+        """Whether the pool holds every family of every network cheaper than `cost`."""
+        return bool((self.rest - self.least >= cost - self.bound).all())
+
+    def within_gap(self, families: Families, cost: float) -> Families:
+        """The families that a network cheaper than `cost` could use."""
+        return families.take(values(families, self.prices) - self.least[families.children] <= cost - self.bound)
+
+
+class Pricing:
+    def __init__(
+        self, problem: Problem, incumbent: Incumbent, status: Status, listing: bool, other: Search | None
+    ) -> None:
+        """With `listing`, searches at the root also fetch what is within the gap, to make later ones needless."""
+        self.problem, self.incumbent, self.status = problem, incumbent, status
+        self.pool: Pool = incumbent.pool
+        self.certificate: Certificate | None = None
+        self._other = other
+        self._widest_listable = np.inf if listing and other is None else 0.0
+        self._budget = _FIRST_BUDGET
+
+    def from_pool(self, duals: Duals) -> Families:
+        families = self.pool.families
+        worth = self._values(families, duals)
+        if duals.required is None and duals.prices.weight:
+            self._certify(duals.prices, worth, self.pool.floors)
+        return _best_columns(families, worth, duals)
+
+    def by_search(self, duals: Duals) -> Families:
+        """Empty only if no child has a family of negative reduced cost, or the run was stopped."""
+        at_root = duals.required is None and bool(duals.prices.weight)
+        waiting, rest = self.pool.open_children, self.pool.floors.copy()
+        gap = self.incumbent.cost - _lagrangian(duals.prices, duals.targets)
+        slack = 1.1 * gap + self.incumbent.tolerance if at_root and gap < self._widest_listable else 0.0
+        columns = self.pool.families.take(np.arange(0))
+        while waiting and not len(columns.costs) and not self.status.stopped:
+            for child in list(waiting):
+                found = self._search(child, duals, slack)
+                if found.full and slack:
+                    self._widest_listable, slack = gap / 2, 0.0
+                    found = self._search(child, duals, slack)
+                better = _best_columns(found.families, self._values(found.families, duals), duals)
+                columns = joined(columns, better)
+                if at_root:
+                    self.pool.add(found.families)
+                    rest[child] = max(rest[child], found.rest)
+                if found.finished:
+                    waiting.remove(child)
+                if self.status.stopped:
+                    break
+            if at_root:
+                self._certify(duals.prices, values(self.pool.families, duals.prices), rest)
+            if waiting and not len(columns.costs):
+                # These searches may never end, so spend some of the wait on a better network.
+                self.incumbent.explore(self.problem, self.status, self._budget / 2)
+                self._budget *= 4
+        return columns
+
+    def _search(self, child: int, duals: Duals, slack: float) -> Found:
+        self.status.counters.searches += 1
+        query = query_for(self.problem, child)._replace(
+            best=float(duals.targets[child]), slack=float(slack), budget=self._budget / self.problem.count
+        )
+        if duals.required is not None and duals.allowed is not None:
+            required = duals.required[child] | self.problem.required[child]
+            candidates = self.problem.allowed[child] & duals.allowed[child] & ~required
+            query = query._replace(required=np.flatnonzero(required), candidates=np.flatnonzero(candidates))
+        if len(query.required) > query.max_parents:
+            return Found(self.pool.families.take(np.arange(0)), np.inf, True, False)
+        if self._other is not None:
+            return self._other(query, duals.prices)
+        return search(self.problem.scorer, query, duals.prices, self.pool.capacity, self.status.stop)
+
+    def _values(self, families: Families, duals: Duals) -> Array:
+        worth = values(families, duals.prices)
+        if duals.required is not None and duals.allowed is not None:
+            worth[~families.obey(duals.required, duals.allowed)] = np.inf
+        return np.asarray(worth)
+
+    def _certify(self, prices: Prices, worth: Array, rest: Array) -> None:
+        least = np.minimum(np.minimum.reduceat(worth, self.pool.families.starts(self.pool.count)[:-1]), rest)
+        certificate = Certificate(prices, _lagrangian(prices, least), least, rest.copy())
+        self.status.raise_bound(certificate.bound)
+        if self.certificate is None or certificate.bound > self.certificate.bound:
+            self.certificate = certificate
+        if self._widest_listable and certificate.is_listed(self.incumbent.cost):
+            self.pool.floors[:] = np.inf
+
+
+def _lagrangian(prices: Prices, least: Array) -> float:
+    return float(least.sum() - prices.tolls @ prices.cuts.limits)
+
+
+def _best_columns(families: Families, worth: Array, duals: Duals) -> Families:
+    """Each child's few families of most negative reduced cost."""
+    negative = np.flatnonzero(worth < duals.targets[families.children] - duals.tolerance)
+    negative = negative[np.lexsort((worth[negative], families.children[negative]))]
+    children = families.children[negative]
+    places = np.arange(len(children)) - np.searchsorted(children, children)
+    return families.take(negative[places < _COLUMNS_PER_CHILD])

@@ -1,0 +1,216 @@
+"""Finding cuts that an LP solution violates, by tabu search over the groups of the variables.
+
+A cut of rank r is violated when the amounts of its uncovered families sum to less than r.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bn_batch.compiled import Array, draw, inline, inner, kernel, members
+from bn_batch.solver.cuts import Cuts, is_covered
+from bn_batch.solver.problem import Families
+
+_LABELS = 8  # label 0 is outside the cut; label g is group bit g - 1
+_SIZE_PENALTY = 0.005  # steers towards small cuts, which make sparse rows
+_PATIENCE = 8
+_TENURE = 4
+LEAST_VIOLATION = 1e-3
+
+
+class _Support(NamedTuple):
+    variables: Array  # (families, 1 + most parents): the child, then its parents
+    sizes: Array
+    amounts: Array
+    touching: Array  # (variables, most): the families that a variable is part of
+    degrees: Array
+
+
+class _Walk(NamedTuple):
+    labels: Array
+    uncovered: Array  # [variable, label]: the uncovered amount among its families if it had that label
+    tabu_until: Array
+    best: Array
+
+
+def separate(
+    support: Families, amounts: Array, count: int, tries: Array, state: Array
+) -> tuple[Cuts, Array]:
+    """Violated cuts, perhaps with repeats, and their violations. tries[r - 1] random starts have rank r.
+
+    The search also starts from the shortest cycle through each variable, so a cyclic integer solution
+    never goes uncut.
+    """
+    groups, ranks, violations = _separate(_index(support, amounts, count), tries, state)
+    return Cuts(np.ascontiguousarray(groups.T), ranks), violations
+
+
+@kernel
+def _index(support: Families, amounts: Array, count: int) -> _Support:
+    variables = np.empty((len(amounts), count + 1), np.int64)
+    sizes = np.empty(len(amounts), np.int64)
+    touching, degrees = np.empty((count, len(amounts)), np.int64), np.zeros(count, np.int64)
+    for family in range(len(amounts)):
+        variables[family, 0] = support.children[family]
+        sizes[family] = 1 + members(support.masks[family], variables[family, 1:])
+        for place in range(sizes[family]):
+            variable = variables[family, place]
+            touching[variable, degrees[variable]] = family
+            degrees[variable] += 1
+    return _Support(variables, sizes, amounts, touching, degrees)
+
+
+@inline
+def _bit(label: int) -> int:
+    return 1 << label >> 1
+
+
+@inline
+def _account(support: _Support, walk: _Walk, family: int, rank: int, amount: float) -> None:
+    """Add `amount` wherever one variable's new label would leave this family uncovered."""
+    variables = support.variables[family]
+    reached = twice = 0
+    for place in range(1, support.sizes[family]):
+        bit = _bit(walk.labels[variables[place]])
+        twice |= reached & bit
+        reached |= bit
+    row = walk.uncovered[variables[0]]
+    for label in range(_LABELS):
+        row[label] += amount * ((label > 0) & (not is_covered(_bit(label), reached, rank)))
+    own = _bit(walk.labels[variables[0]])
+    for place in range(1, support.sizes[family] if own else 0):
+        others = reached & ~(_bit(walk.labels[variables[place]]) & ~twice)
+        row = walk.uncovered[variables[place]]
+        for label in range(_LABELS):
+            row[label] += amount * (not is_covered(own, others | _bit(label), rank))
+
+
+@inner
+def _relabel(support: _Support, walk: _Walk, variable: int, label: int, rank: int) -> float:
+    """Returns the change in the uncovered amount."""
+    before = walk.labels[variable]
+    change = walk.uncovered[variable, label] - walk.uncovered[variable, before]
+    for sign in (-1.0, 1.0):
+        for entry in range(support.degrees[variable]):
+            family = support.touching[variable, entry]
+            _account(support, walk, family, rank, sign * support.amounts[family])
+        walk.labels[variable] = label
+    return change
+
+
+@inner
+def _descend(support: _Support, walk: _Walk, seeds: Array, held: int, rank: int, state: Array) -> float:
+    """Tabu search from a cut of `seeds`, the first `held` of which stay. Returns the best's uncovered amount."""
+    count = len(walk.labels)
+    walk.labels[:] = 0
+    walk.tabu_until[:] = 0
+    walk.uncovered[:] = 1.0  # every child's amounts sum to 1
+    walk.uncovered[:, 0] = 0.0
+    amount, size = 0.0, len(seeds)
+    for place in range(len(seeds)):
+        amount += _relabel(support, walk, seeds[place], 1 + place * (rank > 1), rank)
+        walk.tabu_until[seeds[place]] = (place < held) << 30
+    labels = 2 if rank == 1 else min(_LABELS, rank + 4)
+    best_amount, best_merit, step, last_gain = amount, np.inf, 0, 0
+    while step - last_gain < _PATIENCE:
+        step += 1
+        if amount + _SIZE_PENALTY * size < best_merit - 1e-9:
+            best_amount, best_merit, last_gain = amount, amount + _SIZE_PENALTY * size, step
+            for variable in range(count):
+                walk.best[variable] = walk.labels[variable]
+        least, mover, target = np.inf, -1, 0
+        variable = draw(state, count)
+        for _ in range(count):
+            variable = variable + 1 if variable + 1 < count else 0
+            if walk.tabu_until[variable] < step:
+                current, row = walk.labels[variable], walk.uncovered[variable]
+                staying = row[current] + _SIZE_PENALTY * (current > 0)
+                for label in range(labels):
+                    change = row[label] + _SIZE_PENALTY * (label > 0) - staying
+                    if change < least and label != current:
+                        least, mover, target = change, variable, label
+        if mover < 0:
+            break
+        size += (target > 0) - (walk.labels[mover] > 0)
+        amount += _relabel(support, walk, mover, target, rank)
+        walk.tabu_until[mover] = step + _TENURE
+    return best_amount
+
+
+@kernel
+def _next_on_paths(support: _Support) -> Array:
+    """[from, to]: the next variable on a shortest path up the arrows, where a whole arrow has no length."""
+    count = len(support.degrees)
+    lengths, following = np.full((count, count), np.inf), np.full((count, count), -1)
+    for family in range(len(support.amounts)):
+        child = support.variables[family, 0]
+        for place in range(1, support.sizes[family]):
+            parent = support.variables[family, place]
+            lengths[child, parent] = min(lengths[child, parent], 1.01) - support.amounts[family]
+            following[child, parent] = parent
+    for middle in range(count):
+        for start in range(count):
+            if lengths[start, middle] < 1.5:
+                for end in range(count):
+                    if lengths[start, middle] + lengths[middle, end] < lengths[start, end]:
+                        lengths[start, end] = lengths[start, middle] + lengths[middle, end]
+                        following[start, end] = following[start, middle]
+    return following
+
+
+@kernel
+def _separate(support: _Support, tries: Array, state: Array) -> tuple[Array, Array, Array]:
+    count = len(support.degrees)
+    walk = _Walk(
+        np.empty(count, np.int64), np.empty((count, _LABELS)), np.empty(count, np.int64), np.empty(count, np.int64)
+    )
+    capacity = count + 1
+    for rank in range(len(tries)):
+        capacity += tries[rank]
+    groups, ranks, violations = np.zeros((capacity, count), np.uint16), np.empty(capacity, np.uint16), np.empty(capacity)
+    seeds, renamed = np.empty(count + 1, np.int64), np.empty(_LABELS, np.int64)
+    following = _next_on_paths(support)
+    found = 0
+    for rank in range(1, len(tries) + 1):
+        for attempt in range(-count if rank == 1 else 0, tries[rank - 1]):
+            if attempt < 0:
+                seeds[0], size, held = count + attempt, 1, 2
+                if following[seeds[0], seeds[0]] < 0:
+                    continue
+                while size < count and following[seeds[size - 1], seeds[0]] != seeds[0]:
+                    seeds[size] = following[seeds[size - 1], seeds[0]]
+                    size += 1
+            else:
+                size = held = _draw_seeds(support, seeds, rank + 1, state)
+                if size <= rank:
+                    continue
+            violations[found] = rank - _descend(support, walk, seeds[:size], held, rank, state)
+            if violations[found] > LEAST_VIOLATION:
+                # Groups are numbered by their first variable, so that equal cuts look equal.
+                renamed[:] = 0
+                used = 0
+                for variable in range(count):
+                    label = walk.best[variable]
+                    if label and not renamed[label]:
+                        used += 1
+                        renamed[label] = used
+                    groups[found, variable] = _bit(renamed[label])
+                ranks[found] = rank
+                found += 1
+    return groups[:found], ranks[:found], violations[:found]
+
+
+@inner
+def _draw_seeds(support: _Support, seeds: Array, wanted: int, state: Array) -> int:
+    """Some variables of a random fractional family, its child first. Returns 0 if none is large enough."""
+    for _ in range(20):
+        family = draw(state, len(support.amounts))
+        size = support.sizes[family]
+        if size >= wanted and support.amounts[family] < 1 - LEAST_VIOLATION:
+            for place in range(size):
+                seeds[place] = support.variables[family, place]
+            for place in range(1, wanted):
+                other = place + draw(state, size - place)
+                seeds[place], seeds[other] = seeds[other], seeds[place]
+            return wanted
+    return 0

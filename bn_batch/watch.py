@@ -1,0 +1,86 @@
+"""Runs the solver in a thread, while the caller's thread minds the clock, Ctrl-C and progress."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any, NamedTuple, TypeVar
+
+from numba.core import event
+
+from bn_batch.solver.problem import Status
+
+_TICK = 0.02
+_SHARE_FOR_FINISHING = 0.04
+
+T = TypeVar("T")
+
+
+class Progress(NamedTuple):
+    """The score is -inf until there is a network, and the bound +inf until there is one."""
+
+    seconds: float
+    stage: str
+    score: float
+    bound: float
+
+
+class Stopwatch(event.Listener):
+    """Elapsed time, less what numba spends inside one kind of event."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._depth = 0
+        self._counted, self._since = 0.0, time.perf_counter()
+
+    @property
+    def paused(self) -> bool:
+        return self._depth > 0
+
+    @property
+    def seconds(self) -> float:
+        with self._lock:
+            return self._counted + (0.0 if self.paused else time.perf_counter() - self._since)
+
+    def on_start(self, _event: Any) -> None:
+        with self._lock:
+            if not self.paused:
+                self._counted += time.perf_counter() - self._since
+            self._depth += 1
+
+    def on_end(self, _event: Any) -> None:
+        with self._lock:
+            self._depth -= 1
+            self._since = time.perf_counter()
+
+
+def watched(
+    task: Callable[[], T], status: Status, time_limit: float | None, progress: Callable[[Progress], None] | None
+) -> tuple[T, float, bool]:
+    """The task's result, its seconds, and whether Ctrl-C cut it short.
+
+    The limit leaves out compiling. The seconds also leave out loading compiled code.
+    """
+    limited, working = Stopwatch(), Stopwatch()
+    interrupted = False
+    with (
+        event.install_listener("numba:compile", limited),
+        event.install_listener("numba:compiler_lock", working),
+        ThreadPoolExecutor(1, "bn-batch") as executor,
+    ):
+        future = executor.submit(task)
+        try:
+            while not future.done():
+                try:
+                    wait([future], _TICK)
+                    if progress is not None and not future.done():
+                        stage = "compiling, on first use only" if limited.paused else status.stage
+                        progress(Progress(working.seconds, stage, -status.cost, -min(status.bound, status.cost)))
+                except KeyboardInterrupt:
+                    interrupted = True
+                late = time_limit is not None and limited.seconds >= time_limit * (1 - _SHARE_FOR_FINISHING)
+                if interrupted or late:
+                    status.request_stop()
+        finally:
+            status.request_stop()
+        return future.result(), working.seconds, interrupted
