@@ -12,6 +12,7 @@ from bn_batch.compiled import pack
 from bn_batch.errors import InputError
 from bn_batch.scores.gaussian import GaussianScorer
 from bn_batch.solver.cuts import Prices
+from bn_batch.solver.plugins import optimize
 from bn_batch.solver.problem import Families, Problem, Status
 from bn_batch.solver.search import Found, Query
 
@@ -43,8 +44,7 @@ class NonlinearPricer:
             per_parent = scorer.constant[1] - scorer.constant[0]
             value += self._misfit(model, child, chosen) + scorer.constant[0] + per_parent * quicksum(chosen.values())
         model.setObjective(value)
-        with self._status.interrupting(model.interruptSolve):
-            model.optimizeNogil()
+        optimize(model, self._status)
 
         flags = np.zeros((model.getNSols(), self._problem.count), bool)
         for row, solution in zip(flags, model.getSols(), strict=True):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from pyscipopt import SCIP_RESULT, Conshdlr, Pricer
+from pyscipopt import SCIP_RESULT, SCIP_STAGE, Conshdlr, Model, Pricer
 
 from bn_batch.graphs import ancestry, on_cycles, topological_order
 from bn_batch.options import Tuning
@@ -17,6 +17,17 @@ from bn_batch.solver.pricing import Pricing
 from bn_batch.solver.problem import Status
 
 Reply = dict[str, Any]
+
+
+def optimize(model: Model, status: Status) -> None:
+    """Solve, unless another thread asks to stop."""
+
+    def interrupt() -> None:
+        if model.getStage() == SCIP_STAGE.SOLVING:
+            model.interruptSolve()
+
+    with status.interrupting(interrupt):
+        model.optimizeNogil()
 
 
 class Run:
@@ -54,8 +65,7 @@ class Run:
         if self.pricing is not None:
             model.includePricer(_FamilyPricer(self), "families", "")
         try:
-            with self._status.interrupting(model.interruptSolve):
-                model.optimizeNogil()
+            optimize(model, self._status)
             if self._error is not None:
                 raise self._error
             counters.nodes += model.getNNodes() if self.master.absent else 0
@@ -64,7 +74,6 @@ class Run:
             if os.environ.get("ST") and self.master.absent: model.hideOutput(False); model.printStatistics()
             return not self._abandoned and model.getStatus() in ("infeasible", "optimal")
         finally:
-            self.master.keep_cuts(np.zeros(len(self.master.rows), bool))
             model.free()
 
     def guarded(self, step: Callable[[], Reply], otherwise: Any) -> Reply:
@@ -178,6 +187,9 @@ class _Acyclicity(Conshdlr):
 
     def consinitsol(self, constraints: Any) -> None:
         self.run.master.transform()
+
+    def consexitsol(self, constraints: Any, restart: bool) -> None:
+        self.run.master.keep_cuts(np.zeros(len(self.run.master.rows), bool))
 
     def consinitlp(self, constraints: Any) -> Reply:
         return self.run.guarded(self.run.add_first_rows, None)
