@@ -126,7 +126,8 @@ def retract(options):
             delays, true_ones = retraction(case, rule, seed)
             print(
                 f"{case.problem.name}: {len(delays)} constraints stop holding, retracted within "
-                f"{max(delays.values(), default=np.inf)} violating solutions; {len(true_ones)} true ones retracted"
+                f"{max(delays.values(), default=np.inf)} violating solutions; "
+                f"{len(true_ones)} true ones retracted"
             )
 
 

@@ -18,11 +18,11 @@ from stream_acq.sequential.auto.rule import Auto
 from stream_acq.sequential.columns import Tables
 from stream_acq.sequential.events import NO_EVENTS, Events
 from stream_acq.sequential.findings import Findings
-from stream_acq.sequential.holding import Held
+from stream_acq.sequential.holding import Holdback
 from stream_acq.sequential.published import published_rule
 from stream_acq.sequential.reporting import constraints_of
 from stream_acq.sequential.rule import Arrays, Progress, SequentialRule
-from stream_acq.sequential.screen import Screen, TooManySurvivors
+from stream_acq.sequential.screen import Screen
 from stream_acq.sequential.shard import Shard
 from stream_acq.sequential.stored import Stored
 from stream_acq.sequential.threads import default_threads
@@ -58,23 +58,27 @@ class Engine:
         self._tables = Tables(self.bias.vocabulary)
         self._own = Shard.of(*shard, self.bias.size)
         self._size = self._own.size(self.bias.size)
-        self._screen = Screen(self.bias, self._tables, self._own, self._threads)
         self._rule = self._new_rule()
         summarise = problem.test.summarise_rejections
         self._summarised = self.bias.size > SUMMARISED_ABOVE if summarise is None else summarise
         self._rejected = self._unannounced = 0
         self._reset_due = epoch > 0
         self._ended = False
-        self._held = Held(len(problem.cells), problem.dtype)
-        self._safe_until = self._rule.earliest_accept - 1  # so many non-solutions may be held
-        self._stored: Stored | None = None
         if not self._summarised and self._size > self._rule.most_stored:
             raise InputError(
                 f"{self._size:,} candidates are too many to reject one by one (the limit is "
                 f"{self._rule.most_stored:,}): remove summarise_rejections = false"
             )
+        self._candidates: Stored | Holdback
         if not self._summarised or self.bias.size <= self._rule.stored_at_once:
-            self._stored = self._store(self._own.indices(0, self.bias.size))
+            self._candidates = self._store(self._own.indices(0, self.bias.size))
+        else:
+            screen = Screen(self.bias, self._tables, self._own, self._threads)
+            self._candidates = Holdback(screen, self._rule, np.empty((0, len(problem.cells)), problem.dtype))
+
+    @property
+    def _stored(self) -> Stored | None:
+        return self._candidates if isinstance(self._candidates, Stored) else None
 
     def _new_rule(self) -> SequentialRule:
         settings = self.problem.test
@@ -103,12 +107,14 @@ class Engine:
         """Take at least one example, and no more than reach the next pause or checkpoint."""
         rule, pause = self._rule, _next_pause(self.examples)
         count = min(len(rows), pause - self.examples)
-        if self._stored is None:
-            count = self._holdable(labels[:count])
-        if self._stored is not None:
-            count = min(
-                len(rows), pause - self.examples, self._stored.evaluator.block if self._stored else pause
-            )
+        if isinstance(self._candidates, Holdback):
+            if holdable := self._candidates.room_for(labels[:count]):
+                count = holdable
+            else:
+                self._require_release()
+        candidates = self._candidates
+        if isinstance(candidates, Stored):
+            count = min(count, candidates.evaluator.block)
         before = (self.examples, rule.solutions)
         counted = rule.admit(rows[:count], labels[:count], self.examples)
         count = len(counted)
@@ -117,15 +123,15 @@ class Engine:
         self.solutions += int(np.count_nonzero(labels))
         paused = self.examples == pause
         found: list[np.ndarray] = []
-        if self._stored is not None:
-            found, rejections = self._stored.advance(
+        if isinstance(candidates, Stored):
+            found, rejections = candidates.advance(
                 rows, labels, counted, before, rule.lines, not self._summarised
             )
             self._count_rejections(rejections)
             for table in found:
                 rule.notice(table, labels, before)
         else:
-            self._held.add(rows[counted], labels[counted])
+            candidates.add(rows[counted], labels[counted])
             if paused:
                 self._release(min(_ROOM_PER_EXAMPLE * self.examples, rule.most_stored))
         if rule.checkpoint_due(paused):
@@ -136,65 +142,23 @@ class Engine:
             tables.append(self._summary())
         return count
 
-    def _holdable(self, labels: np.ndarray) -> int:
-        """How many of the next examples may be held. If none, the bias is screened and stored now."""
-        rule = self._rule
-        while True:
-            allowed = self._safe_until - rule.non_solutions
-            non_solutions = np.flatnonzero(~labels)
-            count = int(non_solutions[allowed]) if allowed < len(non_solutions) else len(labels)
-            if count:
-                break
-            violations = self._screen.most_violations(self._held.rows[~self._held.labels])
-            if violations >= rule.earliest_accept - 1:
-                break
-            self._safe_until += rule.earliest_accept - 1 - violations
-        count = min(count, self._held.capacity - len(self._held))
-        if not count and not self._release(rule.most_stored, forced=True):
-            raise InputError(self._too_large())
-        return count
+    def _release(self, room: int, *, forced: bool = False, final: bool = False) -> Stored | None:
+        """Screen a bias that is held back, and store the survivors if they fit in `room`."""
+        if isinstance(self._candidates, Holdback):
+            screened = self._candidates.survivors(self._store, room, forced=forced, final=final)
+            if screened:
+                self._candidates, rejections = screened
+                self._count_rejections(rejections)
+        return self._stored
 
-    def _too_large(self) -> str:
-        return (
-            f"after {self.solutions:,} solutions and {self.examples - self.solutions:,} non-solutions, "
-            f"too many of the {self.bias.size:,} candidates are still open to store (the limit is "
-            f"{self._rule.most_stored:,}): give more solutions early (--shuffle, or the rule auto), "
-            "narrow the bias, or split it into shards"
-        )
-
-    def _release(self, room: int, *, forced: bool = False, final: bool = False) -> bool:
-        """Screen the bias and store the survivors, if they fit in `room`."""
-        screened = self._screened(room, forced=forced, final=final)
-        if screened:
-            self._stored, rejections = screened
-            self._count_rejections(rejections)
-            self._held = Held(len(self.problem.cells), self.problem.dtype)
-        return bool(screened)
-
-    def _screened(self, room: int, *, forced: bool, final: bool) -> tuple[Stored, int] | None:
-        """The survivors, brought up to date, and how many candidates the held examples reject."""
-        rows, labels = self._held.rows, self._held.labels
-        sieve = self._rule.sieve(rows, labels, final)
-        if sieve is None:
-            if not forced or self._size > room:
-                return None
-            indices = self._own.indices(0, self.bias.size)
-        elif self._screen.expects_at_most(sieve, room):
-            try:
-                indices = self._screen.survivors(sieve, min(4 * room, self._rule.most_stored))
-            except TooManySurvivors:
-                return None
-        else:
-            return None
-        stored, rejections = self._store(indices), self._size - len(indices)
-        block = stored.evaluator.block
-        for start in range(0, len(rows), block):
-            some = labels[start : start + block]
-            counted = np.ones(len(some), np.bool_)
-            rejections += stored.advance(
-                rows[start : start + block], some, counted, (0, 0), self._rule.lines, False
-            )[1]
-        return stored, rejections
+    def _require_release(self) -> None:
+        if self._release(self._rule.most_stored, forced=True) is None:
+            raise InputError(
+                f"after {self.solutions:,} solutions and {self.examples - self.solutions:,} non-solutions, "
+                f"too many of the {self.bias.size:,} candidates are still open to store (the limit is "
+                f"{self._rule.most_stored:,}): give more solutions early (--shuffle, or the rule auto), "
+                "narrow the bias, or split it into shards"
+            )
 
     def _count_rejections(self, count: int) -> None:
         self._rejected += count
@@ -221,11 +185,9 @@ class Engine:
         """End the data: the last summary of rejections, and the decisions of the rule `bayes`."""
         started, self._ended = time.perf_counter(), True
         tables = []
-        if self.examples and (
-            self._stored is not None or self._release(_MOST_PREVIEWED, forced=True, final=True)
-        ):
-            assert self._stored is not None
-            tables = [self._announced(self._rule.conclude(self._stored, self.examples - 1)), self._summary()]
+        stored = self._release(_MOST_PREVIEWED, forced=True, final=True) if self.examples else None
+        if stored is not None:
+            tables = [self._announced(self._rule.conclude(stored, self.examples - 1)), self._summary()]
         return self._numbered(tables, started)
 
     def progress(self) -> Progress:
@@ -286,20 +248,20 @@ class Engine:
         )
 
     def _current(self) -> Stored | None:
-        if self._stored is not None:
-            return self._stored
-        screened = self._screened(_MOST_PREVIEWED, forced=True, final=True)
+        if isinstance(self._candidates, Stored):
+            return self._candidates
+        screened = self._candidates.survivors(self._store, _MOST_PREVIEWED, forced=True, final=True)
         return screened[0] if screened else None
 
     def _too_few(self) -> str:
         return f"Too little data: {self.solutions:,} solutions leave too many candidates open to list."
 
     def _joined(self, stores: list[Stored]) -> Stored:
-        indices = np.concatenate([stored.indices for stored in stores])
-        order = np.argsort(indices)
-        joined = self._store(indices[order])
-        joined.tally = np.concatenate([stored.tally for stored in stores])[order]
-        joined.states = np.concatenate([stored.states for stored in stores])[order]
+        shares = [stored.snapshot() for stored in stores]
+        arrays = {name: np.concatenate([share[name] for share in shares]) for name in shares[0]}
+        order = np.argsort(arrays["indices"])
+        joined = self._store(arrays["indices"][order])
+        joined.restore({name: array[order] for name, array in arrays.items()})
         return joined
 
     def _fingerprint(self) -> np.ndarray:
@@ -316,17 +278,14 @@ class Engine:
     def snapshot(self) -> Arrays:
         """Copies of the whole state, as plain arrays."""
         counters = [self.examples, self.solutions, self.seq, self.epoch, self._rejected, self._unannounced]
-        counters += [self._reset_due, self._safe_until, self._rule.solutions, self._rule.non_solutions]
+        counters += [self._reset_due, self._rule.solutions, self._rule.non_solutions]
         arrays = {
             "fingerprint": self._fingerprint(),
             "counters": np.array(counters, np.int64),
             "seconds": np.array(self.seconds),
             **{f"rule_{name}": array for name, array in self._rule.snapshot().items()},
         }
-        if self._stored is None:
-            return arrays | {"held_rows": self._held.rows.copy(), "held_labels": self._held.labels.copy()}
-        kept = self._stored.states != stepping.CLOSED
-        return arrays | {name: getattr(self._stored, name)[kept] for name in ("indices", "tally", "states")}
+        return arrays | self._candidates.snapshot()
 
     def restore(self, arrays: Arrays) -> None:
         """Continue from a snapshot. The engine must be new, with the same problem and shard."""
@@ -335,28 +294,26 @@ class Engine:
         arrays = {name: np.array(array) for name, array in arrays.items()}
         counters = arrays["counters"].tolist()
         self.examples, self.solutions, self.seq, self.epoch, self._rejected, self._unannounced = counters[:6]
-        self._reset_due, self._safe_until, self._rule.solutions, self._rule.non_solutions = counters[6:]
+        self._reset_due, self._rule.solutions, self._rule.non_solutions = counters[6:]
         self.seconds = float(arrays["seconds"])
         self._rule.restore({name[5:]: array for name, array in arrays.items() if name.startswith("rule_")})
-        if "held_rows" in arrays:
-            self._held.add(arrays["held_rows"], arrays["held_labels"])
-        else:
-            self._stored = self._store(arrays["indices"])
-            self._stored.tally, self._stored.states = arrays["tally"], arrays["states"]
+        if "indices" in arrays:
+            self._candidates = self._store(arrays["indices"])
+        self._candidates.restore(arrays)
 
     def warm_up(self) -> None:
         """Compile or load the kernels that this problem needs, by a rehearsal on a few of its candidates."""
         indices = np.unique(np.concatenate([self.bias.starts[:-1], self.bias.starts[1:] - 1]))
         rehearsal = copy.copy(self)
         rehearsal._rule, rehearsal._ended = self._new_rule(), False
-        rehearsal._stored = rehearsal._store(indices)
-        rehearsal._stored.drop_closed()
+        rehearsal._candidates = stored = rehearsal._store(indices)
+        stored.drop_closed()
         rows = np.zeros((2, len(self.problem.cells)), self.problem.dtype)
         rehearsal.update(rows, np.array([True, False]))
-        rehearsal._rule.warm_up(rehearsal._stored, rows)
+        rehearsal._rule.warm_up(stored, rows)
         rehearsal.findings()
-        if self._stored is None:
-            self._screen.warm_up(rows)
+        if isinstance(self._candidates, Holdback):
+            self._candidates.screen.warm_up(rows)
 
 
 def kernels_cached() -> bool:

@@ -1,34 +1,82 @@
-"""Examples kept aside while a bias is still too large to store."""
+"""Holds examples back while a bias is too large to store, until a screen leaves few enough candidates."""
+
+from collections.abc import Callable
 
 import numpy as np
 
-MOST_BYTES = 1 << 29
+from stream_acq.sequential.rule import Arrays, SequentialRule
+from stream_acq.sequential.screen import Screen, Sieve, TooManySurvivors
+from stream_acq.sequential.stored import Stored
+
+_MOST_BYTES = 1 << 29
 
 
-class Held:
-    def __init__(self, cells: int, dtype: np.dtype) -> None:
-        self._rows = np.empty((256, cells), dtype)
-        self._labels = np.empty(256, np.bool_)
-        self._count = 0
-        self.capacity = MOST_BYTES // (self._rows.strides[0] + 1)
+class Holdback:
+    def __init__(self, screen: Screen, rule: SequentialRule, no_rows: np.ndarray) -> None:
+        self.screen, self._rule = screen, rule
+        self._rows, self._labels, self._count = no_rows, np.empty(0, np.bool_), 0
+        self._capacity = _MOST_BYTES // (no_rows.shape[1] * no_rows.itemsize + 1)
+        self._safe_until = rule.earliest_accept - 1  # with so many non-solutions, nothing is accepted yet
 
-    def __len__(self) -> int:
-        return self._count
+    def _held(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._rows[: self._count], self._labels[: self._count]
 
-    @property
-    def rows(self) -> np.ndarray:
-        return self._rows[: self._count]
-
-    @property
-    def labels(self) -> np.ndarray:
-        return self._labels[: self._count]
+    def room_for(self, labels: np.ndarray) -> int:
+        """How many of the next examples can be held without delaying an accept or outgrowing memory."""
+        non_solutions, most = np.flatnonzero(~labels), self._rule.earliest_accept - 1
+        while True:
+            allowed = self._safe_until - self._rule.non_solutions
+            count = int(non_solutions[allowed]) if allowed < len(non_solutions) else len(labels)
+            if count:
+                return min(count, self._capacity - self._count)
+            rows, held_labels = self._held()
+            slack = most - self.screen.most_violations(rows[~held_labels])
+            if slack <= 0:
+                return 0
+            self._safe_until += slack
 
     def add(self, rows: np.ndarray, labels: np.ndarray) -> None:
         count = self._count + len(rows)
         if count > len(self._rows):
-            self._rows = np.resize(
-                self._rows, (min(2 * count, max(count, self.capacity)), self._rows.shape[1])
-            )
+            self._rows = np.resize(self._rows, (min(2 * count, self._capacity), self._rows.shape[1]))
             self._labels = np.resize(self._labels, len(self._rows))
         self._rows[self._count : count], self._labels[self._count : count] = rows, labels
         self._count = count
+
+    def survivors(
+        self, store: Callable[[np.ndarray], Stored], room: int, *, forced: bool, final: bool
+    ) -> tuple[Stored, int] | None:
+        """The candidates left, brought up to date, and how many were rejected; None if over `room` are left.
+
+        `forced` stores a bias that the rule cannot screen yet; `final` says that no more examples follow.
+        """
+        rows, labels = self._held()
+        sieve = self._rule.sieve(rows, labels, final)
+        if sieve is None and forced:
+            sieve = Sieve.passing_all(rows)
+        if sieve is None or not self.screen.expects_at_most(sieve, room):
+            return None
+        try:
+            stored = store(self.screen.survivors(sieve, min(4 * room, self._rule.most_stored)))
+        except TooManySurvivors:
+            return None
+        rejections, block = self.screen.size - len(stored), stored.evaluator.block
+        counted = np.ones(len(rows), np.bool_)
+        for start in range(0, len(rows), block):
+            some = slice(start, start + block)
+            rejections += stored.advance(
+                rows[some], labels[some], counted[some], (0, 0), self._rule.lines, False
+            )[1]
+        return stored, rejections
+
+    def snapshot(self) -> Arrays:
+        rows, labels = self._held()
+        return {
+            "held_rows": rows.copy(),
+            "held_labels": labels.copy(),
+            "safe_until": np.array(self._safe_until),
+        }
+
+    def restore(self, arrays: Arrays) -> None:
+        self.add(arrays["held_rows"], arrays["held_labels"])
+        self._safe_until = int(arrays["safe_until"])

@@ -45,7 +45,7 @@ class TwoLines(SequentialRule):
         # Past this r the reject line has been crossed, even if every non-solution violates the candidate.
         _, _, line, slope = self.lines
         most = math.ceil((line + slope * self.non_solutions) / (1 - slope) + (1e-6 if slope else 0)) - 1
-        return Sieve(rows[labels], rows[:0], rows[:0], np.array([most]), np.array([-1]))
+        return Sieve.on_solutions(rows[labels], most)
 
     def _provisional(self, stored: Stored) -> np.ndarray:
         return (stored.tally[:, R] == 0) & (stored.tally[:, A] > 0) & (stored.states == OPEN)

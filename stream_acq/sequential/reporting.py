@@ -15,13 +15,9 @@ def constraints_of(verdict: Verdict, bias: Bias, latest_example: int) -> list[Co
     weights = np.log(by_non_solutions / by_solutions), np.log1p(-by_non_solutions) - np.log1p(-by_solutions)
     order = np.argsort(verdict.indices)
     numbers = (verdict.accepted_at, verdict.a, verdict.r, *(x.round(4) for x in (verdict.evidence, *weights)))
-    return [
-        Constraint(*words, "accepted", at, *rest)
-        if at >= 0
-        else Constraint(*words, "provisional", latest_example, *rest)
-        for words, at, *rest in zip(
-            bias.describe(verdict.indices[order]),
-            *(column[order].tolist() for column in numbers),
-            strict=True,
-        )
-    ]
+    accepted_at, *columns = (column[order] for column in numbers)
+    statuses = np.where(accepted_at >= 0, "accepted", "provisional").tolist()
+    examples = np.where(accepted_at >= 0, accepted_at, latest_example).tolist()
+    fields = zip(statuses, examples, *(column.tolist() for column in columns), strict=True)
+    described = bias.describe(verdict.indices[order])
+    return [Constraint(*words, *rest) for words, rest in zip(described, fields, strict=True)]

@@ -5,22 +5,15 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from stream_acq.bias.catalogue import Bias
 from stream_acq.bias.parts import Clauses, Pairs
 from stream_acq.bias.vocabulary import CLAUSE
-from stream_acq.sequential.columns import ABSOLUTE, HOLDS_INSIDE, Columns, Evaluator, Tables
+from stream_acq.sequential.columns import Evaluator, Tables
+from stream_acq.sequential.screen_kernels import screen_clauses, screen_pairs
 from stream_acq.sequential.shard import Shard
 from stream_acq.sequential.simd import (
     WORD,
-    disjoint,
-    first_bits,
-    helper,
-    kernel,
-    lowest_bit,
-    popcount,
-    within,
     words_for,
 )
 from stream_acq.sequential.threads import run_all
@@ -43,6 +36,14 @@ class Sieve(NamedTuple):
     most_by_a: np.ndarray
     most_by_d: np.ndarray
 
+    @classmethod
+    def on_solutions(cls, solutions: np.ndarray, most: int) -> "Sieve":
+        return cls(solutions, solutions[:0], solutions[:0], np.array([most]), np.array([-1]))
+
+    @classmethod
+    def passing_all(cls, rows: np.ndarray) -> "Sieve":
+        return cls.on_solutions(rows[:0], 0)
+
     @property
     def groups(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return self.solutions, self.non_solutions, self.decoys
@@ -62,11 +63,12 @@ class TooManySurvivors(Exception):
 class Screen:
     def __init__(self, bias: Bias, tables: Tables, shard: Shard, threads: int) -> None:
         self._bias, self._tables, self._shard, self._threads = bias, tables, shard, threads
+        self.size = shard.size(bias.size)
 
     def expects_at_most(self, sieve: Sieve, room: int) -> bool:
         """Whether a fixed sample of the bias says that this shard's survivors fit in `room`."""
         size = self._bias.size
-        if size <= room:
+        if self.size <= room:
             return True
         enough = min(max(8 * size // room, 256), 1 << 17)
         for draws in sorted({min(enough, 1 << 10), min(enough, 1 << 14), enough}):
@@ -102,9 +104,8 @@ class Screen:
         return most
 
     def warm_up(self, rows: np.ndarray) -> None:
-        sieve = Sieve(rows, rows, rows, *[np.zeros(len(rows) + 1, np.int64)] * 2)
         # With no room, a clause task ends at once.
-        for task in {task[0]: task for task in self._tasks(sieve, -1)}.values():
+        for task in {task[0]: task for task in self._tasks(Sieve.on_solutions(rows, 0), -1)}.values():
             task[0](*task[1:])
 
     def _tasks(self, sieve: Sieve, room: int) -> Iterator[tuple]:
@@ -139,7 +140,7 @@ class Screen:
         def unbroken(first: int, stop: int) -> np.ndarray:
             found = np.empty(starts[stop] - starts[first] + 1, np.int64)
             broken = np.empty(len(terms) * len(tests), np.int64)
-            count = _screen_pairs(columns, lines, tests, first, stop, start + starts[first], broken, found)
+            count = screen_pairs(columns, lines, tests, first, stop, start + starts[first], broken, found)
             return found[:count][self._shard.owns(found[:count])]
 
         return ((unbroken, first, stop) for first, stop in itertools.pairwise(cuts))
@@ -172,164 +173,4 @@ class Screen:
         )
         for first, stop in itertools.pairwise(cuts.tolist()):
             if first < stop:
-                yield _screen_clauses, *shared, first, stop, int(starts[first])
-
-
-@kernel
-def _screen_pairs(
-    columns: Columns,
-    lines: np.ndarray,
-    tests: np.ndarray,
-    first: int,
-    stop: int,
-    index: int,
-    broken: np.ndarray,
-    found: np.ndarray,
-) -> int:
-    """The unbroken candidates on pairs whose first term is in `range(first, stop)`, numbered from `index`."""
-    count = 0
-    for left in range(first, stop):
-        size = (len(lines) - left - 1) * len(tests)
-        for i in range(size):
-            broken[i] = 0
-        for start in range(0, columns.examples, WORD):
-            present, others = first_bits(columns.examples - start), lines[left + 1 :]
-            for place, test in enumerate(tests):
-                low, high, absolute = (
-                    columns.ranges[test, 0],
-                    columns.ranges[test, 1],
-                    columns.flags[test, ABSOLUTE],
-                )
-                flip, own = -np.int64(columns.flags[test, HOLDS_INSIDE]), lines[left] + start
-                for right in range(len(others)):
-                    inside = within(columns.values, own, others[right] + start, low, high, absolute)
-                    broken[np.uint64(right * len(tests) + place)] |= (inside ^ flip) & present
-        for i in range(size):
-            found[np.uint64(count)] = index + i
-            count += broken[i] == 0
-        index += size
-    return count
-
-
-@njit(cache=True, nogil=True)
-def _screen_clauses(
-    masks: np.ndarray,
-    ends: np.ndarray,
-    most_by_a: np.ndarray,
-    most_by_d: np.ndarray,
-    unbroken_only: bool,
-    arity: int,
-    choices: int,
-    shard: Shard,
-    room: int,
-    first: int,
-    stop: int,
-    index: int,
-) -> np.ndarray:
-    """The passing clauses among those whose first literal is in `range(first, stop)`, numbered from `index`."""
-    words, literals = len(masks), masks.shape[1] - WORD
-    found, count = np.empty(4 * literals, np.int64), 0
-    counts = np.empty((3, literals), np.int64)
-    chosen = np.empty(arity - 1, np.int64)
-    shared = np.full((arity, words), -1, np.int64)  # [k] is the mask of the first k chosen literals
-    chosen[0], depth = first - 1, 0
-    while depth >= 0 and count <= room:
-        chosen[depth] += 1
-        if chosen[depth] >= (literals - (arity - 1 - depth) * choices if depth else stop):
-            depth -= 1
-            continue
-        for word in range(words):
-            shared[depth + 1, word] = shared[depth, word] & masks[word, chosen[depth]]
-        later = (chosen[depth] // choices + 1) * choices
-        if depth < arity - 2:
-            depth += 1
-            chosen[depth] = later - 1
-            continue
-        if count + literals > len(found):
-            found = np.concatenate((found, found))
-        count = _screen_last_literal(
-            masks,
-            ends,
-            most_by_a,
-            most_by_d,
-            unbroken_only,
-            shard,
-            shared,
-            later,
-            index,
-            counts,
-            found,
-            count,
-        )
-        index += literals - later
-    return found[:count].copy()
-
-
-@kernel
-def _screen_last_literal(
-    masks: np.ndarray,
-    ends: np.ndarray,
-    most_by_a: np.ndarray,
-    most_by_d: np.ndarray,
-    unbroken_only: bool,
-    shard: Shard,
-    shared: np.ndarray,
-    later: int,
-    index: int,
-    counts: np.ndarray,
-    found: np.ndarray,
-    count: int,
-) -> int:
-    literals, prefix = masks.shape[1] - WORD, shared[-1]
-    offset = index - later
-    while later < literals:
-        # One run of the shard's own clauses at a time.
-        run = (offset + later) // shard.run
-        stop = literals if shard.count == 1 else min(literals, (run + 1) * shard.run - offset)
-        if run % shard.count != shard.number:
-            pass
-        elif unbroken_only:
-            for block in range(later, stop, WORD):
-                hits = disjoint(masks, block, prefix[0]) & first_bits(stop - block)
-                while hits:
-                    literal = block + lowest_bit(hits)
-                    hits &= hits - 1
-                    broken = 0
-                    for word in range(1, ends[0]):
-                        broken |= prefix[word] & masks[word, literal]
-                    found[count] = offset + literal
-                    count += broken == 0
-        else:
-            for group in range(3):
-                _count_last(
-                    masks, prefix, ends[group - 1] if group else 0, ends[group], later, stop, counts[group]
-                )
-            for i in range(np.uint64(stop - later)):
-                if counts[0, i] <= max(
-                    most_by_a[np.uint64(counts[1, i])], most_by_d[np.uint64(counts[2, i])]
-                ):
-                    found[count] = offset + later + np.int64(i)
-                    count += 1
-        later = stop
-    return count
-
-
-@helper
-def _count_last(
-    masks: np.ndarray, prefix: np.ndarray, word: int, end: int, start: int, stop: int, counts: np.ndarray
-) -> None:
-    for i in range(stop - start):
-        counts[i] = 0
-    while word + 4 <= end:  # four words for each pass over the counts
-        m0, m1 = masks[word, start:], masks[word + 1, start:]
-        m2, m3 = masks[word + 2, start:], masks[word + 3, start:]
-        p0, p1, p2, p3 = prefix[word], prefix[word + 1], prefix[word + 2], prefix[word + 3]
-        for i in range(stop - start):
-            counts[i] += (
-                popcount(p0 & m0[i]) + popcount(p1 & m1[i]) + popcount(p2 & m2[i]) + popcount(p3 & m3[i])
-            )
-        word += 4
-    for rest in range(word, end):
-        m0, p0 = masks[rest, start:], prefix[rest]
-        for i in range(stop - start):
-            counts[i] += popcount(p0 & m0[i])
+                yield screen_clauses, *shared, first, stop, int(starts[first])

@@ -3,16 +3,17 @@
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
-from numba.extending import intrinsic
+from numba import extending, njit, types
 
 WORD = 64
 TILE = 16
 _BITS = ir.IntType(WORD)
 
 # For loops that allocate nothing: without reference counting, passing arrays to a helper is free.
-kernel = njit(cache=True, nogil=True, _nrt=False, error_model="numpy")
-helper = njit(inline="always", _nrt=False, error_model="numpy")
+_UNCOUNTED: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+kernel: Any = njit(cache=True, nogil=True, **_UNCOUNTED)
+helper: Any = njit(inline="always", **_UNCOUNTED)
+intrinsic: Any = extending.intrinsic  # callers leave out the first parameter, which mypy cannot know
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, lanes: Any) -> Any:

@@ -73,6 +73,14 @@ class Stored:
             self.drop_closed()
         return tables, rejections
 
+    def snapshot(self) -> dict[str, np.ndarray]:
+        kept = self.states != CLOSED
+        return {"indices": self.indices[kept], "tally": self.tally[kept], "states": self.states[kept]}
+
+    def restore(self, arrays: dict[str, np.ndarray]) -> None:
+        """Continue from a snapshot of the same candidates."""
+        self.tally, self.states = arrays["tally"], arrays["states"]
+
     def drop_closed(self) -> None:
         self._closings = 0
         before = len(self.indices)

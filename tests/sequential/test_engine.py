@@ -20,7 +20,8 @@ from stream_acq import Learner
 from stream_acq.generators import benchmark
 
 def loaded():
-    return {(d.py_func.__name__, s) for d in gc.get_objects() if isinstance(d, Dispatcher) for s in d.signatures}
+    kernels = [thing for thing in gc.get_objects() if isinstance(thing, Dispatcher)]
+    return {(kernel.__name__, types) for kernel in kernels for types in kernel.signatures}
 
 for case, bias in ((benchmark("roster"), ()), (benchmark("sat", variables=150), None)):
     rows, labels = case.examples(4000, flip=0.02)

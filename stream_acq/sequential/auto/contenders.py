@@ -103,7 +103,7 @@ class Selector:
     def select(
         self, stored: Stored, sample: Sample, d: np.ndarray, solutions: int, non_solutions: int, lasting: bool
     ) -> tuple[Contenders, Pooled]:
-        """`d` counts violations by decoys; `lasting` says that a candidate not stored is rejected for good."""
+        """`d` counts violations by decoys. `lasting` says that what is not stored is rejected for good."""
         a, r, since = stored.tally[:, A], stored.tally[:, R], stored.tally[:, SINCE]
         decoys, window = len(sample.decoys), len(sample.solutions)
         expected = solutions * np.maximum(d / decoys, a / max(non_solutions, 1))

@@ -65,17 +65,17 @@ def notes_on(fit: Fit, threshold: float) -> list[str]:
         )
     elif fit.all_solutions < 50 * threshold:
         notes.append(
-            f"Too little data to be complete: {fit.all_solutions} distinct solutions reveal a lone rule only if "
-            f"chance would break it in about {threshold / fit.all_solutions:.0%} of examples or more."
+            f"Too little data to be complete: {fit.all_solutions} distinct solutions reveal a lone rule only "
+            f"if chance would break it in about {threshold / fit.all_solutions:.0%} of examples or more."
         )
     if fit.wrong_solutions > 0.2 * fit.solutions:
         notes.append(
-            f"The evidence is weak: {fit.wrong_solutions / fit.solutions:.0%} of recent solutions break the model, "
-            "which is more label noise than the test allows for."
+            f"The evidence is weak: {fit.wrong_solutions / fit.solutions:.0%} of recent solutions break the "
+            "model, which is more label noise than the test allows for."
         )
     if fit.unexplained > 0.2 * fit.non_solutions and fit.solutions:
         notes.append(
-            f"The evidence is weak: {fit.unexplained / fit.non_solutions:.0%} of recent non-solutions break no learned "
-            "rule. Many labels are wrong, more data is needed, or the bias lacks the rule that they break."
+            f"The evidence is weak: {fit.unexplained / fit.non_solutions:.0%} of recent non-solutions break "
+            "no learned rule. Many labels are wrong, more data is needed, or the bias lacks their rule."
         )
     return notes

@@ -43,7 +43,7 @@ class Review:
 def review(
     stored: Stored, sample: Sample, found: Contenders, pooled: Pooled, threshold: float, odds: float | None
 ) -> Review:
-    """`threshold` is the evidence that a provisional rule needs; `odds` are those of a wrong label, if known."""
+    """`threshold` is what a provisional rule needs, in nats. `odds` are those of a wrong label, if known."""
     codes = stored.codes[found.places]
     violations = Violations(Evaluator(stored.tables, codes), codes, sample[:3], stored.threads)
     _forget_before_retraction(violations, found, sample)
@@ -161,7 +161,7 @@ def _random_rows(violations: Violations, witnesses: np.ndarray, chance: np.ndarr
 def _few_near_misses(
     found: Contenders, held: np.ndarray, near_miss: np.ndarray, threshold: float, solutions: int
 ) -> np.ndarray:
-    """Good-Turing: where like candidates were refuted by just a few solutions, as many false ones are still unrefuted."""
+    """Good-Turing: as many false candidates are unrefuted as like ones were refuted by a single solution."""
     safe = np.ones(len(found), np.bool_)
     if not near_miss.any():
         return safe

@@ -11,6 +11,7 @@ from stream_acq.sequential.auto import thresholds
 from stream_acq.sequential.auto.contenders import Selector
 from stream_acq.sequential.auto.diagnosis import Fit, fit_of, notes_on, suspects_of
 from stream_acq.sequential.auto.pooling import Patterns
+from stream_acq.sequential.auto.rejection import FEW_NON_SOLUTIONS, Rejection, suspect_share
 from stream_acq.sequential.auto.review import Review, review
 from stream_acq.sequential.auto.window import Sample, Window
 from stream_acq.sequential.rule import Arrays, Progress, SequentialRule, Verdict
@@ -35,10 +36,7 @@ from stream_acq.sequential.stepping import (
 from stream_acq.sequential.stored import Stored
 
 _SHORTEST_INTERVAL = 16
-_FEW_NON_SOLUTIONS = 64
 _MANY_RULES = 8
-_RARE = 0.03
-_HUGE = 2_000_000
 
 
 class Auto(SequentialRule):
@@ -50,13 +48,10 @@ class Auto(SequentialRule):
         self._bias, self._shard, self._settings = bias, shard, problem.test
         noise = problem.test.noise
         self._odds = None if noise is None else noise / (1 - noise)
-        # Wrong labels make solutions violate a true rule at most this share as often as non-solutions do.
-        self._tolerance = max(0.3, 2.5 * (self._odds or 0))
+        self._rejection = Rejection(self._odds)
         self._accept_at = math.log(max(bias.size, 1) / problem.test.error_rate)
         self._window = Window(len(problem.cells), problem.dtype)
-        self._until = np.full(
-            2, _SHORTEST_INTERVAL
-        )  # the fresh non-solutions or solutions at the next checkpoint
+        self._until = np.full(2, _SHORTEST_INTERVAL)  # non-solutions or solutions at the next checkpoint
         self._fit = Fit(0, 0, 0, 0, 0, 0)
         self._kept = np.empty(0, np.int64)
         self._checked_at = -1
@@ -89,16 +84,15 @@ class Auto(SequentialRule):
             self._fit = Fit(0, 0, self.non_solutions, self.non_solutions, self.solutions, self.non_solutions)
             return events.NO_EVENTS
         sample = self._window.sample()
-        suspect = self._suspect_share(stored, sample) if self._unlabelled else 1.0
-        self._checked_at = example
         found, d = self._review(stored, sample, lasting=True)
+        if self._odds != 0 and len(sample.decoys):
+            stored.tally[:, LIMIT] = np.ceil(self._reject_limits(stored, sample, d))
+        self._checked_at = example
         self._fit = fit_of(found, sample, self.solutions, self.non_solutions)
         self._kept = stored.indices[found.contenders.places[found.kept]] if found else np.empty(0, np.int64)
         tally, states = stored.tally, stored.states
         tally[:, DUE], tally[:, NEARNESS] = NEVER, 0
         changes = self._settle(stored, found, len(sample.solutions), example) if found else []
-        if self._odds != 0 and len(sample.decoys):
-            tally[:, LIMIT] = np.ceil(self._reject_limits(stored, d, len(sample.decoys), suspect))
         rejected = np.flatnonzero((states == OPEN) & (tally[:, R] >= tally[:, LIMIT]))
         states[rejected] = CLOSED
         table = np.concatenate(
@@ -107,43 +101,16 @@ class Auto(SequentialRule):
         stored.drop_closed()
         return table
 
-    @property
-    def _unlabelled(self) -> bool:
-        return self.non_solutions < _FEW_NON_SOLUTIONS
-
-    def _suspect_share(self, stored: Stored, sample: Sample) -> float:
-        """Without non-solutions, only rules that go on holding can show that wrong labels are rare.
-
-        They are tried on the solutions that came after they were chosen.
-        """
-        codes = stored.codes[stored.find(self._kept)[1]]
+    def _reject_limits(self, stored: Stored, sample: Sample, d: np.ndarray) -> np.ndarray:
+        """They hold however many solutions come before the next checkpoint."""
+        solutions, decoys = int(self._until[1]), len(sample.decoys)
+        if self.non_solutions >= FEW_NON_SOLUTIONS:
+            return self._rejection.by_labels(stored.tally[:, A], self.non_solutions, d, decoys, solutions)
         later = sample.solutions[sample.solution_examples > self._checked_at]
-        if not len(codes) or not len(later):
-            return 1.0
-
-        def caught(rows: np.ndarray) -> int:
-            broken = np.bitwise_or.reduce(stored.evaluator.masks(codes, [rows], stored.threads))
-            return int(np.bitwise_count(broken.view(np.uint64)).sum())
-
-        # Rules that let decoys through would let wrong rows through too.
-        decoys = sample.decoys[:256]
-        return (caught(later) + 1) / len(later) if caught(decoys) >= 0.95 * len(decoys) else 1.0
-
-    def _reject_limits(self, stored: Stored, d: np.ndarray, decoys: int, suspect: float) -> np.ndarray:
-        """The r that wrong labels cannot explain, however many solutions come before the next checkpoint."""
-        solutions = int(self._until[1])
-        tolerated = self._tolerance * solutions
-        # Even if every wrong label violated this one candidate, there would be no more.
-        most = thresholds.beyond(tolerated)
-        by_decoys = thresholds.reject_at(d, decoys, tolerated)
-        if not self._unlabelled:
-            by_labels = thresholds.reject_at(stored.tally[:, A], self.non_solutions, tolerated)
-            return np.minimum(np.maximum(by_labels, by_decoys), most)
-        if suspect > _RARE:
-            return np.full(len(d), most)
-        by_noise = thresholds.beyond(max(2 * suspect, _RARE / 2, self._odds or 0) * solutions)
-        limits = np.minimum(np.maximum(by_decoys, by_noise), most)
-        return np.where(self._selector.on_one_cell(stored.codes), most, limits)
+        suspect = suspect_share(stored, self._kept, later, sample.decoys)
+        return self._rejection.by_decoys(
+            d, decoys, solutions, np.where(self._selector.on_one_cell(stored.codes), 1, suspect)
+        )
 
     def _review(
         self, stored: Stored, sample: Sample, lasting: bool = False
@@ -180,27 +147,9 @@ class Auto(SequentialRule):
         return [(retracted, events.RETRACT), (accepted, events.ACCEPT)]
 
     def sieve(self, rows: np.ndarray, labels: np.ndarray, final: bool) -> Sieve | None:
-        solutions, non_solutions, decoys = self._window.sample()[:3]
         if self._odds == 0:
-            return Sieve(rows[labels], rows[:0], rows[:0], np.array([0]), np.array([-1]))
-        if not len(solutions) or self._bias.size <= (_HUGE if final else len(rows) * 1000):
-            return Sieve(rows[:0], rows[:0], rows[:0], np.array([0]), np.array([0]))
-        if self._unlabelled and self._bias.size <= _HUGE:
-            return None
-        # A screen is costly, so it reads no more rows than sharpen the test.
-        decoys = decoys[: len(solutions)]
-        non_solutions = non_solutions[: 0 if self._unlabelled else 2 * len(solutions)]
-        a, d = np.arange(len(non_solutions) + 1), np.arange(len(decoys) + 1)
-        tolerated = self._tolerance * len(solutions)
-        if self._unlabelled:
-            limits = a, thresholds.reject_at(d, len(decoys), 2 * tolerated)
-        else:
-            limits = (
-                thresholds.reject_at(a, max(len(non_solutions), 1), tolerated),
-                thresholds.reject_at(d, len(decoys), tolerated),
-            )
-        by_a, by_d = (np.minimum(limit, thresholds.beyond(tolerated)).astype(np.int64) for limit in limits)
-        return Sieve(solutions, non_solutions, decoys, by_a, by_d)
+            return Sieve.on_solutions(rows[labels], 0)
+        return self._rejection.sieve(self._window.sample(), self._bias.size)
 
     def verdict(self, stored: Stored) -> Verdict:
         stored.drop_closed()
@@ -273,11 +222,5 @@ class Auto(SequentialRule):
 
 
 def _events(stored: Stored, places: np.ndarray, kind: int, example: int) -> np.ndarray:
-    table = np.empty((len(places), events.NO_EVENTS.shape[1]), np.int64)
-    table[:, events.EXAMPLE], table[:, events.TYPE], table[:, events.CANDIDATE] = (
-        example,
-        kind,
-        stored.indices[places],
-    )
-    table[:, events.A], table[:, events.R] = stored.tally[places, A], stored.tally[places, R]
-    return table
+    when_and_what = np.broadcast_to([example, kind], (len(places), 2))
+    return np.column_stack([when_and_what, stored.indices[places], stored.tally[places][:, [A, R]]])

@@ -17,7 +17,7 @@ _IMPLAUSIBLE = 8.0  # nats against noise having caused a contender's violations;
 
 
 class Credit(NamedTuple):
-    """By contender and group: the violators that no earlier contender explained, out of how many such rows."""
+    """By contender and group: its `new` violators, among the rows that earlier contenders had `left`."""
 
     new: np.ndarray
     left: np.ndarray

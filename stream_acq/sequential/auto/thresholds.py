@@ -10,23 +10,11 @@ from stream_acq.sequential.evidence import rarer
 from stream_acq.sequential.simd import kernel
 from stream_acq.sequential.stepping import NEVER
 
-_SIGMAS = 5.0
 # A rule is accepted against the hypothesis that solutions break it this share as often as chance does.
 _NEARLY_TRUE, _NEARLY_IMPLIED = 0.25, 0.02
 # Retraction is Page's CUSUM for a violation rate `_RISE` times the tolerated one.
 _RISE, _RETRACT_AT = 4.0, 22.0
 PATIENCE = math.ceil(_RETRACT_AT / math.log(_RISE))
-
-
-def beyond(mean: float) -> float:
-    """The count that is significantly more than a known Poisson mean."""
-    return (math.sqrt(mean) + _SIGMAS / 2) ** 2
-
-
-def reject_at(violations: np.ndarray, trials: int, solutions: float) -> np.ndarray:
-    """The r that is significantly more than `solutions * violations / trials`, by a square-root test."""
-    ratio = solutions / trials
-    return (np.sqrt(ratio * (violations + 3)) + _SIGMAS / 2 * math.sqrt(1 + ratio)) ** 2
 
 
 def due_solutions(
