@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stream_acq.cli import options
+from stream_acq.cli import options, startup
 
 if TYPE_CHECKING:
     from stream_acq.examples.files import Batch
     from stream_acq.model.checking import Checker
 
-_WRITTEN_AT_ONCE = 2**23  # examples times constraints, to bound the memory that one piece of JSON takes
 _RULES_SHOWN = 10
 
 model_argument = click.argument(
@@ -45,6 +44,7 @@ def command(
 
     MODEL.json comes from `learn --format json`. The exit status is 1 if any example breaks a rule.
     """
+    startup.collect_less()
     from stream_acq.model import Model
 
     model = Model.load(model_file)
@@ -68,11 +68,9 @@ def _write_json(checker: Checker, batches: Iterator[Batch]) -> int:
     from stream_acq.model.checking import Checked
 
     verdict = msgspec.defstruct("Verdict", ["satisfied", "violated", "score"], gc=False)
-    step = max(256, _WRITTEN_AT_ONCE // len(checker.texts))
     opening, violations = b'{"examples":[', 0
     for rows, _ in batches:
-        for start in range(0, len(rows), step):
-            checked = Checked(checker, rows[start : start + step])
+        for checked in Checked(checker, rows).pieces():
             verdicts = map(
                 verdict, checked.satisfied.tolist(), checked.violated, checked.score.round(9).tolist()
             )

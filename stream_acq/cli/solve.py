@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bn_batch.errors import InputError
-from stream_acq.cli import options
+from stream_acq.cli import options, startup
 from stream_acq.cli.check import model_argument
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from stream_acq.problem import Problem
 
 _MAX_PARTIAL_BYTES = 2**26
+_FORMULA = re.compile(r"\s*([=@].|[-+].*[A-Za-z(])", re.DOTALL)
 _FAILURES = {
     "infeasible": "The model has no solution that meets these conditions.",
     "unbounded": "The objective has no best value: bound it with --where.",
@@ -64,6 +66,7 @@ def command(
 
     MODEL.json comes from `learn --format json`. The exit status is 1 if no solution was found.
     """
+    startup.collect_less()
     from stream_acq.model import Model
 
     model = Model.load(model_file)
@@ -134,6 +137,10 @@ def _as_csv(values: dict[str, Any], problem: Problem) -> str:
     import numpy as np
 
     row = [item for value in values.values() for item in np.array(value, object).flat]
+    header = [cell.name for cell in problem.cells]
+    for item in header + row:
+        if isinstance(item, str) and _FORMULA.match(item):
+            raise InputError(f"a spreadsheet would run {item!r} as a formula: use --format json")
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([[cell.name for cell in problem.cells], row])
+    csv.writer(text, lineterminator="\n").writerows([header, row])
     return text.getvalue()

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -122,14 +123,21 @@ class Checked:
     @cached_property
     def violated(self) -> list[list[str]]:
         """The learned constraints that each example breaks, then the domains that it leaves."""
-        return [self._checker.texts[places].tolist() for places in self._broken(self._checker.full)]
+        return self._broken(self._checker.full, self._checker.texts)
 
     @cached_property
     def violated_compact(self) -> list[list[str]]:
         """As `violated`, but of the compact model."""
-        return [
-            self._checker.compact_texts[places].tolist() for places in self._broken(self._checker.compact)
-        ]
+        return self._broken(self._checker.compact, self._checker.compact_texts)
+
+    def pieces(self) -> Iterator["Checked"]:
+        """Runs of the examples, each short enough for its `violated` to take little memory."""
+        step = _failing_at_once(len(self._checker.texts))
+        ends = [*np.flatnonzero(~self.satisfied)[step::step].tolist(), len(self)]
+        for start, end in pairwise([0, *ends]):
+            piece = Checked(self._checker, self._rows[start:end])
+            piece.satisfied = self.satisfied[start:end]
+            yield piece
 
     def compact_counts(self) -> np.ndarray:
         """How many examples break each member of the compact model, and then each cell's domain."""
@@ -145,21 +153,26 @@ class Checked:
 
         return _by_blocks(counts, failing, np.int64).reshape(-1, batch.size + failing.shape[1]).sum(axis=0)
 
-    def _broken(self, batch: Batch) -> list[np.ndarray]:
-        broken = [np.empty(0, np.intp)] * len(self)
-        failing = np.flatnonzero(~self.satisfied)
-        width = len(self._checker.texts) - self._checker.full.size + batch.size
-        step = max(1, min(_BLOCK_ROWS, 32 * _CHUNK // width))
+    def _broken(self, batch: Batch, texts: np.ndarray) -> list[list[str]]:
+        broken: list[list[str]] = [[] for _ in range(len(self))]
+        failing, step = np.flatnonzero(~self.satisfied), _failing_at_once(len(texts))
         for start in range(0, len(failing), step):
             examples = failing[start : start + step]
             rows = self._rows[examples]
-            table = np.empty((width, len(rows)), bool)
+            table = np.empty((len(texts), len(rows)), bool)
             for places, violated in batch.violations(*self._checker.block(rows)):
                 table[places] = violated
             table[batch.size :] = self._checker.outside(rows).T
-            for example, column in zip(examples.tolist(), np.ascontiguousarray(table.T), strict=True):
-                broken[example] = column.nonzero()[0]
+            places, columns = np.divmod(np.flatnonzero(table), len(rows))
+            listed = texts[places[np.argsort(columns.astype(np.int16), kind="stable")]].tolist()
+            ends = np.cumsum(np.bincount(columns, minlength=len(rows))).tolist()
+            for example, (first, end) in zip(examples.tolist(), pairwise([0, *ends]), strict=True):
+                broken[example] = listed[first:end]
         return broken
+
+
+def _failing_at_once(constraints: int) -> int:
+    return max(1, min(_BLOCK_ROWS, 32 * _CHUNK // constraints))
 
 
 def _gather(block: np.ndarray, slots: np.ndarray, slot: int) -> np.ndarray:

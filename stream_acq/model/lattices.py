@@ -166,7 +166,7 @@ def _written(lattice: _Lattice, template: tuple[str, ...], letters: str) -> Patt
         return None
     text = template[0]
     for number, before, after in zip(numbers, _prefixes(template), template[1:], strict=True):
-        value = _affine(number, loops, "" if "[" in before else " ")
+        value = _affine(number, loops, "" if re.search(r"\[|range\([^)]*$", before) else " ")
         delimited = re.search(r"([\[(,:<>=]|^) ?$", text) and re.match(r"$|[\]),:]| [<>=!]| (and|or) ", after)
         text += (value if delimited or re.fullmatch(r"-?\d+|\w+", value) else f"({value})") + after
     return Pattern(loops, text, lattice.members)

@@ -1,6 +1,7 @@
 """Complete a partial assignment, or find the best solution."""
 
 import math
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -19,6 +20,7 @@ from stream_acq.model.solvers import Status, Task
 from stream_acq.problem import Cell, Problem
 
 SOLVERS = ("auto", "ortools", "scip")
+_SLACK = 1e-5
 
 
 @dataclass(frozen=True)
@@ -55,19 +57,20 @@ def solve(
     if goal and maximize:
         goal = tree.arithmetic("-", tree.constant(0), goal)
     search = import_module(f"stream_acq.model.solvers.{_chosen(solver, problem, goal)}").search
-    status, found, bound = search(Task(problem, trees, fixed, goal, time_limit))
+    task, start = Task(problem, trees, fixed, goal, time_limit), time.monotonic()
+    status, found, bound = search(task)
     if found is None:
         return Solution(status)
-
-    whole = problem.bounds.whole
-    row = (
-        np.where(whole, np.round(found), np.round(found, 9)).clip(problem.bounds.low, problem.bounds.high)
-        + 0.0
-    )
-    row[list(fixed)] = list(fixed.values())
-    for expression in constraints:
-        if whole[list(expression.cells)].all() and not expression.holds(row[None])[0]:
+    row = _rounded(found, task)
+    for expression in (e for e in constraints if not e.holds(row[None])[0]):
+        if problem.bounds.whole[list(expression.cells)].all():
             raise InputError(f"the numbers in {expression.text} are too large or too fine to solve exactly")
+        # A real lies on a boundary, and rounding put it a hair outside. `check` would refuse that.
+        left = max(time_limit - (time.monotonic() - start), 0.1)
+        inside = search(task._replace(slack=_SLACK, time_limit=left))
+        if inside.row:
+            row, status = _rounded(inside.row, task), status if inside.status == "optimal" else "feasible"
+        break
     values = _by_name(problem, row)
     if not objective:
         return Solution("feasible", values)
@@ -75,6 +78,13 @@ def solve(
     return Solution(
         status, values, best, best if status == "optimal" else bound and (-bound if maximize else bound)
     )
+
+
+def _rounded(found: list[float], task: Task) -> np.ndarray:
+    low, high, whole, *_ = task.problem.bounds
+    row = np.where(whole, np.round(found), np.round(found, 9)).clip(low, high) + 0.0
+    row[list(task.fixed)] = list(task.fixed.values())
+    return row
 
 
 def _lowered(expression: Expression) -> Node:

@@ -51,6 +51,7 @@ def test_check_agrees_with_python(seed):
     rows[:] = 1  # the result does not depend on the caller's array
     assert checked.satisfied[::30].tolist() == holds.all(axis=1).tolist()
     assert checked.violated[::30] == [np.array(texts)[~row].tolist() for row in holds]
+    assert [rules for piece in checked.pieces() for rules in piece.violated] == checked.violated
     weights = [[c.satisfied_weight for c in model.constraints], [c.weight for c in model.constraints]]
     assert checked.score[::30] == pytest.approx(np.where(holds, *weights).sum(axis=1))
 
@@ -155,6 +156,13 @@ def test_solve_command_says_why_not(run):
         assert result.exit_code == 2 and cause in result.stderr
 
 
+def test_no_formula_reaches_a_spreadsheet(run, tmp_path):
+    problem = Problem("odd", (Variable("shift", "category", values=("-", "=1+1")),))
+    (tmp_path / "model.json").write_text(model_of(problem, []).render("json"))
+    assert run("solve", "--set", "shift=-", "--format", "csv").stdout == "shift\n-\n"
+    assert run("solve", "--set", "shift==1+1", "--format", "csv").exit_code == 2
+
+
 def test_reals_are_solved_and_refused_where_they_cannot_be_written():
     problem = Problem("oven", (Variable("t", "real", shape=(2,)), Variable("fan", "bool")))
     model = model_of(problem, ["t[0] >= 1.5", "abs(t[0] - t[1]) >= 2", "t[1] > 0", "fan or t[1] <= 3"])
@@ -165,6 +173,14 @@ def test_reals_are_solved_and_refused_where_they_cannot_be_written():
     for export in ("cpmpy", "dimacs"):
         with pytest.raises(InputError, match="use --format minizinc"):
             model.render(export)
+
+
+@pytest.mark.parametrize("start", [0.1, 0.3, 2.1, 7.7, 1234.56])
+def test_a_real_solution_on_a_boundary_passes_check(start):
+    model = model_of(Problem("span", (Variable("t", "real", shape=(2,)),)), ["t[0] - t[1] <= -2"])
+    best = model.solve({"t[0]": start}, minimize="t[1]")
+    assert best.objective == pytest.approx(start + 2, abs=1e-4)
+    assert model.check([best.values]).satisfied.all()
 
 
 def test_dimacs_of_clauses_is_just_those_clauses():

@@ -54,6 +54,7 @@ class _Premises:
         self.cliques_of: dict[int, list[_Distinct]] = defaultdict(list)
         self.sums_of: dict[int, list[Rule]] = defaultdict(list)
         self.bases: dict[Rule, frozenset[int]] = {}
+        self.ends: dict[Rule, Bounds] = {}
         self.counts: dict[frozenset[int], dict[int, list[Rule]]] = defaultdict(lambda: defaultdict(list))
         # What a base adds up: its cell (None), whether the cell has some value, or something else (NaN).
         self.measures = [_measure(form.tree) for form, _ in terms.bases]
@@ -67,6 +68,7 @@ class _Premises:
         for rule in sums:
             if rule.values:
                 self.bases[rule] = frozenset(base for base, _ in rule.term)
+                self.ends[rule] = self.terms.bounds(rule.term)
                 for base in self.bases[rule]:
                     self.sums_of[base].append(rule)
                 if isinstance(value := self._measure(rule), int):
@@ -98,7 +100,8 @@ class _Premises:
             if isinstance(source, _Distinct):
                 bound = _clique_bounds(source, len(part), measure)[side]
             else:
-                bound = source.values[-side][side] - self._end(self.bases[source] - part, 1 - side)
+                rest = self.ends[source][1 - side] - self._end(part, 1 - side)
+                bound = source.values[-side][side] - rest
             return (bound - self._end(part, side)) * (-1 if side else 1)
 
         def total_gain(side: int) -> float:

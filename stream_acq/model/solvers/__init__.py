@@ -17,6 +17,7 @@ class Task(NamedTuple):
     fixed: dict[int, float]
     minimized: Node | None
     time_limit: float
+    slack: float = 0  # how far inside `<=` and `>=` real values have to stay
 
 
 class Outcome(NamedTuple):

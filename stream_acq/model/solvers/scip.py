@@ -26,7 +26,7 @@ Linear = Any  # a PySCIPOpt expression, or a number
 
 
 def search(task: Task) -> Outcome:
-    encoding = _Encoding(task.problem)
+    encoding = _Encoding(task.problem, task.slack)
     scip = encoding.scip
     for column, value in task.fixed.items():
         scip.fixVar(encoding.cells[column], value)
@@ -51,7 +51,8 @@ def search(task: Task) -> Outcome:
 
 
 class _Encoding:
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, slack: float) -> None:
+        self.slack = slack
         self.scip = pyscipopt.Model()
         self.scip.hideOutput()
         self.cells = [self._variable(tree.cell(0, cell.variable)) for cell in problem.cells]
@@ -148,7 +149,8 @@ class _Encoding:
 
     def _compare(self, relation: str, sides: Sequence[Node], flag: Any = None, active: bool = True) -> None:
         small, large = reversed(sides) if relation in (">", ">=") else sides
-        margin = 0 if "=" in relation else STRICT_MARGIN if "real" in (small.kind, large.kind) else 1
+        strict, loose = (STRICT_MARGIN, self.slack) if "real" in (small.kind, large.kind) else (1, 0)
+        margin = 0 if relation == "==" else loose if "=" in relation else strict
         excess = self.number(small) - self.number(large) + margin
         if flag is None:
             self._add(excess, "==" if relation == "==" else "<=", 0)
