@@ -37,14 +37,15 @@ def climb(
                 kept = size - (drop < size)
                 for place in range(kept):
                     parents[place] = current[place + (place >= drop)]
-                if drop < size and (smaller := cost(scorer, child, parents, kept)) < least:
-                    least, best_drop, best_add = smaller, current[drop], -1
+                dropped = current[drop] if drop < size else -1
+                smaller = cost(scorer, child, parents, kept)
+                if dropped >= 0 and smaller < least:
+                    least, best_drop, best_add = smaller, dropped, -1
                 if kept < max_parents:
                     extend(scorer, child, parents, kept, kept, candidates[:length], least, costs, floors)
                     for place in range(length):
                         if costs[place] < least:
-                            least, best_add = costs[place], candidates[place]
-                            best_drop = current[drop] if drop < size else -1
+                            least, best_drop, best_add = costs[place], dropped, candidates[place]
                 if drop == size and best_add >= 0:
                     break  # swaps are dear, so they wait until adding fails
             if best_drop < 0 and best_add < 0:
