@@ -14,9 +14,8 @@ from stream_acq.cli import service_options as shared
 )
 @options.format_option
 @options.accepted_only_option
-@shared.reporting_failures
 def command(state: tuple[Path, ...], format: str, accepted_only: bool) -> None:
     """Print the model now, also while `serve` runs."""
     from stream_acq.service.merging import read_model
 
-    click.echo(read_model(state).render(format, accepted_only), nl=False)
+    click.echo(read_model(state).render(format, accepted_only).encode(), nl=False)

@@ -13,7 +13,6 @@ from stream_acq.cli import service_options as shared
 @shared.state_setting
 @shared.network_settings("")
 @click.option("--format", "format_", type=click.Choice(FORMATS), default="text", show_default=True)
-@shared.reporting_failures
 def command(state: Path, format_: str, **options: Any) -> None:
     """Learn a Bayesian network from the journal, and store it. A running `serve` then publishes it."""
     import msgspec

@@ -11,7 +11,6 @@ from stream_acq.cli import service_options as shared
 @shared.state_setting
 @shared.problem_setting
 @shared.shard_setting
-@shared.reporting_failures
 def command(state: Path, problem_file: Path, shard: tuple[int, int] | None) -> None:
     """Learn a journal again, under a changed bias, rule or shard.
 

@@ -14,7 +14,6 @@ from stream_acq.cli import service_options as shared
 @options.file_options
 @click.option("--one-per-record", is_flag=True, help="Send each example as a JSON record, not many as Arrow.")
 @shared.topic_settings("examples")
-@shared.reporting_failures
 def command(
     file: Path,
     problem_file: Path,
@@ -36,7 +35,9 @@ def command(
     with options.progress_bar("Checking", opened.source.size) as report:
         count = sum(len(labels) for _, labels in options.tracked(opened, report))
     with (
-        Producer(problem, bootstrap, topic=examples, client_config=client_config, packed=not one_per_record) as producer,
+        Producer(
+            problem, bootstrap, topic=examples, client_config=client_config, packed=not one_per_record
+        ) as producer,
         options.progress_bar("Sending", opened.source.size) as report,
     ):
         for rows, labels in options.tracked(opened, report):

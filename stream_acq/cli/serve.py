@@ -31,7 +31,6 @@ _PERIOD: dict[str, Any] = {"type": click.FloatRange(0), "metavar": "SECONDS"}
 @setting("--network-every", default=300.0, help="Learn a network this often; 0 is never.", **_PERIOD)
 @shared.network_settings("network-")
 @shared.topic_settings(*_TOPICS)
-@shared.reporting_failures
 def command(
     problem_file: Path,
     bootstrap: str,
@@ -44,6 +43,7 @@ def command(
     """Learn from a Kafka topic, and publish each decision exactly once."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
     logging.getLogger("stream_acq").setLevel(logging.INFO)
+    logging.getLogger("kafka").propagate = False  # it logs every retry; lasting failures reach us as errors
     from stream_acq.problem import load_problem
     from stream_acq.service.cluster import Cluster
     from stream_acq.service.jobs import Schedule

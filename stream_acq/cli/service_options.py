@@ -1,7 +1,6 @@
 """Options of the commands that use Kafka or a state folder."""
 
 import functools
-import logging
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -10,7 +9,6 @@ from typing import Any
 import click
 
 from bn_batch.options import METHODS, SCORES
-from stream_acq.service.errors import RunError
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 MOST_SHARDS = 1024
@@ -84,18 +82,3 @@ def network_settings(prefix: str) -> Decorator:
 def take_network_settings(options: dict[str, Any]) -> dict[str, Any]:
     given = {name: options.pop(name) for name in list(options) if name.startswith("network_")}
     return {name.removeprefix("network_"): value for name, value in given.items() if value is not None}
-
-
-def reporting_failures(function: Callable[..., None]) -> Callable[..., None]:
-    """Logs go to standard error, and a failed run gives one message and status 1."""
-
-    @functools.wraps(function)
-    def run(**options: Any) -> None:
-        # The client logs every retry; its lasting failures reach the service as errors.
-        logging.getLogger("kafka").propagate = False
-        try:
-            function(**options)
-        except RunError as error:
-            raise click.ClickException(str(error)) from None
-
-    return run

@@ -22,7 +22,6 @@ _KINDS = ("events", "models", "networks", "dead-letters")
 @click.option("--start", type=click.Choice(["earliest", "latest"]), default="earliest", show_default=True)
 @click.option("--no-follow", is_flag=True, help="Stop at the topic's present end.")
 @shared.topic_settings(*_KINDS)
-@shared.reporting_failures
 def command(
     problem_file: Path,
     bootstrap: str,

@@ -1,6 +1,7 @@
 """Kafka clients, and a time limit on calls that would wait out an outage."""
 
 import logging
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -24,6 +25,7 @@ from stream_acq.service.errors import Outage, RunError
 PATIENCE = 20.0  # seconds
 MAX_OUTPUT_BYTES = 64 << 20
 REFUSALS = (AuthorizationError, SaslAuthenticationFailedError, UnsupportedSaslMechanismError)
+_TLS_ERROR = re.compile(r"\[(SSL|X509)\b")
 _GRACE = 3.0  # seconds left to a call once the service is stopping
 T = TypeVar("T")
 
@@ -36,8 +38,8 @@ class _ConnectionFailures(logging.Handler):
         self.latest: tuple[float, object] = (0.0, None)
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.msg == "Connection failed: %s" and isinstance(record.args, tuple):
-            self.latest = (time.monotonic(), record.args[0])
+        if str(record.msg).startswith("Bootstrap connection to") and isinstance(record.args, tuple):
+            self.latest = (time.monotonic(), record.args[1])
 
     def since(self, moment: float) -> object:
         when, cause = self.latest
@@ -98,7 +100,7 @@ class Cluster:
         while not wait([outcome], 0.2).done:
             cause = _failures.since(started)
             # Once credentials have worked, a refusal may be a broker that is still starting.
-            if not self._reached and (isinstance(cause, REFUSALS) or "[SSL" in str(cause)):
+            if not self._reached and (isinstance(cause, REFUSALS) or _TLS_ERROR.search(str(cause))):
                 raise self.refusal(cause)
             if self.stopping.is_set():
                 raise Outage("stopping")

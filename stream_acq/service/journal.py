@@ -126,19 +126,16 @@ class Journal:
     def append(self, batch: Batch) -> Position:
         """The entry survives a killed process at once, and a power cut after `make_durable`."""
         letters = msgspec.msgpack.encode(batch.dead_letters) if batch.dead_letters else b""
-        content = (letters, batch.labels.tobytes(), batch.rows.tobytes())
-        end = Position(
+        content = (batch.rows.dtype.str, letters, batch.labels.tobytes(), batch.rows.tobytes())
+        counts = (
             self.end.entry + 1,
             self.end.examples + len(batch.labels),
             self.end.solutions + int(np.count_nonzero(batch.labels)),
             self.end.dead_letters + len(batch.dead_letters),
-            _checksum(content, self.end.checksum),
         )
+        end = Position(*counts, _checksum((*counts, *content), self.end.checksum))
         with self._explained(), self._db:
-            self._db.execute(
-                "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                (*end, batch.rows.dtype.str, *content),
-            )
+            self._db.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (*end, *content))
             self._db.executemany(
                 "REPLACE INTO cursors VALUES (?, ?, ?, ?)",
                 [(partition, *cursor) for partition, cursor in batch.cursors.items()],
@@ -169,7 +166,7 @@ class Journal:
                 position, stored_type, content = Position(*row[:5]), row[5], row[6:]
                 if position.entry != after.entry + 1:
                     break
-                if position.checksum != _checksum(content, after.checksum):
+                if position.checksum != _checksum((*row[:4], *row[5:]), after.checksum):
                     raise self.damaged(f"entry {position.entry} fails its checksum")
                 if content[0]:
                     letters += msgspec.msgpack.decode(content[0], type=list[DeadLetter])
@@ -220,7 +217,7 @@ class Journal:
             ) from error
 
 
-def _checksum(content: Sequence[bytes], checksum: int) -> int:
-    for part in content:
-        checksum = zlib.crc32(part, checksum)
+def _checksum(fields: Sequence[object], checksum: int) -> int:
+    for field in fields:
+        checksum = zlib.crc32(field if isinstance(field, bytes) else f"{field},".encode(), checksum)
     return checksum

@@ -47,6 +47,13 @@ class ModelRecord(Findings, kw_only=True):
     seq: int
 
 
+class Arc(msgspec.Struct):
+    parent: str
+    child: str
+    strength: float | None  # the score lost by dropping this arc alone
+    decided: bool  # whether every equivalent network has this direction
+
+
 class ArcChanges(msgspec.Struct):
     """Since the previous network, as (parent, child). A reversed arc is given in its new direction."""
 
@@ -69,7 +76,7 @@ class NetworkRecord(msgspec.Struct, kw_only=True):
     seconds: float
     score_name: str
     relative_gap: float
-    arcs: list[dict[str, Any]]  # with their strengths
+    arcs: list[Arc]
     notes: list[str]
     changed: ArcChanges
     examples: int  # the journal's counts when the run began

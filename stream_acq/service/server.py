@@ -87,6 +87,8 @@ class _Server:
             except REFUSALS as error:
                 raise self._cluster.refusal(error) from None
             except (KafkaError, Outage) as error:
+                if self._cluster.stopping.is_set():
+                    return
                 # The last commit may or may not have happened, so all is loaded again.
                 log.warning("Kafka at %s: %s. Connecting again.", self._cluster.bootstrap, error)
                 self._metrics.kafka_failures += 1

@@ -1,0 +1,102 @@
+"""The programs that the service is compared with: `kafka_peers.py poll|quix|relay BOOTSTRAP TOPIC ARGUMENT`."""
+
+import gc
+import sys
+import tempfile
+import uuid
+
+
+def _consumer(bootstrap: str, topic: str):
+    """With the service's own settings."""
+    from kafka import KafkaConsumer, TopicPartition
+
+    consumer = KafkaConsumer(
+        bootstrap_servers=bootstrap,
+        isolation_level="read_committed",
+        auto_offset_reset="earliest",
+        max_poll_records=20_000,
+        max_partition_fetch_bytes=2 << 20,
+        metrics_enabled=False,
+    )
+    consumer.assign([TopicPartition(topic, 0)])
+    gc.freeze()
+    gc.set_threshold(100_000)
+    return consumer
+
+
+def poll(bootstrap: str, topic: str, count: str) -> None:
+    """Read the records and do nothing with them."""
+    consumer, left = _consumer(bootstrap, topic), int(count)
+    while left > 0:
+        left -= sum(map(len, consumer.poll(timeout_ms=200).values()))
+    print("done", flush=True)
+
+
+def relay(bootstrap: str, topic: str, output: str) -> None:
+    """Answer each record with its offset, in one transaction per poll."""
+    from kafka import KafkaProducer, OffsetAndMetadata
+
+    consumer = _consumer(bootstrap, topic)
+    producer = KafkaProducer(
+        bootstrap_servers=bootstrap, transactional_id=output, retry_backoff_ms=2, metrics_enabled=False
+    )
+    producer.init_transactions()
+    while True:
+        for where, records in consumer.poll(timeout_ms=200).items():
+            producer.begin_transaction()
+            for record in records:
+                producer.send(output, b'{"example": %d}' % record.offset, partition=0)
+            producer.send_offsets_to_transaction(
+                {where: OffsetAndMetadata(records[-1].offset + 1, "", -1)}, output
+            )
+            producer.commit_transaction()
+
+
+def quix(bootstrap: str, topic: str, count: str) -> None:
+    """The rule `counts` on Sudoku (A = 50, R = 1), exactly once. Like the service, it drops decided candidates."""
+    import numpy as np
+    from quixstreams import Application
+
+    first, second = np.triu_indices(81, 1)
+    # A candidate is violated when the sign of left - right is its `breach`: 1 for <=, 0 for !=, -1 for >=.
+    left, right, breach = np.repeat(first, 3), np.repeat(second, 3), np.tile([1, 0, -1], len(first))
+    a, seen, accepted = np.zeros(len(left), int), 0, 0
+
+    def learn(example: dict) -> list[dict]:
+        nonlocal left, right, breach, a, seen, accepted
+        row, events = np.array(example["values"], np.int8), []
+        seen += 1
+        if len(left):
+            violated = np.sign(row[left] - row[right]) == breach
+            if not example["solution"]:
+                a += violated
+            decided = violated if example["solution"] else a >= 50
+            if decided.any():
+                kind = "reject" if example["solution"] else "accept"
+                for i, j, sign, tally in zip(
+                    *(x[decided].tolist() for x in (left, right, breach, a)), strict=True
+                ):
+                    text = f"grid[{i // 9},{i % 9}] {('!=', '<=', '>=')[sign]} grid[{j // 9},{j % 9}]"
+                    events.append({"type": kind, "constraint": text, "example": seen - 1, "a": tally})
+                accepted += len(events) * (kind == "accept")
+                left, right, breach, a = (x[~decided] for x in (left, right, breach, a))
+        if seen == int(count):
+            assert accepted == 810
+            print("done", flush=True)
+        return events
+
+    with tempfile.TemporaryDirectory() as folder:
+        app = Application(
+            bootstrap,
+            consumer_group=uuid.uuid4().hex,
+            auto_offset_reset="earliest",
+            processing_guarantee="exactly-once",
+            state_dir=folder,
+            loglevel="WARNING",
+        )
+        app.dataframe(app.topic(topic)).apply(learn, expand=True).to_topic(app.topic(f"{topic}.quix"))
+        app.run()
+
+
+if __name__ == "__main__":
+    {"poll": poll, "quix": quix, "relay": relay}[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,108 @@
+"""Kills and broker restarts under load, and then the checks of exactly-once delivery."""
+
+import random
+import sys
+import threading
+import time
+
+import numpy as np
+from kafka import KafkaProducer
+
+from stream_acq.service.state import read_examples
+from tests.service.harness import as_records, until
+
+CRASHING = [sys.executable, "-m", "tests.service.crashing"]
+PARTITIONS = 3
+# Thresholds that candidates cross at widely different times, so that events never stop coming.
+PROBLEM = """
+name = "{name}"
+[variables]
+x = {{ shape = [60], domain = [0, 1] }}
+serial = {{ domain = [0, 1_000_000_000] }}
+[[bias]]
+family = "clause"
+arity = 2
+[test]
+rule = "counts"
+accept = {accept}
+reject = {reject}
+"""
+
+
+class Load:
+    """Numbered examples and some bad records. Each is counted as sent only once the broker has it."""
+
+    def __init__(self, stream, seed=0):
+        self._stream, self._rng = stream, np.random.default_rng(seed)
+        self._producer = KafkaProducer(
+            bootstrap_servers=stream.bootstrap, linger_ms=5, reconnect_backoff_max_ms=500
+        )
+        self._chances = self._rng.uniform(0.02, 0.98, 60)
+        self._bad, self._sends, self.examples = set(), [], 0
+
+    def send(self, count):
+        rows = np.column_stack(
+            [self._rng.random((count, 60)) < self._chances, self.examples + np.arange(count)]
+        )
+        bad = f"bad {len(self._bad)}"
+        for record in [*as_records(rows, self._rng.random(count) < 0.5), bad.encode()]:
+            partition = int(self._rng.integers(PARTITIONS))
+            self._sends.append(
+                self._producer.send(self._stream.topic("examples"), record, partition=partition)
+            )
+        self._bad.add(bad)
+        self.examples += count
+
+    def finish_and_check(self):
+        """Returns the numbers of events and dead letters."""
+        stream = self._stream
+        for send in self._sends:
+            send.get(180)
+        self._producer.close()
+        service = stream.serve().counted(self.examples)
+        service.until(
+            lambda: service.metric("stream_acq_dead_letters_total") >= len(self._bad), "dead letters"
+        )
+        service.stop()
+        serials = np.concatenate([rows[:, -1] for rows, _ in read_examples(stream.state)])
+        assert np.array_equal(np.sort(serials), np.arange(self.examples))
+        stream.assert_events_are_the_journals()
+        events = stream.read("events")
+        assert [event["seq"] for event in events] == list(range(len(events)))
+        until(lambda: len(stream.read("dead-letters")) >= len(self._bad), "dead letters", 30)
+        assert sorted(letter["value"] for letter in stream.read("dead-letters")) == sorted(self._bad)
+        return len(events), len(self._bad)
+
+
+def random_faults(stream, broker, *, kills, restarts, seed=0, report=lambda text: None):
+    """Returns the numbers of examples, events and dead letters."""
+    threshold = 30 * kills
+    stream.define(PROBLEM, accept=threshold, reject=threshold)
+    chance, load, done = random.Random(seed), Load(stream, seed), threading.Event()
+
+    def keep_sending():
+        while not done.wait(0.02):
+            load.send(10)
+
+    sender = threading.Thread(target=keep_sending)
+    sender.start()
+    try:
+        restart_at = chance.sample(range(kills), restarts)
+        for kill in range(kills):
+            service = stream.serve(command=[*CRASHING, "never"])
+            # Most kills fall in normal work, and the rest in start-up and recovery.
+            if kill in restart_at or chance.random() < 0.75:
+                service.ready()
+                if kill in restart_at:
+                    broker("restart")
+                    counted = load.examples
+                    service.until(lambda: service.metric("stream_acq_examples_total") > counted, "it")  # noqa: B023
+                    report("The service has outlived a restart of the broker.")
+            time.sleep(chance.uniform(0, 1.2))
+            assert service.process.poll() is None, service.log
+            service.kill()
+            report(f"Kill {kill + 1}, with {load.examples:,} examples sent.")
+    finally:
+        done.set()
+        sender.join()
+    return (load.examples, *load.finish_and_check())

@@ -1,0 +1,110 @@
+import json
+import os
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from stream_acq import Producer
+from stream_acq.problem import problem_from_dict
+from stream_acq.service.loop import learn_batches
+from stream_acq.service.networks import NetworkOptions, TooFewExamples, read_network, run_network
+from tests.service.harness import COUNTS, run
+
+PROBLEM = """
+name = "{name}"
+[variables]
+x = {{ shape = [5], domain = [0, 2] }}
+[[bias]]
+family = "compare"
+"""
+
+
+def copies(count, *links, seed=0):
+    """Independent columns, except that each link's second column mostly copies its first."""
+    rng = np.random.default_rng(seed)
+    rows = rng.integers(0, 3, (count, 5), np.int8)
+    for source, target in links:
+        rows[:, target] = np.where(rng.random(count) < 0.8, rows[:, source], rows[:, target])
+    return rows
+
+
+def skeleton(arcs):
+    return {tuple(sorted(int(name[2]) for name in arc)) for arc in arcs}
+
+
+def arcs(parents):
+    return [(parent, child) for child in parents for parent in parents[child]]
+
+
+def children(process):
+    tasks = Path(f"/proc/{process.pid}/task").glob("*/children")
+    return [int(pid) for task in tasks for pid in task.read_text().split()]
+
+
+def test_a_change_of_dependencies_is_published_while_events_flow_and_a_crash_is_survived(stream):
+    stream.define(PROBLEM + COUNTS, reject=600)
+    service = stream.serve("--network-every", 0.5, "--network-method", "scip").ready()
+    with Producer(stream.problem, stream.bootstrap) as producer:
+        producer.send_many(copies(1000, (0, 1)))
+        (first,) = service.until(lambda: stream.read("networks"), "a network")
+        assert (first["status"], first["method"], first["rows"]) == ("optimal", "scip", 1000)
+        assert skeleton(arcs(first["parents"])) == {(0, 1)}
+        assert service.metric("bn_batch_runs_total") == 1
+
+        producer.send_many(copies(10, (0, 1), seed=1))
+        (child,) = service.until(lambda: children(service.process), "a network run")
+        service.until(lambda: os.getpriority(os.PRIO_PROCESS, child) > os.nice(0), "a lower priority")
+        os.kill(child, signal.SIGSTOP)
+        events = service.metric("stream_acq_events_total")
+        producer.send_many(copies(2000, (0, 1), (3, 4), seed=2))
+        assert service.counted(3010).metric("stream_acq_events_total") > events
+        os.kill(child, signal.SIGKILL)
+
+    (second,) = service.until(lambda: stream.read("networks")[1:], "another network")
+    assert (second["status"], second["method"], second["rows"], second["gap"]) == ("optimal", "scip", 3010, 0)
+    assert skeleton(second["changed"]["added"]) == {(3, 4)}
+    assert second["changed"]["removed"] == second["changed"]["reversed"] == []
+    service.until(lambda: service.metric("bn_batch_rows") == 3010, "its metrics")
+    assert service.metric("bn_batch_failures_total") == 1
+    assert service.metric("bn_batch_last_success_timestamp_seconds") == pytest.approx(
+        second["finished"], abs=1
+    )
+    assert service.metric("bn_batch_score") == pytest.approx(second["score"])
+    assert (service.metric("bn_batch_optimal"), service.metric("bn_batch_pending_examples")) == (1, 0)
+
+
+def test_the_command_runs_beside_the_service_which_publishes_its_network_once(stream):
+    stream.define(PROBLEM + COUNTS)
+    service = stream.serve("--network-every", 0).ready()
+    assert "needs 2 solutions" in run("network", "--state", stream.state, status=2).stderr
+    with Producer(stream.problem, stream.bootstrap) as producer:
+        producer.send_many(copies(500, (1, 2)))
+    service.counted(500)
+    printed = json.loads(run("network", "--state", stream.state, "--format", "json").stdout)
+    assert service.until(lambda: stream.read("networks"), "the network") == [printed]
+    service.stop()
+    service = stream.serve("--network-every", 0)
+    service.until(lambda: service.metric("bn_batch_rows") == 500, "the stored network's metrics")
+    assert stream.read("networks") == [printed]
+    assert "x[1]" in run("network", "--state", stream.state).stdout
+
+
+def test_which_examples_are_used(tmp_path):
+    problem = problem_from_dict({"name": "p", "variables": {"x": {"shape": [5], "domain": [0, 2]}}})
+    rows = np.concatenate([copies(1000, (0, 1)), copies(1000, (2, 3), seed=1)])
+    labels = rows[:, 4] > 0
+    learn_batches(problem, [(rows, labels)], state=tmp_path, on_events=lambda events: None)
+    assert read_network(tmp_path) is None
+    with pytest.raises(TooFewExamples):
+        run_network(tmp_path, NetworkOptions(examples=1))
+
+    assert run_network(tmp_path)[0].rows == labels.sum()
+    latest, _ = run_network(tmp_path, NetworkOptions(examples=900))
+    assert (latest.rows, skeleton(arcs(latest.parents))) == (labels[-900:].sum(), {(2, 3)})
+    assert (0, 1) in skeleton(latest.changed.removed)
+    labelled, _ = run_network(tmp_path, NetworkOptions(label=True))
+    assert labelled.rows == 2000
+    assert {"x[4]", "solution"} in [set(arc) for arc in arcs(labelled.parents)]
+    assert read_network(tmp_path) == labelled

@@ -1,0 +1,134 @@
+"""The state folder, with no broker."""
+
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from stream_acq import InputError
+from stream_acq.problem import problem_from_dict
+from stream_acq.sequential.engine import Engine
+from stream_acq.service import loop
+from stream_acq.service.loop import learn_batches
+from stream_acq.service.relearning import relearn
+from stream_acq.service.state import State, read_engine, read_examples
+from tests.service.harness import latin_examples
+
+ROWS, LABELS = latin_examples(1500, flip=0.01)
+
+
+def problem(domain=(1, 4), **test):
+    variables = {"grid": {"shape": [4, 4], "domain": list(domain)}}
+    return problem_from_dict(
+        {"name": "p", "variables": variables, "bias": [{"family": "compare"}], "test": test}
+    )
+
+
+def pieces(start=0, stop=1500):
+    return [(ROWS[at : at + 100], LABELS[at : at + 100]) for at in range(start, stop, 100)]
+
+
+def learn(folder, batches, **test):
+    events = []
+    learn_batches(problem(**test), batches, state=folder, on_events=events.extend)
+    return events
+
+
+def expected(**settings):
+    engine = Engine(problem(**settings))
+    engine.update(ROWS.astype(engine.problem.dtype), LABELS)
+    return engine.findings().constraints
+
+
+def change_journal(folder, statement):
+    with closing(sqlite3.connect(folder / "journal.sqlite")) as journal, journal:
+        journal.execute(statement)
+
+
+def change_snapshots_layout(folder):
+    with np.load(folder / "snapshot.npz") as stored:
+        header = stored["__header__"]
+    np.savez(folder / "snapshot.npz", __header__=header, something=np.arange(3))
+
+
+@pytest.mark.parametrize("rule", ["auto", "counts", "wald"])
+def test_a_folder_changes_no_event_and_can_be_continued(tmp_path, rule):
+    events = learn(None, pieces(), rule=rule)
+    assert (
+        events
+        and learn(tmp_path, pieces(0, 700), rule=rule) + learn(tmp_path, pieces(700), rule=rule) == events
+    )
+    assert read_engine(tmp_path).findings().constraints == expected(rule=rule)
+    assert np.array_equal(np.concatenate([rows for rows, _ in read_examples(tmp_path)]), ROWS)
+
+
+def test_a_failed_or_repeated_file_leaves_the_folder_as_it_was(tmp_path, monkeypatch):
+    def failing():
+        yield from pieces(1000)
+        raise InputError("line 501")
+
+    monkeypatch.setattr(loop, "SNAPSHOT_SECONDS", 0)
+    learn(tmp_path, pieces(0, 700))
+    with pytest.raises(InputError, match="line 501"):
+        learn(tmp_path, failing())
+    with pytest.raises(InputError, match="already holds these 700 examples"):
+        learn(tmp_path, pieces(0, 700))
+    learn(tmp_path, pieces(700))
+    assert read_engine(tmp_path).findings().constraints == expected()
+
+
+def test_reading_starts_from_the_snapshot(tmp_path):
+    learn(tmp_path, pieces())
+    change_journal(tmp_path, "DELETE FROM entries WHERE entry < 15")
+    assert read_engine(tmp_path).findings().constraints == expected()
+
+
+def test_a_snapshot_of_another_layout_loses_nothing(tmp_path):
+    learn(tmp_path, pieces())
+    change_snapshots_layout(tmp_path)
+    assert read_engine(tmp_path).findings().constraints == expected()
+    change_journal(tmp_path, "DELETE FROM entries WHERE entry < 5")
+    with pytest.raises(InputError, match="retention has removed"):
+        read_engine(tmp_path)
+    assert relearn(tmp_path, problem()).examples == read_engine(tmp_path).examples == 1000
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        ("UPDATE entries SET labels = zeroblob(100) WHERE entry = 3", "entry 3 fails its checksum"),
+        ("UPDATE entries SET dtype = '<i2' WHERE entry = 3", "entry 3 fails its checksum"),
+        ("UPDATE entries SET examples = 5 WHERE entry = 3", "entry 3 fails its checksum"),
+        ("UPDATE entries SET cells = NULL WHERE entry = 3", "entry 3 fails its checksum"),
+        ("DELETE FROM entries WHERE entry = 3", "entry 3 is missing"),
+        ("DELETE FROM notes", "lost its manifest"),
+        ("DROP TABLE entries", "is damaged"),
+        ("PRAGMA user_version = 99", "a later release"),
+    ],
+)
+def test_damage_is_reported(tmp_path, statement, message):
+    learn(tmp_path, pieces())
+    change_journal(tmp_path, statement)
+    with pytest.raises(InputError, match=message):
+        list(read_examples(tmp_path))
+
+
+def test_a_folder_that_has_lost_its_journal_is_not_taken_for_a_new_one(tmp_path):
+    learn(tmp_path, pieces())
+    (tmp_path / "journal.sqlite").unlink()
+    with pytest.raises(InputError, match="not a state folder"):
+        read_engine(tmp_path)
+    with pytest.raises(InputError, match="is damaged"):
+        State.for_learning(tmp_path, problem())
+
+
+def test_relearn_takes_another_rule_and_a_wider_domain_but_not_a_narrower_one(tmp_path):
+    learn(tmp_path, pieces())
+    with pytest.raises(InputError, match="`grid` differs"):
+        relearn(tmp_path, problem(domain=(1, 3)))
+    with pytest.raises(InputError, match="stream-acq relearn"):
+        learn(tmp_path, [], rule="wald")
+    relearn(tmp_path, problem(domain=(0, 1000), rule="wald"))
+    engine = read_engine(tmp_path)
+    assert (engine.epoch, engine.findings().constraints) == (1, expected(domain=(0, 1000), rule="wald"))
