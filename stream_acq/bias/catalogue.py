@@ -1,7 +1,9 @@
 """A whole bias: the parts of every family, numbered end to end."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import cached_property
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +12,12 @@ from stream_acq.bias.parts import Part
 from stream_acq.bias.vocabulary import Vocabulary
 
 MAX_CANDIDATES = 10**11
+
+
+class PatternTable(NamedTuple):
+    members: np.ndarray  # candidate indices, ascending
+    owners: np.ndarray  # the pattern that each belongs to
+    size: int
 
 
 class Bias:
@@ -59,7 +67,17 @@ class Bias:
             described.append((text, self.parts[part].family, relation, [cells[cell].name for cell in scope]))
         return [described[place] for place in places.tolist()]
 
-    def patterns(self) -> Iterator[np.ndarray]:
-        """Arrays of candidate indices whose evidence may be pooled."""
-        for part, start in zip(self.parts, self.starts, strict=False):
-            yield from (start + np.asarray(members) for members in part.patterns() if len(members) > 1)
+    @cached_property
+    def patterns(self) -> PatternTable:
+        """The sets of candidates whose evidence may be pooled."""
+        listed = [
+            (start, members)
+            for part, start in zip(self.parts, self.starts.tolist(), strict=False)
+            for members in part.patterns()
+            if len(members) > 1
+        ]
+        owners = np.repeat(np.arange(len(listed)), [len(members) for _, members in listed])
+        starts = np.array([start for start, _ in listed], np.int64)
+        members = np.concatenate([starts[:0], *(members for _, members in listed)]) + starts[owners]
+        order = np.argsort(members)
+        return PatternTable(members[order], owners[order], len(listed))

@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import os
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -49,7 +50,11 @@ class Engine:
         epoch: int = 0,
         first_seq: int = 0,
         threads: int | None = None,
+        device: str | None = None,
     ) -> None:
+        device = device or os.environ.get("STREAM_ACQ_DEVICE", "cpu")
+        if device not in ("cpu", "cuda"):
+            raise InputError(f"the device (STREAM_ACQ_DEVICE) must be cpu or cuda, not {device!r}")
         self.problem, self.shard, self.epoch, self.seq = problem, shard, epoch, first_seq
         self.examples = self.solutions = 0
         self.seconds = 0.0
@@ -73,7 +78,7 @@ class Engine:
         if not self._summarised or self.bias.size <= self._rule.stored_at_once:
             self._candidates = self._store(self._own.indices(0, self.bias.size))
         else:
-            screen = Screen(self.bias, self._tables, self._own, self._threads)
+            screen = Screen(self.bias, self._tables, self._own, self._threads, device)
             self._candidates = Holdback(screen, self._rule, np.empty((0, len(problem.cells)), problem.dtype))
 
     @property

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from stream_acq.bias.catalogue import Bias
 from stream_acq.bias.parts import Clauses, Pairs
 from stream_acq.bias.vocabulary import CLAUSE
 from stream_acq.sequential.columns import Evaluator, Tables
-from stream_acq.sequential.screen_kernels import screen_clauses, screen_pairs
+from stream_acq.sequential.screen_kernels import ClauseScreen, passes, screen_clauses, screen_pairs
 from stream_acq.sequential.shard import Shard
 from stream_acq.sequential.simd import (
     WORD,
@@ -61,16 +62,17 @@ class TooManySurvivors(Exception):
 
 
 class Screen:
-    def __init__(self, bias: Bias, tables: Tables, shard: Shard, threads: int) -> None:
+    def __init__(self, bias: Bias, tables: Tables, shard: Shard, threads: int, device: str) -> None:
         self._bias, self._tables, self._shard, self._threads = bias, tables, shard, threads
         self.size = shard.size(bias.size)
+        self._gpu = import_module("stream_acq.sequential.gpu") if device == "cuda" else None
 
     def expects_at_most(self, sieve: Sieve, room: int) -> bool:
         """Whether a fixed sample of the bias says that this shard's survivors fit in `room`."""
         size = self._bias.size
         if self.size <= room:
             return True
-        enough = min(max(8 * size // room, 256), 1 << 17)
+        enough = min(max(3 * size // room, 256), 1 << 17)
         for draws in sorted({min(enough, 1 << 10), min(enough, 1 << 14), enough}):
             sample = np.sort(np.random.default_rng(0).integers(size, size=draws))
             passing, fitting = len(self._passing(sieve, sample)), room * draws * self._shard.count / size
@@ -126,7 +128,7 @@ class Screen:
         evaluator = Evaluator(self._tables, codes)
         r = evaluator.counts(codes, sieve.solutions)
         a, d = (evaluator.counts(codes, rows) if len(rows) else 0 for rows in sieve.groups[1:])
-        return indices.compress(r <= np.maximum(sieve.most_by_a[a], sieve.most_by_d[d]))
+        return indices.compress(passes.py_func(r, a, d, sieve.most_by_a, sieve.most_by_d))
 
     def _pair_tasks(self, part: Pairs, start: int, sieve: Sieve) -> Iterator[tuple]:
         terms, tests = part.terms.astype(np.int64), part.tests.astype(np.int64)
@@ -152,25 +154,18 @@ class Screen:
 
     def _clause_tasks(self, part: Clauses, start: int, sieve: Sieve, room: int) -> Iterator[tuple]:
         ends = np.cumsum([words_for(len(rows)) for rows in sieve.groups])
-        # [word, literal], padded so that a vector load may start at any literal.
         masks = np.zeros((max(ends[-1], 1), part.literals.size + WORD), np.int64)
         masks[: ends[-1], :-WORD] = self._literal_masks(part, sieve.groups).T
         rows, choices = part.literals.shape
+        limits = (sieve.most_by_a, sieve.most_by_d, sieve.unbroken_only)
+        screen = ClauseScreen(masks, ends, *limits, part.arity, choices, self._shard, room)
+        if self._gpu:
+            yield self._gpu.screen_clauses, screen, part, start
+            return
         sizes = np.repeat(part.completions[part.arity - 1, 1:], choices)
         starts = start + np.cumsum(sizes) - sizes
         usable = (rows - part.arity + 1) * choices
         cuts = np.searchsorted(starts[:usable], np.linspace(start, start + part.size, _CLAUSE_TASKS + 1))
-        shared = (
-            masks,
-            ends,
-            sieve.most_by_a,
-            sieve.most_by_d,
-            sieve.unbroken_only,
-            part.arity,
-            choices,
-            self._shard,
-            room,
-        )
         for first, stop in itertools.pairwise(cuts.tolist()):
             if first < stop:
-                yield screen_clauses, *shared, first, stop, int(starts[first])
+                yield screen_clauses, screen, first, stop, int(starts[first])

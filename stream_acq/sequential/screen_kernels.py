@@ -1,10 +1,12 @@
 """Kernels that screen pairs and clauses in place, with no code written for any candidate."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import njit
 
 from stream_acq.sequential.columns import ABSOLUTE, HOLDS_INSIDE, Columns
-from stream_acq.sequential.shard import Shard
+from stream_acq.sequential.shard import Shard, owned
 from stream_acq.sequential.simd import (
     WORD,
     disjoint,
@@ -15,6 +17,23 @@ from stream_acq.sequential.simd import (
     popcount,
     within,
 )
+
+
+class ClauseScreen(NamedTuple):
+    masks: np.ndarray  # [word, literal], padded so that a vector load may start at any literal
+    ends: np.ndarray  # the words at which solutions, non-solutions and decoys end
+    most_by_a: np.ndarray
+    most_by_d: np.ndarray
+    unbroken_only: bool
+    arity: int
+    choices: int
+    shard: Shard
+    room: int
+
+
+@helper
+def passes(r: int, a: int, d: int, most_by_a: np.ndarray, most_by_d: np.ndarray) -> bool:
+    return (r <= most_by_a[a]) | (r <= most_by_d[d])
 
 
 @kernel
@@ -54,28 +73,16 @@ def screen_pairs(
 
 
 @njit(cache=True, nogil=True)
-def screen_clauses(
-    masks: np.ndarray,
-    ends: np.ndarray,
-    most_by_a: np.ndarray,
-    most_by_d: np.ndarray,
-    unbroken_only: bool,
-    arity: int,
-    choices: int,
-    shard: Shard,
-    room: int,
-    first: int,
-    stop: int,
-    index: int,
-) -> np.ndarray:
+def screen_clauses(screen: ClauseScreen, first: int, stop: int, index: int) -> np.ndarray:
     """The passing clauses whose first literal is in `range(first, stop)`. Those are numbered from `index`."""
+    masks, arity, choices = screen.masks, screen.arity, screen.choices
     words, literals = len(masks), masks.shape[1] - WORD
     found, count = np.empty(4 * literals, np.int64), 0
     counts = np.empty((3, literals), np.int64)
     chosen = np.empty(arity - 1, np.int64)
     shared = np.full((arity, words), -1, np.int64)  # [k] is the mask of the first k chosen literals
     chosen[0], depth = first - 1, 0
-    while depth >= 0 and count <= room:
+    while depth >= 0 and count <= screen.room:
         chosen[depth] += 1
         if chosen[depth] >= (literals - (arity - 1 - depth) * choices if depth else stop):
             depth -= 1
@@ -89,46 +96,29 @@ def screen_clauses(
             continue
         if count + literals > len(found):
             found = np.concatenate((found, found))
-        count = _screen_last_literal(
-            masks,
-            ends,
-            most_by_a,
-            most_by_d,
-            unbroken_only,
-            shard,
-            shared,
-            later,
-            index,
-            counts,
-            found,
-            count,
-        )
+        count = _screen_last_literal(screen, shared[-1], later, index, counts, found, count)
         index += literals - later
     return found[:count].copy()
 
 
 @kernel
 def _screen_last_literal(
-    masks: np.ndarray,
-    ends: np.ndarray,
-    most_by_a: np.ndarray,
-    most_by_d: np.ndarray,
-    unbroken_only: bool,
-    shard: Shard,
-    shared: np.ndarray,
+    screen: ClauseScreen,
+    prefix: np.ndarray,
     later: int,
     index: int,
     counts: np.ndarray,
     found: np.ndarray,
     count: int,
 ) -> int:
-    literals, prefix = masks.shape[1] - WORD, shared[-1]
+    masks, ends, most_by_a, most_by_d, unbroken_only, _, _, shard, _ = screen
+    literals = masks.shape[1] - WORD
     offset = index - later
     while later < literals:
         # One run of the shard's own clauses at a time.
         run = (offset + later) // shard.run
         stop = literals if shard.count == 1 else min(literals, (run + 1) * shard.run - offset)
-        if run % shard.count != shard.number:
+        if not owned(offset + later, shard):
             pass
         elif unbroken_only:
             for block in range(later, stop, WORD):
@@ -147,8 +137,8 @@ def _screen_last_literal(
                     masks, prefix, ends[group - 1] if group else 0, ends[group], later, stop, counts[group]
                 )
             for i in range(np.uint64(stop - later)):
-                if counts[0, i] <= max(
-                    most_by_a[np.uint64(counts[1, i])], most_by_d[np.uint64(counts[2, i])]
+                if passes(
+                    counts[0, i], np.uint64(counts[1, i]), np.uint64(counts[2, i]), most_by_a, most_by_d
                 ):
                     found[count] = offset + later + np.int64(i)
                     count += 1

@@ -4,7 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stream_acq.sequential.simd import helper
+
 _LONGEST_RUN = 4096
+
+
+@helper
+def owned(index: int, shard: tuple[int, int, int]) -> bool:
+    number, count, run = shard
+    return index // run % count == number
 
 
 class Shard(NamedTuple):
@@ -19,7 +27,7 @@ class Shard(NamedTuple):
         return cls(number, count, min(max(candidates // (256 * count), 1), _LONGEST_RUN))
 
     def owns(self, indices: np.ndarray) -> np.ndarray:
-        return indices // self.run % self.count == self.number
+        return owned.py_func(indices, self)
 
     def indices(self, first: int, stop: int) -> np.ndarray:
         indices = np.arange(first, stop)

@@ -42,4 +42,5 @@ def candidates(variables, family=None, /, **options):
 def patterns(variables, family=None, /, **options):
     bias = bias_of(variables, family, **options)
     names = np.array(texts(bias), object)
-    return [set(names[members]) for members in bias.patterns()]
+    members, owners, size = bias.patterns
+    return [set(names[members[owners == pattern]]) for pattern in range(size)]

@@ -10,13 +10,10 @@ class Patterns:
     """The members of all patterns end to end, each with the number of the pattern that owns it."""
 
     def __init__(self, bias: Bias, shard: Shard) -> None:
-        listed = list(bias.patterns())
-        members = np.concatenate([np.empty(0, np.int64), *listed])
-        owners = np.repeat(np.arange(len(listed)), [len(pattern) for pattern in listed])
-        own = np.flatnonzero(shard.owns(members))
-        own = own[np.argsort(members[own], kind="stable")]  # ascending keys are found much faster
-        self.count = len(listed)
-        self._members, self.owners = members[own], owners[own]
+        self._members, self.owners, self.count = bias.patterns
+        if shard.count > 1:
+            own = shard.owns(self._members)
+            self._members, self.owners = self._members[own], self.owners[own]
 
     def locate(self, indices: np.ndarray, *, forget: bool) -> tuple[np.ndarray, np.ndarray]:
         """Each member's place in the ascending `indices`, and which patterns have all their members there.

@@ -35,7 +35,7 @@ from stream_acq.sequential.stepping import (
 )
 from stream_acq.sequential.stored import Stored
 
-_SHORTEST_INTERVAL = 16
+_FIRST_INTERVAL, _SETTLED_INTERVAL = 64, 256
 _MANY_RULES = 8
 
 
@@ -51,7 +51,7 @@ class Auto(SequentialRule):
         self._rejection = Rejection(self._odds)
         self._accept_at = math.log(max(bias.size, 1) / problem.test.error_rate)
         self._window = Window(len(problem.cells), problem.dtype)
-        self._until = np.full(2, _SHORTEST_INTERVAL)  # non-solutions or solutions at the next checkpoint
+        self._until = np.full(2, _FIRST_INTERVAL)  # non-solutions or solutions at the next checkpoint
         self._fit = Fit(0, 0, 0, 0, 0, 0)
         self._kept = np.empty(0, np.int64)
         self._checked_at = -1
@@ -77,7 +77,7 @@ class Auto(SequentialRule):
 
     def checkpoint(self, stored: Stored | None, example: int) -> np.ndarray:
         counts = np.array([self.non_solutions, self.solutions])
-        self._until = counts + np.maximum(counts // 4, _SHORTEST_INTERVAL)
+        self._until = counts + np.maximum(counts // 4, counts.clip(_FIRST_INTERVAL, _SETTLED_INTERVAL))
         if stored is not None:
             stored.drop_closed()
         if not stored or not self.solutions:

@@ -10,6 +10,7 @@ from stream_acq.sequential.simd import helper, kernel, word_at
 KEPT = 8192  # the latest fresh examples of each label
 REMEMBERED = 32_768  # a row is a repeat if it is among at least this many latest distinct rows
 _SLOTS = 2 * REMEMBERED
+_TURNED_ROW = 64
 _FEWEST_DECOYS, _MOST_DECOYS = 1024, 4096
 
 # An entry of `seen` is a row's hash with a vote in its low byte: the label that the row counts under, and
@@ -45,7 +46,10 @@ class Window:
     def admit(
         self, rows: np.ndarray, labels: np.ndarray, first_example: int, until: np.ndarray
     ) -> np.ndarray:
-        """Take rows until either count in `fresh` reaches its entry of `until`. Says which were fresh."""
+        """Take rows until either count in `fresh` reaches its entry of `until`. Says which were fresh.
+
+        A row that changes its label lowers `until`.
+        """
         fresh = np.empty(len(rows), np.bool_)
         return fresh[: _admit(rows.view(np.uint8), labels, first_example, until, fresh, *self._state)]
 
@@ -142,6 +146,8 @@ def _admit(
         for byte in range(len(source)):
             target[byte] = source[byte]
         counters[label] += 1
+        # Where few rows are possible, a row that changes its label is the only sign of a changed rule.
+        until[label] -= disputed * _TURNED_ROW
         if counters[label] >= until[label]:
             return i + 1
     return len(data)
