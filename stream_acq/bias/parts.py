@@ -55,7 +55,7 @@ class Relations(Part):
         return len(self.left) * len(self.tests)
 
     def decode(self, numbers: Numbers, codes: np.ndarray) -> None:
-        decoding.relations(numbers, *map(_as_table, (self.left, self.right, self.tests)), codes)
+        decoding.relations(numbers, _as_table(self.left), _as_table(self.right), _as_table(self.tests), codes)
 
 
 @dataclass(eq=False)
