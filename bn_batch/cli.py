@@ -1,0 +1,110 @@
+"""The `bn-batch` command."""
+
+from __future__ import annotations
+
+import math
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from bn_batch.errors import InputError
+from bn_batch.options import FORMATS, METHODS, PRICERS, SCORES, Tuning
+
+if TYPE_CHECKING:
+    from bn_batch.watch import Progress
+
+
+class _BadInput(click.ClickException):
+    exit_code = 2
+
+
+class _ProgressLine:
+    """On a terminal, one line that keeps changing; in a log, a line every few seconds."""
+
+    def __init__(self) -> None:
+        self._live = sys.stderr.isatty()
+        self._due = time.monotonic() + (0.3 if self._live else 2.0)
+
+    def __call__(self, progress: Progress) -> None:
+        if time.monotonic() < self._due:
+            return
+        self._due = time.monotonic() + (0.2 if self._live else 5.0)
+        line = f"{progress.seconds:6.1f} s  {progress.stage}"
+        if math.isfinite(progress.score):
+            line += f"  score {progress.score:.3f}"
+        if math.isfinite(gap := progress.bound - progress.score):
+            line += f"  bound {progress.bound:.3f}  gap {gap:.3f}"
+        click.echo(f"\r\x1b[K{line}" if self._live else line, nl=not self._live, err=True)
+
+    def clear(self) -> None:
+        if self._live:
+            click.echo("\r\x1b[K", nl=False, err=True)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="stream-acq")
+def main() -> None:
+    """Learn provably optimal Bayesian networks."""
+
+
+@main.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--score", type=click.Choice(SCORES), help="[default: bic, bic-g or bic-cg, by column types]")
+@click.option("--penalty", type=float, metavar="X", help="Per parent, for the l0 scores.  [default: log(rows)]")
+@click.option("--sample-size", type=float, metavar="X", help="BDeu's equivalent sample size.  [default: 1]")
+@click.option("--max-parents", type=click.IntRange(min=0), metavar="K", help="[default: no limit]")
+@click.option("--rows", type=click.IntRange(min=1), metavar="N", help="Read only the first N rows.")
+@click.option("--ignore", multiple=True, metavar="COLUMN", help="Leave a column out. Repeatable.")
+@click.option("--time-limit", type=click.FloatRange(min=0), metavar="SECONDS", help="Then print the best network so far.")
+@click.option("--method", type=click.Choice(METHODS), default="auto", show_default=True, help="auto solves small parts by dynamic programming; scip never does.")
+@click.option("--require", nargs=2, multiple=True, metavar="PARENT CHILD", help="An arrow to keep. Repeatable.")
+@click.option("--forbid", nargs=2, multiple=True, metavar="PARENT CHILD", help="An arrow to rule out. Repeatable.")
+@click.option("--format", "form", type=click.Choice(FORMATS), default="text", show_default=True)
+@click.option("--start-size", type=click.IntRange(min=0), metavar="K", help="Start from parent sets up to size K, and price the rest in.  [default: as many as are cheap]")
+@click.option("--pricer", type=click.Choice(PRICERS), default="search", show_default=True, help="nonlinear is the published, far slower, pricer for Gaussian scores.")
+@click.option("--delay-pricing/--no-delay-pricing", default=True, show_default=True, help="Price only once no cut is found.")
+@click.option("--quiet", "-q", is_flag=True, help="Show no progress.")
+def learn(
+    file: Path,
+    rows: int | None,
+    time_limit: float | None,
+    form: str,
+    start_size: int | None,
+    pricer: str,
+    delay_pricing: bool,
+    quiet: bool,
+    **options: Any,
+) -> None:
+    """Learn the best network for a table (CSV, TSV, Parquet, JSON Lines) or for local scores (.jkl).
+
+    At the time limit or on Ctrl-C, the best network so far is printed with a bound on the best possible score.
+    """
+    started = time.monotonic()
+    from bn_batch import formats, learning
+    from bn_batch.files import read_table
+    from bn_batch.jkl import read_jkl
+
+    progress = _ProgressLine()
+    try:
+        is_scored = file.suffix.lower() == ".jkl"
+        if is_scored and rows is not None:
+            raise InputError("--rows needs a table, and a .jkl file holds only scores")
+        table = read_jkl(file) if is_scored else read_table(file, rows=rows)
+        if time_limit is not None:
+            # Reading counts towards the limit, but never takes more than half of it from the search.
+            time_limit -= min(time.monotonic() - started, time_limit / 2)
+        tuning = Tuning(start_size=start_size, pricer=pricer, delay_pricing=delay_pricing)
+        result = learning.learn(
+            table, time_limit=time_limit, tuning=tuning, progress=None if quiet else progress, **options
+        )
+        output = formats.render(result, form)
+    except InputError as error:
+        raise _BadInput(str(error)) from None
+    finally:
+        progress.clear()
+    if form != "text":
+        click.echo("\n".join([formats.headline(result), *(f"Note: {note}" for note in result.notes)]), err=True)
+    click.echo(output)

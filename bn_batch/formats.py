@@ -1,0 +1,130 @@
+"""A result as text, JSON, DOT, a bnlearn model string or BIF."""
+
+import json
+import math
+import re
+from itertools import product
+from typing import Any
+
+from bn_batch.data import listed
+from bn_batch.errors import InputError
+from bn_batch.result import Result
+
+_CASES_SHOWN = 8
+_LEVELS_SHOWN = 12
+_MOST_BIF_ENTRIES = 10_000_000
+
+
+def render(result: Result, form: str) -> str:
+    return {"text": _text, "json": _json, "dot": _dot, "bnlearn": _bnlearn, "bif": _bif}[form](result)
+
+
+def headline(result: Result) -> str:
+    proof = "proved optimal"
+    if result.status != "optimal":
+        proof = f"not proved optimal: no network scores above {result.bound:.6f} (gap {result.gap:.6g})"
+    rows = "" if result.rows is None else f", {result.rows:,} rows"
+    return (
+        f"Score {result.score:.6f} ({result.score_name}), {proof}\n"
+        f"{len(result.parents)} variables, {len(result.arcs)} arcs{rows}; "
+        f"{result.seconds:.2f} s by {result.method}"
+    )
+
+
+def _json(result: Result) -> str:
+    return json.dumps(result.to_dict(parameters=result.data is not None), allow_nan=False)
+
+
+def _text(result: Result) -> str:
+    lines = [headline(result), *(f"Note: {note}" for note in result.notes), "", "Network (variable: parents)"]
+    lines += [f"  {name}: {', '.join(parents) or '-'}" for name, parents in result.parents.items()]
+    if result.arcs:
+        lines += ["", "Arcs by strength, the score lost without each (-> the data decide the direction, -- they do not)"]
+    for arc in sorted(result.arcs, key=lambda arc: -(math.inf if arc.strength is None else arc.strength)):
+        strength = "unknown" if arc.strength is None else f"{arc.strength:.2f}"
+        lines.append(f"  {strength:>12}  {arc.parent} {'->' if arc.decided else '--'} {arc.child}")
+    if result.data is not None:
+        lines += ["", "Parameters"]
+        for name, fitted in result.parameters().items():
+            lines += _parameter_lines(name, fitted)
+    # Names come from the data, and must not steer a terminal.
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], "\n".join(lines))
+
+
+def _parameter_lines(name: str, fitted: dict[str, Any]) -> list[str]:
+    lines = []
+    for case in fitted["cases"][:_CASES_SHOWN]:
+        when = ", ".join(f"{parent}={level}" for parent, level in zip(fitted["given"], case["when"], strict=True))
+        subject = f"{name} | {when}" if when else name
+        if fitted["type"] == "discrete":
+            shares = zip(fitted["levels"], case["probabilities"], strict=True)
+            lines.append(f"  {subject}: " + listed([f"{level} {share:.3f}" for level, share in shares], _LEVELS_SHOWN))
+        else:
+            terms = "".join(
+                f" {'-' if weight < 0 else '+'} {abs(weight):.4g}*{parent}"
+                for parent, weight in case["coefficients"].items()
+            )
+            lines.append(f"  {subject}: {case['intercept']:.4g}{terms}, sd {case['standard_deviation']:.4g}")
+    if (hidden := len(fitted["cases"]) - _CASES_SHOWN) > 0:
+        lines.append(f"  {name}: {hidden} more cases in --format json")
+    return lines
+
+
+def _dot(result: Result) -> str:
+    def quoted(name: str) -> str:
+        return '"' + name.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+
+    lines = ["digraph network {", "  // Dashed: an equivalent network has the arc the other way round."]
+    lines += [f"  {quoted(name)};" for name in result.parents]
+    for arc in result.arcs:
+        label = "" if arc.strength is None else f"{arc.strength:.1f}"
+        style = "solid" if arc.decided else "dashed"
+        lines.append(f'  {quoted(arc.parent)} -> {quoted(arc.child)} [label="{label}", style={style}];')
+    return "\n".join([*lines, "}"])
+
+
+def _safe_names(texts: list[str], unsafe: str) -> dict[str, str]:
+    """For formats with no escapes: `_` replaces what they cannot hold, and different texts stay different."""
+    names, taken = {}, set(texts)
+    for text in texts:
+        name = re.sub(unsafe, "_", text) or "_"
+        while name != text and name in taken:
+            name += "_"
+        names[text] = name
+        taken.add(name)
+    return names
+
+
+def _bnlearn(result: Result) -> str:
+    safe = _safe_names(list(result.parents), r"[\[\]|:\x00-\x1f]")
+    return "".join(
+        f"[{safe[name]}{'|' * bool(parents)}{':'.join(safe[parent] for parent in parents)}]"
+        for name, parents in result.parents.items()
+    )
+
+
+def _bif(result: Result) -> str:
+    """A configuration of the parents that never occurs gets the uniform distribution."""
+    if result.data is None:
+        raise InputError("BIF holds fitted parameters, and local scores have no data; choose another format")
+    if not result.data.discrete.all():
+        raise InputError(f"BIF holds only discrete networks, not {result.data.named(~result.data.discrete)}")
+    fitted = result.parameters()
+    safe = _safe_names(list(fitted), r"[^\w.-]")
+    levels = {name: _safe_names(entry["levels"], r"[^\w.<>=+-]") for name, entry in fitted.items()}
+    lines = ["network learned {", "}"]
+    for name, states in levels.items():
+        lines += [f"variable {safe[name]} {{", f"  type discrete [ {len(states)} ] {{ {', '.join(states.values())} }};", "}"]
+    for name, entry in fitted.items():
+        given, width = entry["given"], len(levels[name])
+        if width * math.prod(len(levels[parent]) for parent in given) > _MOST_BIF_ENTRIES:
+            raise InputError(f"the table of {name} has over {_MOST_BIF_ENTRIES:,} entries; use --format json")
+        seen = {tuple(case["when"]): case["probabilities"] for case in entry["cases"]}
+        condition = " | " + ", ".join(safe[parent] for parent in given) if given else ""
+        lines.append(f"probability ( {safe[name]}{condition} ) {{")
+        for when in product(*(levels[parent] for parent in given)):
+            states = {parent: levels[parent][level] for parent, level in zip(given, when, strict=True)}
+            head = f"({', '.join(states.values())})" if given else "table"
+            lines.append(f"  {head} {', '.join(map(repr, seen.get(when, [1 / width] * width)))};")
+        lines.append("}")
+    return "\n".join(lines)
