@@ -39,8 +39,14 @@ def first_true(mask: pa.Array) -> int:
     return pc.indices_nonzero(mask)[0].as_py()
 
 
-def is_text(kind: pa.DataType) -> bool:
-    return pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind)
+def without_views(column: pa.Array) -> pa.Array:
+    """Text as the plain string type, which every compute function takes."""
+    other = pa.types.is_large_string(column.type) or pa.types.is_string_view(column.type)
+    return column.cast(pa.string()) if other else column
+
+
+def as_text(column: pa.Array) -> pa.Array:
+    return column if pa.types.is_dictionary(column.type) else column.cast(pa.string())
 
 
 def trimmed(column: pa.Array) -> pa.Array:
@@ -51,6 +57,9 @@ def trimmed(column: pa.Array) -> pa.Array:
 
 def parse_numbers(column: pa.Array, decimal: str) -> pa.Array | None:
     """Trimmed text as float64, or None unless every cell is a finite number or null."""
+    if pa.types.is_dictionary(column.type):
+        numbers = parse_numbers(column.dictionary, decimal)
+        return None if numbers is None else numbers.take(column.indices)
     # A failing cast is slow, and text nearly always shows in the first cells.
     if not all(NUMBER[decimal].fullmatch(cell) for cell in column[:4].to_pylist() if cell):
         return None
@@ -67,16 +76,16 @@ def parse_numbers(column: pa.Array, decimal: str) -> pa.Array | None:
 
 def distinct_texts(column: pa.Array) -> tuple[list[str], np.ndarray]:
     """The tidied texts of a column with no nulls, and each cell's place among them. Texts may repeat."""
-    encoded = column.dictionary_encode()
-    return [tidy(text) for text in encoded.dictionary.to_pylist()], to_numpy(encoded.indices)
+    encoded = column.dictionary_encode()  # which returns a column that is encoded already
+    return [tidy(text) for text in encoded.dictionary.to_pylist()], to_numpy(encoded.indices).astype(np.intp)
 
 
 def count_texts(column: pa.Array) -> Counter[str]:
-    texts, places = distinct_texts(column.drop_null())
+    texts, places = distinct_texts(column.drop_null() if column.null_count else column)
     counts: Counter[str] = Counter()
-    for text, count in zip(texts, np.bincount(places).tolist(), strict=True):
+    for text, count in zip(texts, np.bincount(places, minlength=len(texts)).tolist(), strict=True):
         counts[text] += count
-    return counts
+    return +counts
 
 
 def find_text(column: pa.Array, text: str) -> int | None:

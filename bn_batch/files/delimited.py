@@ -15,7 +15,7 @@ import pyarrow.csv
 from bn_batch.errors import InputError
 from bn_batch.files import arrays
 from bn_batch.files.block import Block
-from bn_batch.files.layout import find_layout
+from bn_batch.files.layout import BAD_QUOTE, find_layout
 from bn_batch.files.source import Source
 from bn_batch.files.spelling import TRUTH, shown, spoilt_cell, tidy
 from bn_batch.files.table import TableFile
@@ -39,7 +39,7 @@ class DelimitedFile(TableFile):
     def blocks(self, text: Collection[int] = ()) -> Iterator[Block]:
         for offset, chunk in self.source.chunks(self._layout.offset, quoted=True):
             where = partial(self._where, offset, chunk)
-            scanned = self._scan(chunk, text) if len(chunk) >= _SCANNED_FROM_BYTES else None
+            scanned = self._scan(chunk, text) if offset + len(chunk) >= _SCANNED_FROM_BYTES else None
             matrix, fields = scanned or self._parse(offset, chunk)
             self._refuse_unnamed(fields, where)
             places = np.array([-1 if field in fields else field for field in self._named])
@@ -148,7 +148,7 @@ class DelimitedFile(TableFile):
                     yield line, cells
                 line = reader.line_num
         except csv.Error as error:
-            message = f'a quote is out of place or never closed ({error}); inside quotes, write " as ""'
+            message = f"{BAD_QUOTE} ({error})"
             raise self.source.error(message, self.source.line_at(offset) + line) from None
 
     def _where(self, offset: int, chunk: bytes, row: int) -> str:

@@ -25,7 +25,9 @@ def frame_to_arrow(table: Any) -> pa.Table:
             return pa.Table.from_pandas(table, preserve_index=False, nthreads=1)
         if hasattr(table, "to_arrow") and hasattr(table, "columns"):
             return table.to_arrow()
-        if hasattr(table, "__arrow_c_stream__") or isinstance(table, Mapping):
+        if isinstance(table, Mapping):
+            return pa.table({str(name): _nested(column) for name, column in table.items()})
+        if hasattr(table, "__arrow_c_stream__"):
             return pa.table(table)
         if isinstance(table, list) and table and isinstance(table[0], Mapping):
             return pa.Table.from_struct_array(pa.array(table))
@@ -44,6 +46,16 @@ def frame_to_arrow(table: Any) -> pa.Table:
     )
 
 
+def _nested(column: Any) -> Any:
+    """An array with more than one value per row, as a column of lists."""
+    if type(column) is not np.ndarray or column.ndim < 2:
+        return column
+    lists = pa.array(column.ravel())
+    for length in column.shape[:0:-1]:
+        lists = pa.FixedSizeListArray.from_arrays(lists, length)
+    return lists
+
+
 def column_names(schema: pa.Schema) -> list[str]:
     names = [tidy_name(name) for name in schema.names]
     if fault := naming_fault(names):
@@ -51,35 +63,38 @@ def column_names(schema: pa.Schema) -> list[str]:
     return names
 
 
-def spread_lists(batch: pa.RecordBatch, where: str) -> pa.RecordBatch:
-    """Give each element of a column of equal lists its own column: `grid` becomes `grid[0,0]`, ..."""
+def spread_lists(batch: pa.RecordBatch, longest: int = MAX_COLUMNS) -> pa.RecordBatch:
+    """Give each element of a column of lists its own column: `grid` becomes `grid[0,0]`, ...
+
+    A column stays as it is unless its lists all have one shape, of at most `longest` elements.
+    """
     if not any(isinstance(kind, (*_LISTS, pa.FixedShapeTensorType)) for kind in batch.schema.types):
         return batch
     names: list[str] = []
     columns = []
     for name, column in zip(batch.schema.names, batch.columns, strict=True):
-        values, shape = _flatten(column, f"{where}, column {name}")
+        values, shape = _flattened(column)
         size = math.prod(shape)
-        if len(names) + size > MAX_COLUMNS:
-            raise InputError(
-                f"{where}, column {name}: a row has more than the limit of {MAX_COLUMNS:,} values"
-            )
+        if not shape or not 0 < size <= min(longest, MAX_COLUMNS - len(names)):
+            names.append(name)
+            columns.append(column)
+            continue
+        values = arrays.without_views(values)
         for place, position in enumerate(np.ndindex(*shape)):
-            names.append(f"{name}[{','.join(map(str, position))}]" if shape else name)
-            columns.append(
-                values.take(arrays.from_numpy(np.arange(place, len(values), size))) if shape else values
-            )
+            names.append(f"{name}[{','.join(map(str, position))}]")
+            columns.append(values.take(arrays.from_numpy(np.arange(place, len(values), size))))
     return pa.RecordBatch.from_arrays(columns, names)
 
 
-def _flatten(column: pa.Array, where: str) -> tuple[pa.Array, list[int]]:
+def _flattened(column: pa.Array) -> tuple[pa.Array, list[int]]:
     if isinstance(column.type, pa.FixedShapeTensorType) and not column.type.permutation:
-        return _flatten(column.storage, where)[0], column.type.shape
+        values, shape = _flattened(column.storage)
+        return values, shape and column.type.shape
     shape = []
     while isinstance(column.type, _LISTS):
         lengths = pc.min_max(pc.list_value_length(column)).as_py()
         if column.null_count or not lengths["min"] or lengths["min"] != lengths["max"]:
-            raise InputError(f"{where}: its lists must all be there, and of one length")
+            return column, []
         shape.append(lengths["min"])
         column = column.flatten()
     return column, shape

@@ -10,9 +10,13 @@ from typing import NamedTuple
 from bn_batch.files.source import Source
 from bn_batch.files.spelling import TRUTH, is_number, shown, tidy_name
 
+BAD_QUOTE = 'a quote is out of place or never closed; inside quotes, write " as ""'
+
 # Commas come last: they also turn up inside numbers and names.
 _SEPARATORS = "\t;|,"
 _SAMPLE_ROWS = 60
+_UNREADABLE = "\0"
+_MOST_TITLE_ROWS = 8
 _OPEN_INDEX = re.compile(r"\[[0-9, ]+$")
 _INDEX_PART = re.compile(r"[0-9 ]+\]?")
 _SPACED_NUMBERS = re.compile(r"[-0-9.]+(?: +[-0-9.]+){2,}")
@@ -46,24 +50,22 @@ def find_layout(source: Source, *, header: bool, header_remedy: str) -> Layout:
     if chunk.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise source.error("this is a spreadsheet or a zip archive; save the table as CSV")
     text = source.text(offset, chunk)
-    lines = chunk[: max(1 << 16, _SAMPLE_ROWS * 64 * len(chunk.partition(b"\n")[0]))].splitlines(
-        keepends=True
-    )
+    lines = chunk.splitlines(keepends=True)
     separator, rows = max(
-        ((separator, _sample(source, lines, separator)) for separator in _SEPARATORS),
+        ((separator, _sample(lines, separator)) for separator in _SEPARATORS),
         key=lambda tried: _agreement(tried[1]),
     )
     if not any(row.filled for row in rows):
         raise source.error("the file is empty")
     width = _usual_width(rows)
     if width == 1:
-        separator, rows = ",", _sample(source, lines, ",")
+        separator, rows = ",", _sample(lines, ",")
     first = _first_table_row(source, rows, width)
     top, body = rows[first], [row for row in rows[first + 1 :] if row.filled and len(row.cells) == width]
     if width == 1 and body and _SPACED_NUMBERS.fullmatch(body[0].cells[0]):
         raise source.error("the values are separated by spaces; use commas, semicolons or tabs", body[0].line)
     if header:
-        if _reads_as_data(top, body):
+        if all(_data_cells(top, body)):
             raise source.error(f"the header holds values and no column names; {header_remedy}", top.line)
         names = [tidy_name(cell) for cell in [*top.cells, *[""] * width][:width]]
         above = top.line
@@ -77,20 +79,18 @@ def find_layout(source: Source, *, header: bool, header_remedy: str) -> Layout:
     return Layout(separator, _decimal_mark(text, separator), names, row_numbers, start, skipped)
 
 
-def _sample(source: Source, lines: list[bytes], separator: str) -> list[_Row]:
-    reader = csv.reader(map(bytes.decode, lines), delimiter=separator, skipinitialspace=True)
+def _sample(lines: list[bytes], separator: str) -> list[_Row]:
+    """The first rows, with each run of empty rows as one."""
+    reader = csv.reader(map(bytes.decode, lines), delimiter=separator, skipinitialspace=True, strict=True)
     rows: list[_Row] = []
-    try:
-        for cells in reader:
-            row = _Row(reader.line_num, _rejoin_indices(cells))
-            if row.filled or not rows or rows[-1].filled:
-                rows.append(row)
-            else:
-                rows[-1] = row
-            if len(rows) == _SAMPLE_ROWS:
-                break
-    except (csv.Error, UnicodeDecodeError):
-        pass  # With the wrong separator a wide row is one huge cell. Faults in rows are reported on reading.
+    while len(rows) < _SAMPLE_ROWS and reader.line_num < len(lines):
+        try:
+            cells = _rejoin_indices(next(reader))
+        except csv.Error:  # the wrong separator, or a fault that reading will report
+            cells = [_UNREADABLE]
+        if rows and not any(cells) and not rows[-1].filled:
+            rows.pop()
+        rows.append(_Row(reader.line_num, cells))
     return rows
 
 
@@ -136,7 +136,19 @@ def _first_table_row(source: Source, rows: list[_Row], width: int) -> int:
         return bool(row.filled) and named and not any(row.cells[width:])
 
     first = next((place for place, row in enumerate(rows) if spans(row)), 0)
+    # A title may happen to have as many fields as the table.
+    for place in range(first + 2, min(len(rows), _MOST_TITLE_ROWS)):
+        if not rows[place - 1].filled:
+            below = [row for row in rows[place + 1 :] if row.filled and len(row.cells) == width]
+            if spans(rows[place]) and _heads_numbers(rows[place], below):
+                first = place
+            break
     gap = max((place for place in range(first) if not rows[place].filled), default=-1)
+    for place, row in islice(enumerate(rows), first + 1):
+        if row.cells == [_UNREADABLE]:
+            raise source.error(
+                f"a cell is too long, or {BAD_QUOTE}", rows[place - 1].line + 1 if place else 1
+            )
     for place, row in islice(enumerate(rows), first):
         remark = place < gap or len(row.filled) <= max(1, len(used) // 2) or row.cells[0].startswith("#")
         if row.filled and (not remark or all(map(is_number, row.filled))):
@@ -147,12 +159,23 @@ def _first_table_row(source: Source, rows: list[_Row], width: int) -> int:
     return next(place for place in range(first, len(rows)) if rows[place].filled)
 
 
-def _reads_as_data(top: _Row, body: list[_Row]) -> bool:
-    def is_value(place: int, cell: str) -> bool:
-        recurs = any(row.cells[place] == cell for row in body if row.cells != top.cells)
-        return is_number(cell) or recurs or (len(cell) > 1 and cell.casefold() in TRUTH)
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or (len(cell) > 1 and cell.casefold() in TRUTH)
 
-    return all(is_value(place, cell) for place, cell in enumerate(top.cells) if cell)
+
+def _data_cells(top: _Row, body: list[_Row]) -> list[bool]:
+    """For each filled cell of a row, whether it is a value or turns up again in its column."""
+    others = [row.cells for row in body if row.cells != top.cells]
+    return [
+        _is_value(cell) or any(cells[place] == cell for cells in others)
+        for place, cell in enumerate(top.cells)
+        if cell
+    ]
+
+
+def _heads_numbers(top: _Row, body: list[_Row]) -> bool:
+    columns = zip(*(row.cells for row in body), strict=True)
+    return not any(_data_cells(top, body)) and any(all(map(_is_value, column)) for column in columns)
 
 
 def _decimal_mark(text: str, separator: str) -> str:

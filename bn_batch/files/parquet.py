@@ -13,12 +13,13 @@ from bn_batch.files.spelling import tidy_name
 from bn_batch.files.table import TableFile
 
 _CELLS_PER_BLOCK = 1 << 20
+_FEWEST_ROWS = 256
 
 
 class ParquetFile(TableFile):
     def __init__(self, source: Source) -> None:
         self.source = source
-        first = next(self._batches(1), None)
+        first = next(self._batches(_FEWEST_ROWS), None)
         if first is None:
             raise source.error("it has no rows")
         self._columns = first.schema.names
@@ -40,7 +41,7 @@ class ParquetFile(TableFile):
         return pa.Table.from_batches(batches).slice(0, rows).rename_columns(self.names)
 
     def _checked_batches(self) -> Iterator[pa.RecordBatch]:
-        for batch in self._batches(max(256, _CELLS_PER_BLOCK // len(self.names))):
+        for batch in self._batches(max(_FEWEST_ROWS, _CELLS_PER_BLOCK // len(self.names))):
             if batch.schema.names != self._columns:
                 raise self.source.error("the lists in a column must all have one length")
             yield batch
@@ -56,7 +57,7 @@ class ParquetFile(TableFile):
                         batch.validate(full=True)
                         done += len(batch)
                         self.source.position = self.source.size * done // max(done, file.metadata.num_rows)
-                        yield spread_lists(batch, self.source.name)
+                        yield spread_lists(batch)
         except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
             raise self.source.error(
                 f"the Parquet data is damaged or cut short ({error}); copy it again"

@@ -67,6 +67,7 @@ def command(
     FILE is CSV, TSV, JSON Lines (plain or gzipped), Parquet or PTHG-21 JSON; - is standard input.
     """
     startup.collect_less()
+    from stream_acq.examples.files import UNLABELLED
     from stream_acq.model import Model
     from stream_acq.problem import load_problem
     from stream_acq.service.loop import learn_batches
@@ -83,7 +84,10 @@ def command(
                     examples.batches(), shuffle, lambda share: report(share * examples.source.size)
                 )
             engine = learn_batches(problem, batches, state=state, on_events=write)
-        text = Model(problem, engine.findings()).render(format, accepted_only)
+        findings = engine.findings()
+        if not examples.labelled:
+            findings.notes.append(UNLABELLED)
+        text = Model(problem, findings).render(format, accepted_only)
     click.echo(text.encode(), nl=False)
 
 

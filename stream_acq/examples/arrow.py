@@ -40,17 +40,24 @@ class ArrowDecoder:
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
-        self._latest: tuple[pa.Schema, Binding] | None = None
+        # Producers repeat one schema, so what was worked out for the latest is kept.
+        self._schema: pa.Schema | None = None
+        self._binding: Binding
+        self._numbers_only = False
 
     def decode(self, record: bytes) -> list[tuple[np.ndarray, np.ndarray]]:
         allowed = min(max(MAX_EXPANSION * len(record), _ALWAYS_ALLOWED), MAX_EXPANDED)
         try:
             _check_sizes(record, allowed)
-            parts, done = [], 0
+            parts, done, size = [], 0, 0
             for batch in pa.ipc.open_stream(record):
-                batch.validate(full=True)
-                if (done + len(batch)) * len(self._problem.cells) > allowed:
+                batch.validate()
+                size += batch.get_total_buffer_size()  # a dictionary counts for each batch that uses it
+                if not (self._is_latest(batch) and self._numbers_only):
+                    size += sum(map(_viewed_bytes, batch.columns))
+                if max(size, (done + len(batch)) * len(self._problem.cells)) > allowed:
                     raise _too_large(allowed)
+                batch.validate(full=True)
                 if len(batch):
                     parts.append(self._examples(batch, done))
                 done += len(batch)
@@ -58,15 +65,19 @@ class ArrowDecoder:
         except (pa.ArrowException, OSError, UnicodeDecodeError, struct.error) as error:
             raise InputError(f"this is not a valid Arrow IPC stream: {str(error)[:200]}") from None
 
+    def _is_latest(self, batch: pa.RecordBatch) -> bool:
+        return self._schema is not None and self._schema.equals(batch.schema)
+
     def _examples(self, batch: pa.RecordBatch, done: int) -> tuple[np.ndarray, np.ndarray]:
-        if not self._latest or not self._latest[0].equals(batch.schema):
-            batch = spread_lists(batch, "the record")
-        if not self._latest or not self._latest[0].equals(batch.schema):
+        if not self._is_latest(batch):
+            batch = spread_lists(batch, len(self._problem.cells))
+        if not self._is_latest(batch):
             names = column_names(batch.schema)
             label = require_column(names, LABEL, "for the label")
             cells = cell_columns(self._problem, names, (c for c in range(len(names)) if c != label))
-            self._latest = batch.schema, Binding(self._problem, names, cells, label)
-        binding = self._latest[1]
+            self._schema, self._binding = batch.schema, Binding(self._problem, names, cells, label)
+            self._numbers_only = all(map(pa.types.is_primitive, batch.schema.types))
+        binding = self._binding
         return binding.examples(Block.of_batch(batch, lambda row: f"row {done + row}", binding.text_columns))
 
 
@@ -74,6 +85,21 @@ def _too_large(allowed: int) -> InputError:
     return InputError(
         f"the record expands past its limit of {allowed:,} bytes; send fewer or uncompressed rows"
     )
+
+
+def _viewed_bytes(column: pa.Array) -> int:
+    """The length of the texts in view types, of which any number may share the same bytes."""
+    kind = column.type
+    if pa.types.is_string_view(kind) or pa.types.is_binary_view(kind):
+        views = np.frombuffer(column.buffers()[1] or b"", np.uint32, 4 * len(column))
+        return int(views[::4].sum(dtype=np.int64))
+    if isinstance(kind, pa.BaseExtensionType):
+        return _viewed_bytes(column.storage)
+    if pa.types.is_dictionary(kind):
+        return _viewed_bytes(column.dictionary)
+    if pa.types.is_struct(kind) or pa.types.is_union(kind):
+        return sum(_viewed_bytes(column.field(field)) for field in range(kind.num_fields))
+    return _viewed_bytes(column.values) if kind.num_fields else 0
 
 
 def _check_sizes(record: bytes, allowed: int) -> None:
@@ -90,11 +116,12 @@ def _check_sizes(record: bytes, allowed: int) -> None:
             batch = _child(metadata, batch, 1)
         # A column of nulls takes no space, however long it claims to be.
         values += sum(abs(length) for length, _ in _pairs(metadata, _child(metadata, batch, 1)))
-        if _child(metadata, batch, 3):  # compressed: each buffer starts with its full length
-            buffers = _pairs(metadata, _child(metadata, batch, 2))
-            size += sum(
-                max(0, *struct.unpack_from("<q", message.body, at)) for at, length in buffers if length
-            )
+        buffers = _pairs(metadata, _child(metadata, batch, 2))
+        if _child(metadata, batch, 3):  # compressed: each buffer starts with its full length, or -1
+            body = message.body
+            size += sum(max(n, *struct.unpack_from("<q", body, at)) for at, n in buffers if n > 0)
+        else:
+            size += sum(abs(n) for _, n in buffers)
         if max(size, values // 8) > allowed:
             raise _too_large(allowed)
     if stream.tell() < len(record):

@@ -12,6 +12,8 @@ from bn_batch.files.spelling import NUMBER, shown
 from stream_acq.examples.domains import category_code, checked_rows, label_of, label_refusal, refusal
 from stream_acq.problem import Problem, Variable
 
+_PLAIN_TYPES = (pa.types.is_string, pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)
+
 
 @dataclass(frozen=True)
 class Binding:
@@ -55,7 +57,7 @@ class Binding:
             if variable.kind == "bool" or not pa.types.is_boolean(cells.type):
                 return numbers
             raise block.error(0, self.names[column], refusal(variable, cells[0].as_py()))
-        texts, places = arrays.distinct_texts(cells.cast(pa.string()))
+        texts, places = arrays.distinct_texts(arrays.as_text(cells))
         codes = np.array([self._code(variable, text, block.decimal) for text in texts])[places]
         if np.isnan(codes).any():
             row = int(np.isnan(codes).argmax())
@@ -75,26 +77,32 @@ class Binding:
 
 
 def plain_column(block: Block, column: int, name: str) -> pa.Array:
-    """A column outside the matrix, with no null, as numbers, Booleans or text."""
-    cells = block.others[column]
-    if pa.types.is_dictionary(cells.type):
-        words = cells.dictionary
-        cells = (words.cast(pa.string()) if arrays.is_text(words.type) else words).take(cells.indices)
+    """A column outside the matrix, with no null, as numbers, Booleans or text (plain or encoded)."""
+    cells, places = block.others[column], None
+    if pa.types.is_dictionary(cells.type) and not cells.null_count:
+        cells, places = arrays.without_views(cells.dictionary), cells.indices
+        if cells.null_count or len(cells) > len(places):
+            used = places.dictionary_encode()
+            cells, places = cells.take(used.dictionary), used.indices
     if cells.null_count:
-        row = 0 if cells.null_count == len(cells) else arrays.first_true(cells.is_null())
-        raise block.error(row, name, "the value is missing; fill it in or remove the row")
-    if arrays.is_text(cells.type) or pa.types.is_decimal(cells.type):
-        return cells.cast(pa.string())
-    if not any(test(cells.type) for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)):
+        nulls = cells.is_null() if places is None else cells.is_null().take(places)
         raise block.error(
-            0, name, f"{shown(str(cells.type))} is not a type of number or text; convert or ignore it"
+            arrays.first_true(nulls), name, "the value is missing; fill it in or remove the row"
         )
-    return cells
+    cells = cells.cast(pa.string()) if pa.types.is_decimal(cells.type) else arrays.without_views(cells)
+    if not any(suits(cells.type) for suits in _PLAIN_TYPES):
+        remedy = "convert it or ignore it; lists must all have one shape"
+        raise block.error(0, name, f"{shown(str(cells.type))} is not a number or text; {remedy}")
+    if places is None:
+        return cells
+    if pa.types.is_string(cells.type):
+        return pa.DictionaryArray.from_arrays(places, cells, safe=False)
+    return cells.take(places)
 
 
 def column_numbers(cells: pa.Array, decimal: str) -> np.ndarray | None:
     """The numbers in a plain column, or None if it holds other text."""
-    if pa.types.is_string(cells.type):
+    if pa.types.is_string(cells.type) or pa.types.is_dictionary(cells.type):
         numbers = arrays.parse_numbers(cells, decimal)
         return None if numbers is None else arrays.to_numpy(numbers)
     return arrays.to_numpy(cells.cast(pa.int8()) if pa.types.is_boolean(cells.type) else cells)

@@ -53,9 +53,16 @@ def named_like_label(name: str) -> bool:
     )
 
 
+def are_numbered(names: Sequence[str], columns: Iterable[int]) -> bool:
+    """Whether the columns are named 0, 1, 2, ..., as in a data frame that was made from an array."""
+    return all(names[column] == str(place) for place, column in enumerate(columns))
+
+
 def cell_columns(problem: Problem, names: Sequence[str], free: Iterable[int]) -> np.ndarray:
     """Each cell's column, among the `free` ones, by name."""
     free = list(free)
+    if len(free) == len(problem.cells) and "0" not in problem.columns and are_numbered(names, free):
+        return np.array(free)
     exact = {names[column]: column for column in free}
     wanted = [tidy_name(cell.name) for cell in problem.cells]
     columns = [exact.pop(name, -1) for name in wanted]
@@ -73,9 +80,14 @@ def cell_columns(problem: Problem, names: Sequence[str], free: Iterable[int]) ->
                 columns[first : first + variable.size] = flat
     spare = [names[column] for column in sorted(set(free) - set(columns))]
     if -1 in columns or len(set(columns)) < len(columns):
-        missing = wanted[columns.index(-1 if -1 in columns else Counter(columns).most_common(1)[0][0])]
+        cell = problem.cells[columns.index(-1 if -1 in columns else Counter(columns).most_common(1)[0][0])]
+        if cell.position and cell.variable.name in spare:
+            shape = list(cell.variable.shape)
+            raise InputError(
+                f"the column {cell.variable.name} must hold lists of the shape {shape} in every row"
+            )
         raise InputError(
-            f"there is no column for the variable {missing}; {_nearest(missing, spare or names)}"
+            f"there is no column for the variable {cell.name}; {_nearest(cell.name, spare or names)}"
         )
     for name in spare:
         stem = name.rpartition("[")[0]

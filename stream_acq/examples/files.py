@@ -14,6 +14,8 @@ from stream_acq.problem import Problem, Variable
 
 Batch = tuple[np.ndarray, np.ndarray]
 
+UNLABELLED = "There is no label column, so every row is taken to be a solution."
+
 _JSON_START = re.compile(rb'\{\s*["}]|\[\s*[\[{]')
 _JSON_NAME = re.compile(r".*\.(json|jsonl|ndjson)(\.gz)?", re.IGNORECASE | re.DOTALL)
 
@@ -81,5 +83,5 @@ def open_examples(
 
         examples = TableExamples(source, problem, label, header, ignore, strict)
     if not examples.labelled:
-        examples.notes.append("There is no label column, so every row is taken to be a solution.")
+        examples.notes.append(UNLABELLED)
     return examples

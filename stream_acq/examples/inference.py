@@ -16,6 +16,7 @@ from stream_acq.problem.checks import HIGHEST, LOWEST, MAX_CATEGORIES, MAX_TEXT
 
 _ELEMENT = re.compile(r"(.+)\[((?:0|[1-9][0-9]{0,8})(?:,(?:0|[1-9][0-9]{0,8}))*)\]")
 _ROWS_THAT_SHOW_AN_ID = 50
+_MOST_SHARED_LISTS = 100
 _IGNORE = "leave it out with --ignore"
 
 
@@ -26,6 +27,18 @@ def _ranges(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     # What is not finite is refused, with its line, when the examples are read.
     values = np.where(np.isfinite(values), values, np.nan)
     return np.fmin.reduce(values), np.fmax.reduce(values), (np.abs(values - np.rint(values)) > 0).any(axis=0)
+
+
+def _with_shared_categories(variables: list[Variable]) -> tuple[Variable, ...]:
+    """A column that has some of another's categories gets them all, so that the two can be compared."""
+    lists = sorted(dict.fromkeys(v.values for v in variables if v.values), key=len, reverse=True)
+    longest = {values: frozenset(values) for values in lists[:_MOST_SHARED_LISTS]}
+    wider = {
+        own: next((v for v, members in longest.items() if members.issuperset(own)), own) for own in lists
+    }
+    return tuple(
+        Variable(v.name, v.kind, shape=v.shape, values=wider[v.values]) if v.values else v for v in variables
+    )
 
 
 class Survey:
@@ -117,7 +130,7 @@ class Survey:
             variables += [
                 self._variable(self.names[column], [column], (), flags_only) for column in positions
             ]
-        return tuple(variables)
+        return _with_shared_categories(variables)
 
     def _of_one_kind(self, columns: list[int]) -> bool:
         return len({self.has_numbers(column) for column in columns}) == 1

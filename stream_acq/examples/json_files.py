@@ -12,7 +12,7 @@ import numpy as np
 
 from bn_batch.errors import InputError
 from bn_batch.files.source import Source
-from bn_batch.files.spelling import is_number, shown, tidy, tidy_name
+from bn_batch.files.spelling import is_number, second_spelling, shown, tidy, tidy_name
 from stream_acq.examples import pthg
 from stream_acq.examples.columns import named_like_label
 from stream_acq.examples.documents import JsonError, parse_documents, split_example
@@ -131,6 +131,9 @@ class JsonExamples(ExampleFile):
             rows = [_at(where, place, self._cells, outline, line) for place, line in enumerate(lines)]
             for column, values in enumerate(zip(*rows, strict=True)):
                 _add_values(survey, column, values)
+        for column, counts in survey.texts.items():
+            if slip := second_spelling(counts):
+                raise InputError(f"{survey.names[column]}: {shown(slip[0])} {slip[1]}")
         if self._forbids_label and (suspect := survey.misnamed_label(())) is not None:
             raise InputError(
                 f"{shown(survey.names[suspect])} among the values looks like the label; move it beside "

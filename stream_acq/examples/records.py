@@ -27,6 +27,13 @@ _ARROW_START = b"\xff\xff\xff\xff"
 _TRIED_AS_TEMPLATES = 3
 
 
+class Example(msgspec.Struct):
+    """One labelled example. `values` are by name, or one list in declared, row-major order."""
+
+    values: dict[str, Any] | list[Any]
+    solution: bool
+
+
 @dataclass(frozen=True)
 class Decoded:
     rows: np.ndarray
@@ -160,7 +167,4 @@ def encode_json(problem: Problem, rows: np.ndarray, labels: np.ndarray) -> list[
             part = rows[:, columns].astype({"real": np.float64, "bool": bool}.get(variable.kind, np.int64))
             table[:, columns] = np.array(variable.values, object)[part] if variable.values else part
     encode = msgspec.json.Encoder().encode
-    return [
-        encode({"values": row, LABEL: label})
-        for row, label in zip(table.tolist(), labels.tolist(), strict=True)
-    ]
+    return [encode(Example(row, label)) for row, label in zip(table.tolist(), labels.tolist(), strict=True)]

@@ -14,7 +14,7 @@ from bn_batch.files.source import Source
 from bn_batch.files.spelling import shown, spoilt_cell, tidy_name
 from bn_batch.files.table import open_table
 from stream_acq.examples.blocks import Binding, column_numbers, plain_column
-from stream_acq.examples.columns import cell_columns, find_column, label_column, require_column
+from stream_acq.examples.columns import are_numbered, cell_columns, find_column, label_column, require_column
 from stream_acq.examples.files import Batch, ExampleFile
 from stream_acq.examples.inference import Survey
 from stream_acq.problem import Problem
@@ -41,7 +41,7 @@ class TableExamples(ExampleFile):
         with self._naming_the_file():
             labels, free = self._roles(label, ignore)
             self.labelled = labels is not None
-            if not header:
+            if not header or (problem is None and are_numbered(self._names, free)):
                 for place, column in enumerate(free):
                     self._names[column] = f"x[{place}]"
             guarded = strict and label is None and labels is None
@@ -129,7 +129,7 @@ class TableExamples(ExampleFile):
             or pa.types.is_boolean(cells.type)
             or (numbers := column_numbers(cells, block.decimal)) is None
         ):
-            survey.add_texts(place, arrays.count_texts(cells.cast(pa.string())))
+            survey.add_texts(place, arrays.count_texts(arrays.as_text(cells)))
         else:
             survey.add_numbers(place, numbers)
 

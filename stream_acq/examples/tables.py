@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bn_batch.errors import InputError
-from bn_batch.files.spelling import is_number, shown
+from bn_batch.files.spelling import shown
 from stream_acq.examples import columns
 from stream_acq.examples.domains import checked_rows, flat_values, label_of, label_refusal
 from stream_acq.problem import Problem
@@ -31,16 +31,13 @@ def to_examples(
     `solution`; without that column every row is a solution. A numeric array gives categories by their codes.
     """
     own: Any = True
-    if isinstance(table, Mapping) and any(
-        np.ndim(part) > 1 for part in table.values() if hasattr(part, "ndim")
-    ):
-        table = {name: part.tolist() if hasattr(part, "tolist") else part for name, part in table.items()}
     if _holds_codes(problem, table):
         rows = checked_rows(problem, _as_matrix(problem, table), _row_number, strict=strict)
     elif isinstance(table, np.ndarray) and table.dtype.names is None and table.ndim:
-        rows, own = _of_list(problem, table.tolist(), strict)
+        rows, own = _of_list(problem, table.tolist(), LABEL, strict)
     elif isinstance(table, list | tuple):
-        rows, own = _of_list(problem, table, strict)
+        rows, own = _of_list(problem, table, labels if isinstance(labels, str) else LABEL, strict)
+        labels = None if isinstance(labels, str) and own is not True else labels
     else:
         rows, own = _of_frame(problem, table, labels, strict)
         labels = None if isinstance(labels, str) else labels
@@ -52,9 +49,8 @@ def _row_number(row: int) -> str:
 
 
 def _holds_codes(problem: Problem, table: Any) -> bool:
-    if type(table) is not np.ndarray or table.dtype.kind not in "iufb":
-        return False
-    return not any(is_number(text) for variable in problem.variables for text in variable.values)
+    numeric = type(table) in (np.ndarray, np.memmap) and table.dtype.kind in "iufb"
+    return numeric and not problem.has_numbered_categories
 
 
 def _as_matrix(problem: Problem, table: np.ndarray) -> np.ndarray:
@@ -67,13 +63,17 @@ def _as_matrix(problem: Problem, table: np.ndarray) -> np.ndarray:
     return table.reshape(len(table), cells)
 
 
-def _of_list(problem: Problem, examples: Any, strict: bool) -> tuple[np.ndarray, list[Any] | bool]:
-    flat, labels = [], []
+def _of_list(
+    problem: Problem, examples: Any, label: str, strict: bool
+) -> tuple[np.ndarray, list[Any] | bool]:
+    flat, labelled = [], False
+    labels: list[Any] = []
     for row, values in enumerate(examples):
+        labels.append(None)
         if isinstance(values, Mapping):
             values = dict(values)
-            if LABEL in values:
-                labels.append(values.pop(LABEL))
+            labelled = labelled or label in values
+            labels[-1] = values.pop(label, None)
             if values.keys() == {"values"} and "values" not in problem.columns:
                 values = values["values"]
         try:
@@ -81,7 +81,7 @@ def _of_list(problem: Problem, examples: Any, strict: bool) -> tuple[np.ndarray,
         except InputError as error:
             raise InputError(f"{_row_number(row)}: {error}") from None
     matrix = np.array(flat, np.float64).reshape(len(flat), len(problem.cells))
-    return checked_rows(problem, matrix, _row_number, strict=strict), labels or True
+    return checked_rows(problem, matrix, _row_number, strict=strict), labels if labelled else True
 
 
 def _of_frame(problem: Problem, frame: Any, labels: Any, strict: bool) -> tuple[np.ndarray, Any]:
@@ -92,17 +92,13 @@ def _of_frame(problem: Problem, frame: Any, labels: Any, strict: bool) -> tuple[
     table = frame_to_arrow(frame)
     if not len(table):
         return to_examples(problem, [], strict=strict)
-    batch = spread_lists(table.combine_chunks().to_batches()[0], "the table")
+    batch = spread_lists(table.combine_chunks().to_batches()[0])
     if len(batch) < len(table):
         raise InputError("the table holds more than 2 GB of text in one column; give it in parts")
     names = column_names(batch.schema)
     label = columns.label_column(names, labels if isinstance(labels, str) else None)
     free = [column for column in range(len(names)) if column != label]
-    numbered = [names[column] for column in free] == [str(place) for place in range(len(problem.cells))]
-    if numbered and "0" not in problem.columns:  # a frame made from an array
-        cells = np.array(free)
-    else:
-        cells = columns.cell_columns(problem, names, free)
+    cells = columns.cell_columns(problem, names, free)
     if label is None and labels is None and strict:
         for column in set(free) - set(cells.tolist()):
             if columns.named_like_label(names[column]):

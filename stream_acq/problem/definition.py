@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from bn_batch.files.spelling import tidy
+from bn_batch.files.spelling import is_number, tidy
 from stream_acq.problem import checks
 from stream_acq.problem.checks import Field, FieldError
 from stream_acq.problem.origin import Origin
@@ -163,6 +163,11 @@ class Problem:
         domains = np.array([(v.low, v.high, v.kind != "real") for v in self.variables], np.float64)
         low, high, whole = np.repeat(domains, [v.size for v in self.variables], axis=0).T.copy()
         return Bounds(low, high, whole.astype(bool), float(low.max()), float(high.min()))
+
+    @cached_property
+    def has_numbered_categories(self) -> bool:
+        """If so, a number given for a category is its text and not its code."""
+        return any(is_number(value) for variable in self.variables for value in variable.values)
 
     @cached_property
     def dtype(self) -> np.dtype:

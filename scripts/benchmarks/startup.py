@@ -1,0 +1,75 @@
+"""Times the start of `stream-acq`, beside importing numba and pyarrow, and prints a Markdown table.
+
+    python scripts/benchmarks/startup.py [--cold]
+
+Each time is the best wall time of a few runs, with Python's bytecode cached as in an installed package.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+COMMAND = Path(sys.executable).with_name("stream-acq")
+
+
+class Run(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+
+
+def timed(*command: object, folder: Path, **settings: str) -> Run:
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "pyc")}
+    started = time.perf_counter()
+    with subprocess.Popen(
+        list(map(str, command)), env=environment | settings, stdout=subprocess.DEVNULL
+    ) as child:
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise SystemExit(f"{' '.join(map(str, command))} failed")
+    return Run(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
+
+def best(*command: object, folder: Path, runs: int) -> Run:
+    return min(timed(*command, folder=folder) for _ in range(runs))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--cold", action="store_true", help="also time a run that has to compile")
+    parser.add_argument("--runs", type=int, default=7)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        sudoku = folder / "sudoku.csv"
+        timed(COMMAND, "generate", "sudoku", "-n", 2000, "-o", sudoku, folder=folder)
+        learn = (COMMAND, "learn", sudoku, "--bias", "compare")
+        commands = {
+            "`import numba, pyarrow`": (sys.executable, "-c", "import numba, pyarrow"),
+            "`stream-acq --help`": (COMMAND, "--help"),
+            "`learn --bias compare`, 2,000 Sudoku rows": learn,
+            "The same with `--rule counts`": (*learn, "--rule", "counts"),
+            "The same with the default bias": learn[:3],
+        }
+        runs = {
+            title: best(*command, folder=folder, runs=options.runs) for title, command in commands.items()
+        }
+        if options.cold:
+            runs["`learn --bias compare`, compiling"] = timed(
+                *learn, folder=folder, NUMBA_CACHE_DIR=f"{name}/numba"
+            )
+    imports = next(iter(runs.values())).seconds
+    print("| Command | Seconds | Against the imports |\n|---|---|---|")
+    for title, run in runs.items():
+        print(f"| {title} | {run.seconds:.2f} | {run.seconds / imports:.2f}x |")
+
+
+if __name__ == "__main__":
+    main()

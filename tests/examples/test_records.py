@@ -1,0 +1,163 @@
+import io
+import json
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from stream_acq.examples import records
+from stream_acq.examples.records import ARROW_CONTENT_TYPE, RecordDecoder, encode_arrow, encode_json
+from stream_acq.problem import Problem, Variable
+
+PROBLEM = Problem(
+    "p",
+    (
+        Variable("grid", "int", -1, 99, (2, 2)),
+        Variable("on", "bool"),
+        Variable("site", "category", values=("north", "süd")),
+    ),
+)
+ROWS, LABELS = np.array([[1, 2, 3, 99, 1, 1], [-1, 0, 7, 8, 0, 0]], np.int8), np.array([True, False])
+GOOD = b'{"values": {"grid": [[1, 2], [3, 99]], "on": true, "site": "north"}, "solution": true}'
+COLUMNS = {"grid": [[[1, 2], [3, 99]], [[-1, 0], [7, 8]]], "on": [True, False], "site": ["süd", "north"]}
+TABLE = pa.table(COLUMNS | {"solution": [True, False]})
+
+
+def stream(table, **options):
+    sink = io.BytesIO()
+    with pa.ipc.new_stream(sink, table.schema, options=pa.ipc.IpcWriteOptions(**options)) as writer:
+        writer.write_table(table)
+    return sink.getvalue()
+
+
+def with_column(name, values):
+    return TABLE.drop_columns([name]).append_column(name, pa.array(values))
+
+
+def reason(record, content_type=None):
+    """Why a record is refused, between two good ones that must not suffer."""
+    decoded = RecordDecoder(PROBLEM).decode([GOOD, record, GOOD], [None, content_type, None])
+    assert decoded.counts.tolist() == [1, 0, 1]
+    assert decoded.rows.tolist() == [[1, 2, 3, 99, 1, 0]] * 2
+    ((place, text),) = decoded.errors
+    assert place == 1
+    return text
+
+
+def test_a_mixed_poll_keeps_its_order():
+    flat = encode_json(PROBLEM, ROWS, LABELS)
+    assert json.loads(flat[0]) == {"values": [1, 2, 3, 99, True, "süd"], "solution": True}
+    pretty = json.dumps(json.loads(flat[1]), indent=2).encode()
+    poll = [flat[0], pretty, b"bad", encode_arrow(PROBLEM, ROWS, LABELS), b"\n".join(flat) + b"\n"]
+    decoded = RecordDecoder(PROBLEM).decode(poll, [None, "application/json", None, ARROW_CONTENT_TYPE, None])
+    assert decoded.rows.tolist() == ROWS.tolist() * 3
+    assert decoded.labels.tolist() == LABELS.tolist() * 3
+    assert decoded.counts.tolist() == [1, 1, 0, 2, 2]
+
+
+def test_an_empty_poll():
+    assert RecordDecoder(PROBLEM).decode([], None).rows.shape == (0, 6)
+
+
+@pytest.mark.parametrize("by_name", [False, True])
+def test_only_a_producers_first_record_is_parsed(monkeypatch, by_name):
+    decoder, poll = RecordDecoder(PROBLEM), encode_json(PROBLEM, ROWS, LABELS)
+    if by_name:
+        examples = [
+            {"id": f"k{7**k}", "solution": r.pop("solution"), "values": r}
+            for k, r in enumerate(TABLE.to_pylist())
+        ]
+        poll = [json.dumps(example).encode() for example in examples]
+    decoder.decode(poll[:1])
+    monkeypatch.setattr(records, "parse_documents", None)
+    assert decoder.decode(poll).rows.tolist() == ROWS.tolist()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (b"99", b"100", "grid[1,1]: 100 is outside the domain [-1, 99]"),
+        (b"99", b"257", "257 is outside the domain"),
+        (b"99", b"4294967297", "4294967297 is outside the domain"),
+        (b"99", b"9" * 30, "grid[1,1]"),
+        (b"99", b"2.5", "2.5 is not an integer"),
+        (b"99", b"09", "not valid JSON"),
+        (b"99", b"NaN", "not valid JSON"),
+        (b"99", b"null", "grid[1,1]: the value is missing"),
+        (b"99", b"true", "True is not a plain number"),
+        (b"99", b'"9"', "'9' is not a plain number"),
+        (b", 99", b"", "grid needs 4 values, in the shape [2, 2]"),
+        (b"true,", b"2,", "on: 2 is not a Boolean"),
+        (b'"north"', b'"west"', "site: 'west' is not one of ['north', 'süd']"),
+        (b'"north"', b"0", "site: 0 is not one of"),
+        (b'"on"', b'"off"', "on is missing"),
+        (b'"on"', b'"id": 1, "on"', "'id' is not a variable"),
+        (b'"solution"', b'"label"', "\"solution\" is missing (is 'label' meant?)"),
+        (b"true}", b'"false"}', '"solution" must be true or false'),
+        (b"true}", b"true} x", "not valid JSON"),
+        (b"true}", b"true}\n" + GOOD.replace(b"99", b"-2"), "example 2: grid[1,1]: -2 is outside"),
+        (b"99", b"[" * 100_000, "nested deeper than the limit of 32"),
+        (b"99", b" " * (16 << 20) + b"9", "the limit is 16,777,216"),
+        (GOOD, b"[1, 2]", "an example is"),
+        (GOOD, b" \n", "holds no example"),
+        (GOOD, b"", "empty"),
+    ],
+    ids=lambda value: repr(value[:20]),
+)
+def test_a_bad_json_record_is_refused_whole(old, new, message):
+    assert message in reason(GOOD.replace(old, new))
+
+
+def test_a_tombstone_is_refused():
+    assert reason(None) == "the record is empty"
+
+
+POLARS = pl.from_arrow(TABLE)
+ARROW_FORMS = {
+    "lists": stream(TABLE),
+    "flat lists": stream(with_column("grid", [[1, 2, 3, 99], [-1, 0, 7, 8]])),
+    "compressed": stream(TABLE, compression="zstd"),
+    "other columns": stream(TABLE.append_column("tags", pa.array([["a"], None]))),
+    "numeric labels": stream(with_column("solution", [1.0, 0.0])),
+    "polars": POLARS.write_ipc_stream(None).getvalue(),
+    "polars categories": POLARS.cast({"site": pl.Categorical}).write_ipc_stream(None).getvalue(),
+}
+
+
+@pytest.mark.parametrize("form", ARROW_FORMS)
+def test_arrow_from_other_writers(form):
+    decoded = RecordDecoder(PROBLEM).decode([ARROW_FORMS[form]] * 2, [ARROW_CONTENT_TYPE, None])
+    assert decoded.errors == []
+    assert (decoded.rows.tolist(), decoded.labels.tolist()) == (ROWS.tolist() * 2, LABELS.tolist() * 2)
+
+
+def shared_texts(count, length):
+    views = np.tile(np.array([length, int.from_bytes(b"aaaa"), 0, 0], np.int32), count)
+    return pa.Array.from_buffers(
+        pa.string_view(), count, [None, pa.py_buffer(views), pa.py_buffer(b"a" * length)]
+    )
+
+
+BAD_STREAMS = {
+    "no column 'solution'": lambda: stream(pa.table(COLUMNS)),
+    "no column for the variable on": lambda: stream(TABLE.drop_columns(["on"])),
+    "row 1, column on: the value is missing": lambda: stream(with_column("on", [True, None])),
+    "row 1, on: the value is NaN": lambda: stream(with_column("on", [1.0, float("nan")])),
+    "row 0, grid[0,0]: 1.8446744073709552e+19 is outside": lambda: stream(
+        with_column("grid", pa.array([[2**64 - 1] * 4] * 2, pa.list_(pa.uint64())))
+    ),
+    "must hold lists of the shape [2, 2]": lambda: stream(with_column("grid", [[1, 2, 3, 4], [1]])),
+    "2 is not a label": lambda: stream(with_column("solution", [1, 2])),
+    "holds no example": lambda: stream(TABLE[:0]),
+    "not a valid Arrow IPC stream": lambda: stream(TABLE)[:-30],
+    "send one stream in each record": lambda: stream(TABLE) * 2,
+    "expands past": lambda: stream(pa.table({"on": np.zeros(1 << 25, np.int8)}), compression="zstd"),
+    "expands past its": lambda: stream(pa.table({"on": pa.nulls(1 << 28)})),
+    "expands past its limit": lambda: stream(pa.table({"site": shared_texts(20_000, 1 << 20)})),
+}
+
+
+@pytest.mark.parametrize("message", BAD_STREAMS)
+def test_a_bad_arrow_record_is_refused_whole(message):
+    assert message in reason(BAD_STREAMS[message](), ARROW_CONTENT_TYPE)

@@ -1,0 +1,124 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from bn_batch.errors import InputError
+from stream_acq.examples.tables import to_examples, to_row
+from stream_acq.problem import Problem, Variable
+
+GRID = Problem("grid", (Variable("grid", "int", 1, 9, (2, 2)),))
+MIXED = Problem(
+    "mixed",
+    (
+        Variable("x", "int", 0, 300, (2,)),
+        Variable("site", "category", values=("a", "b")),
+        Variable("t", "real"),
+    ),
+)
+SQUARES = np.array([[[1, 2], [3, 4]], [[9, 8], [7, 6]]])
+COLUMNS = {"t": [0.5, -2.0], "x[1]": [300, 0], "x[0]": [1, 2], "site": ["b", "a"], "solution": ["yes", "no"]}
+ROWS = [[1, 300, 1, 0.5], [2, 0, 0, -2.0]]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        SQUARES,
+        SQUARES.reshape(2, 4).astype(np.float32),
+        np.asfortranarray(SQUARES.reshape(2, 4), np.uint64),
+        SQUARES.tolist(),
+        list(SQUARES),
+        SQUARES.reshape(2, 4).astype(object),
+        {"grid": SQUARES},
+        [{"grid": square} for square in SQUARES],
+        pd.DataFrame(SQUARES.reshape(2, 4)),
+        pl.DataFrame({"grid": SQUARES}),
+    ],
+    ids=lambda table: type(table).__name__,
+)
+def test_arrays_flat_or_shaped(table):
+    rows, labels = to_examples(GRID, table, [1, 0])
+    assert rows.dtype == np.int8 and rows.flags.c_contiguous
+    assert (rows.tolist(), labels.tolist()) == (SQUARES.reshape(2, 4).tolist(), [True, False])
+    assert to_examples(GRID, table)[1].all()
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        COLUMNS,
+        pd.DataFrame(COLUMNS).astype({"site": "category", "x[0]": "Int16"}),
+        pl.DataFrame(COLUMNS),
+        pl.DataFrame(COLUMNS).cast({"site": pl.Enum(["z", "b", "a"])}),
+        pa.concat_tables([pa.table(COLUMNS)[:1], pa.table(COLUMNS)[1:]]),
+        pa.table(COLUMNS).to_pylist(),
+    ],
+    ids=lambda table: type(table).__name__,
+)
+def test_frames_by_name(table):
+    rows, labels = to_examples(MIXED, table)
+    assert (rows.tolist(), labels.tolist()) == (ROWS, [True, False])
+
+
+def test_a_misnamed_label_is_refused_until_it_is_named():
+    frame = pd.DataFrame(COLUMNS).rename(columns={"solution": "valid"})
+    for table in (frame, frame.to_dict("records")):
+        with pytest.raises(InputError, match="'valid'"):
+            to_examples(MIXED, table)
+        assert to_examples(MIXED, table, "valid")[1].tolist() == [True, False]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [1, 300, "b", 0.5],
+        {"x": (1, 300.0), "site": "b", "t": 0.5},
+        np.array(ROWS[0]),
+        pd.DataFrame(COLUMNS).iloc[0, :4],
+    ],
+)
+def test_one_example(values):
+    assert to_row(MIXED, values).tolist() == ROWS[:1]
+
+
+@pytest.mark.parametrize(
+    ("table", "labels", "message"),
+    [
+        (SQUARES + 256, None, r"row 0, grid\[0,0\]: 257 is outside the domain \[1, 9\]"),
+        (SQUARES / 2 + 1, None, r"row 0, grid\[0,0\]: 1.5 is not an integer"),
+        (np.where(SQUARES == 7, np.nan, SQUARES), None, r"row 1, grid\[1,0\]: the value is NaN"),
+        (np.ma.masked_equal(SQUARES, 7), None, r"row 1: grid\[1,0\]: the value is missing"),
+        (SQUARES[:, 0], None, "each example needs 4 values"),
+        ([[1, 2, 3, 4], [1, 2, 3]], None, "row 1: grid needs 4 values"),
+        (SQUARES, [True], "there are 2 examples, so give 2 labels"),
+        (SQUARES, np.array([1, -1]), "row 1: -1 is not a label"),
+        (SQUARES, [True, None], "row 1: the label is missing"),
+        (
+            [{"grid": SQUARES[0], "solution": False}, {"grid": SQUARES[0]}],
+            None,
+            "row 1: the label is missing",
+        ),
+        ("examples.csv", None, "expected a table"),
+    ],
+)
+def test_nothing_is_wrapped_or_coerced(table, labels, message):
+    with pytest.raises(InputError, match=message):
+        to_examples(GRID, table, labels)
+
+
+def test_numbers_are_not_codes_where_categories_are_numbered():
+    problem = Problem("p", (Variable("doors", "category", values=("2", "1", "5+")),))
+    assert to_examples(problem, np.array([[1], [2]]))[0].tolist() == [[1], [0]]
+
+
+def test_checking_keeps_values_outside_their_domains():
+    table = COLUMNS | {"x[0]": [1, 70_000], "site": ["west", "a"]}
+    assert to_examples(MIXED, table, strict=False)[0].tolist() == [[1, 300, -1, 0.5], [70_000, 0, 0, -2.0]]
+    assert to_examples(GRID, SQUARES * 1000, strict=False)[0].max() == 9000
+
+
+@pytest.mark.parametrize("table", [[], np.empty((0, 4)), pd.DataFrame(COLUMNS)[:0]])
+def test_no_rows(table):
+    assert [part.shape for part in to_examples(MIXED, table)] == [(0, 4), (0,)]
