@@ -1,0 +1,1 @@
+"""The story that `stream-acq demo` tells."""
