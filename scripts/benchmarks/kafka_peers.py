@@ -1,9 +1,10 @@
-"""The programs that the service is compared with: `kafka_peers.py poll|quix|relay BOOTSTRAP TOPIC ARGUMENT`."""
+"""What the service is compared with: `kafka_peers.py PROGRAM BOOTSTRAP TOPIC ARGUMENT`."""
 
 import gc
 import sys
 import tempfile
 import uuid
+from functools import partial
 
 
 def _consumer(bootstrap: str, topic: str):
@@ -52,25 +53,28 @@ def relay(bootstrap: str, topic: str, output: str) -> None:
             producer.commit_transaction()
 
 
-def quix(bootstrap: str, topic: str, count: str) -> None:
-    """The rule `counts` on Sudoku (A = 50, R = 1), exactly once. Like the service, it drops decided candidates."""
+def quix(bootstrap: str, topic: str, count: str, *, dropping: bool) -> None:
+    """The rule `counts` on Sudoku (A = 50, R = 1), exactly once.
+
+    With `dropping`, decided candidates leave the arrays, so that past the first examples nothing is counted.
+    """
     import numpy as np
     from quixstreams import Application
 
     first, second = np.triu_indices(81, 1)
     # A candidate is violated when the sign of left - right is its `breach`: 1 for <=, 0 for !=, -1 for >=.
-    left, right, breach = np.repeat(first, 3), np.repeat(second, 3), np.tile([1, 0, -1], len(first))
-    a, seen, accepted = np.zeros(len(left), int), 0, 0
+    left, right, breach = np.repeat(first, 3), np.repeat(second, 3), np.tile(np.int8([1, 0, -1]), len(first))
+    a, undecided, seen, accepted = np.zeros(len(left), np.int32), np.ones(len(left), bool), 0, 0
 
     def learn(example: dict) -> list[dict]:
-        nonlocal left, right, breach, a, seen, accepted
+        nonlocal left, right, breach, a, undecided, seen, accepted
         row, events = np.array(example["values"], np.int8), []
         seen += 1
         if len(left):
-            violated = np.sign(row[left] - row[right]) == breach
+            violated = np.sign(row.take(left) - row.take(right)) == breach
             if not example["solution"]:
                 a += violated
-            decided = violated if example["solution"] else a >= 50
+            decided = undecided & (violated if example["solution"] else a >= 50)
             if decided.any():
                 kind = "reject" if example["solution"] else "accept"
                 for i, j, sign, tally in zip(
@@ -79,7 +83,11 @@ def quix(bootstrap: str, topic: str, count: str) -> None:
                     text = f"grid[{i // 9},{i % 9}] {('!=', '<=', '>=')[sign]} grid[{j // 9},{j % 9}]"
                     events.append({"type": kind, "constraint": text, "example": seen - 1, "a": tally})
                 accepted += len(events) * (kind == "accept")
-                left, right, breach, a = (x[~decided] for x in (left, right, breach, a))
+                undecided &= ~decided
+                if dropping:
+                    left, right, breach, a, undecided = (
+                        x[undecided] for x in (left, right, breach, a, undecided)
+                    )
         if seen == int(count):
             assert accepted == 810
             print("done", flush=True)
@@ -99,4 +107,5 @@ def quix(bootstrap: str, topic: str, count: str) -> None:
 
 
 if __name__ == "__main__":
-    {"poll": poll, "quix": quix, "relay": relay}[sys.argv[1]](*sys.argv[2:])
+    quixes = {"quix": partial(quix, dropping=False), "quix-dropping": partial(quix, dropping=True)}
+    ({"poll": poll, "relay": relay} | quixes)[sys.argv[1]](*sys.argv[2:])

@@ -20,7 +20,7 @@ Program = Callable[[Stream, int], float]  # reads so many examples, and returns 
 
 def peer(python: str, name: str, stream: Stream, count: int) -> float:
     started = time.perf_counter()
-    command = [python, PEERS, name, stream.bootstrap, stream.topic("examples"), str(count)]
+    command = [python, "-Wignore", PEERS, name, stream.bootstrap, stream.topic("examples"), str(count)]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         assert process.stdout.readline() == b"done\n"
         process.kill()
@@ -70,7 +70,10 @@ def main() -> None:
     ours: dict[str, Program] = {f"serve, `{rule}`": partial(service, rule) for rule in RULES}
     peers: dict[str, Program] = {"bare `poll()` loop": partial(peer, sys.executable, "poll")}
     if options.quix_python:
-        peers["Quix Streams, `counts`"] = partial(peer, options.quix_python, "quix")
+        peers["Quix Streams, NumPy counters"] = partial(peer, options.quix_python, "quix")
+        peers["Quix Streams, dropping decided candidates"] = partial(
+            peer, options.quix_python, "quix-dropping"
+        )
     print("| Records | Program | Examples per CPU-second | Examples per second |\n|---|---|---|---|")
     with kafka() as bootstrap:
         if options.json:

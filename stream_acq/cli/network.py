@@ -17,7 +17,13 @@ def command(state: Path, format_: str, **options: Any) -> None:
     """Learn a Bayesian network from the journal, and store it. A running `serve` then publishes it."""
     import msgspec
 
+    from bn_batch.cli import _ProgressLine as ProgressLine
+    from bn_batch.formats import render
     from stream_acq.service.networks import NetworkOptions, run_network
 
-    record, result = run_network(state, NetworkOptions(**shared.take_network_settings(options)))
-    click.echo(msgspec.json.encode(record) if format_ == "json" else result.render(format_).rstrip("\n"))
+    progress = ProgressLine()
+    try:
+        record, result = run_network(state, NetworkOptions(**shared.take_network_settings(options)), progress)
+    finally:
+        progress.clear()
+    click.echo(msgspec.json.encode(record) if format_ == "json" else render(result, format_).encode())

@@ -1,6 +1,7 @@
 """`stream-acq watch`: print what the service publishes."""
 
 import contextlib
+import sys
 from pathlib import Path
 
 import click
@@ -39,7 +40,7 @@ def command(
     from stream_acq.service.watching import event_line, follow
 
     topic = getattr(Topics.of(load_problem(problem_file).name, **names), show.replace("-", "_"))
-    output = click.get_binary_stream("stdout")
+    output = sys.stdout.buffer
     as_text = show == "events" and (format_ == "text" if format_ else output.isatty())
     cluster = Cluster(bootstrap, client_config)
     with cluster.explained(), contextlib.suppress(KeyboardInterrupt):

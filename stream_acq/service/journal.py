@@ -14,6 +14,7 @@ import numpy as np
 from bn_batch.errors import InputError
 from stream_acq.service.errors import RunError
 from stream_acq.service.messages import DeadLetter
+from stream_acq.service.packing import pack, unpack
 
 FORMAT = 1
 _READ_AT_ONCE = 4 << 20  # bytes
@@ -25,9 +26,9 @@ CREATE TABLE notes (name TEXT PRIMARY KEY, value BLOB NOT NULL);
 CREATE TABLE cursors (partition INTEGER PRIMARY KEY, next INTEGER, last INTEGER, fingerprint INTEGER);
 CREATE TABLE entries (
     entry INTEGER PRIMARY KEY, examples INTEGER, solutions INTEGER, dead_letters INTEGER, checksum INTEGER,
-    dtype TEXT, letters BLOB, labels BLOB, cells BLOB
+    letters BLOB, labels BLOB, packing TEXT, cells BLOB
 );
-INSERT INTO entries VALUES (0, 0, 0, 0, 0, '', x'', x'', x'');
+INSERT INTO entries VALUES (0, 0, 0, 0, 0, x'', x'', '', x'');
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
@@ -126,7 +127,7 @@ class Journal:
     def append(self, batch: Batch) -> Position:
         """The entry survives a killed process at once, and a power cut after `make_durable`."""
         letters = msgspec.msgpack.encode(batch.dead_letters) if batch.dead_letters else b""
-        content = (batch.rows.dtype.str, letters, batch.labels.tobytes(), batch.rows.tobytes())
+        content = (letters, batch.labels.tobytes(), *pack(batch.rows))
         counts = (
             self.end.entry + 1,
             self.end.examples + len(batch.labels),
@@ -148,7 +149,7 @@ class Journal:
             self.write_note("durable", b"%d" % self.end.entry)
 
     def read(self, after: Position, dtype: np.dtype, width: int) -> Iterator[Batch]:
-        """The entries from `after` to the present end, checked, and joined into batches of a few megabytes."""
+        """The entries from `after` to the present end, checked, in batches of a few megabytes."""
         end = self.end.entry
         while after.entry < end:
             batch = self._read_some(after, end, dtype, width)
@@ -163,16 +164,16 @@ class Journal:
             query = "SELECT * FROM entries WHERE entry > ? AND entry <= ? ORDER BY entry LIMIT 16384"
             entries = self._db.execute(query, (after.entry, end))
             for row in entries:
-                position, stored_type, content = Position(*row[:5]), row[5], row[6:]
+                position, (some_letters, some_labels, packing, some_cells) = Position(*row[:5]), row[5:]
                 if position.entry != after.entry + 1:
                     break
                 if position.checksum != _checksum((*row[:4], *row[5:]), after.checksum):
                     raise self.damaged(f"entry {position.entry} fails its checksum")
-                if content[0]:
-                    letters += msgspec.msgpack.decode(content[0], type=list[DeadLetter])
-                labels.append(content[1])
-                cells.append(np.frombuffer(content[2], stored_type))
-                after, size = position, size + sum(map(len, content))
+                if some_letters:
+                    letters += msgspec.msgpack.decode(some_letters, type=list[DeadLetter])
+                labels.append(some_labels)
+                cells.append(unpack(packing, some_cells, len(some_labels) * width))
+                after, size = position, size + len(some_letters) + cells[-1].nbytes
                 if size >= _READ_AT_ONCE:
                     break
             entries.close()

@@ -52,11 +52,13 @@ class Loop:
                 # 2. Learn.
                 digest = self.learning.digest
                 events = self.learning.advance(batch)
-                # 3. Publish. For Kafka: make the journal durable, then commit records and checkpoint together.
+                # 3. Publish. For Kafka: sync the journal, then commit records and checkpoint together.
                 publish(Step(batch, events, digest))
                 if self._metrics:
-                    self._metrics.learned(self.learning.engine, self._state and self._state.journal.end)
-                # 4. Snapshot now and then: always after publishing, so that a replay finds what is still owed.
+                    self._metrics.learned(
+                        self.learning.engine, self._state.journal.end if self._state else None
+                    )
+                # 4. Snapshot now and then. Only after publishing, or a replay would miss what is owed.
                 if self._state and self._snapshot_is_due():
                     self._saved_at = time.monotonic()
                     arrays = self._state.freeze(self.learning)

@@ -14,6 +14,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from stream_acq.sequential.engine import Engine
 from stream_acq.sequential.events import TYPE, TYPES
+from stream_acq.sequential.rule import Progress
 from stream_acq.service.journal import Position
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ class Metrics:
         self.network_examples = 0  # the journal's length when the network was last found up to date
         self.model_at = 0.0
         self._events = np.zeros(len(TYPES), np.int64)
-        self._progress = None
+        self._progress: Progress | None = None
         self._kernel_seconds, self._epoch = 0.0, 0
         self._turned_at, self._committed_at = time.time(), 0.0
         self.registry = CollectorRegistry()

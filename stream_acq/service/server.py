@@ -1,7 +1,9 @@
 """`serve`: the loop between two topics, connected again after every outage."""
 
+import ctypes
 import gc
 import logging
+import platform
 import signal
 import uuid
 from collections.abc import Iterator
@@ -30,6 +32,7 @@ from stream_acq.service.state import State
 from stream_acq.service.topics import Inspector, Topics, ensure_topics
 
 _RETRY_SECONDS = 1.0
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 log = logging.getLogger(__name__)
 
 
@@ -62,12 +65,20 @@ def serve(problem: Problem, cluster: Cluster, topics: Topics, settings: Settings
                 log.info("Compiling the kernels. This happens once.")
             engine.warm_up()
             del engine
-            # A poll makes thousands of short-lived objects, and each collection would walk numba's heap.
-            gc.freeze()
-            gc.set_threshold(100_000)
+            _tune_memory()
             with running_jobs(cluster, topics, state, metrics, settings.schedule):
                 _Server(cluster, topics, state, metrics, settings).run()
     log.info("Stopped.")
+
+
+def _tune_memory() -> None:
+    # A poll makes thousands of short-lived objects, and each collection would walk numba's heap.
+    gc.freeze()
+    gc.set_threshold(100_000)
+    # glibc would give each poll's buffers back to the system, and fault them in again for the next.
+    if platform.libc_ver()[0] == "glibc":
+        for parameter, size in ((_M_MMAP_THRESHOLD, 16 << 20), (_M_TRIM_THRESHOLD, 64 << 20)):
+            ctypes.CDLL(None).mallopt(parameter, size)
 
 
 class _Server:

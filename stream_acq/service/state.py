@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 
 class Manifest(msgspec.Struct, kw_only=True, frozen=True):
-    """What the folder learns. `standing` says whether Kafka knows this `id`, or may have it replace another."""
+    """What the folder learns. `standing` says whether Kafka knows this `id`, or it may replace another."""
 
     id: str = msgspec.field(default_factory=lambda: uuid.uuid4().hex)
     problem: dict[str, Any]

@@ -57,7 +57,8 @@ def secured(tmp_path_factory):
     for broker in started_or_skipped(folder, port=port, java=True):
         home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "kafka-2.3.1")
         tool = [home / "jdk/bin/java", "-cp", home / "jars/*", "kafka.admin.ConfigCommand"]
-        user = f"--alter --entity-type users --entity-name alice --add-config SCRAM-SHA-512=[password={PASSWORD}]"
+        secret = f"SCRAM-SHA-512=[password={PASSWORD}]"
+        user = f"--alter --entity-type users --entity-name alice --add-config {secret}"
         subprocess.run(
             [*tool, "--zookeeper", f"127.0.0.1:{port + 1}", *user.split()], check=True, capture_output=True
         )

@@ -55,7 +55,7 @@ def test_plain_clients_get_the_810_sudoku_rules_each_without_a_later_example(str
     assert service.metric("stream_acq_dead_letters_total") == 0
     assert service.metric("stream_acq_consumer_lag_records") == 0
     assert service.metric("stream_acq_event_latency_seconds_count") >= len(set(due))
-    assert service.metric("stream_acq_journal_bytes") > 81 * sent
+    assert service.metric("stream_acq_journal_bytes") > 40 * sent
     assert service.metric("bn_batch_last_success_timestamp_seconds") == 0
     assert (service.get("/healthz")[0], service.get("/other")[0]) == (200, 404)
     assert "http://127.0.0.1:" in service.log

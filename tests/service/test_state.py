@@ -98,7 +98,7 @@ def test_a_snapshot_of_another_layout_loses_nothing(tmp_path):
     ("statement", "message"),
     [
         ("UPDATE entries SET labels = zeroblob(100) WHERE entry = 3", "entry 3 fails its checksum"),
-        ("UPDATE entries SET dtype = '<i2' WHERE entry = 3", "entry 3 fails its checksum"),
+        ("UPDATE entries SET packing = '<i2' WHERE entry = 3", "entry 3 fails its checksum"),
         ("UPDATE entries SET examples = 5 WHERE entry = 3", "entry 3 fails its checksum"),
         ("UPDATE entries SET cells = NULL WHERE entry = 3", "entry 3 fails its checksum"),
         ("DELETE FROM entries WHERE entry = 3", "entry 3 is missing"),
