@@ -27,7 +27,7 @@ _FAILURES = {
     "infeasible": "The model has no solution that meets these conditions.",
     "unbounded": "The objective has no best value: bound it with --where.",
     "time_limit": "Time ran out before a solution was found or ruled out: raise --time-limit, or for a "
-    "stronger solver of whole numbers install 'stream-acq[solve]'.",
+    "stronger solver of whole numbers install 'stream-acq[cpmpy]'.",
 }
 
 

@@ -16,6 +16,7 @@ from bn_batch.errors import InputError
 from stream_acq.expression import Expression, Parser, parse
 from stream_acq.model.checking import Checked, Checker
 from stream_acq.model.compaction import compact
+from stream_acq.model.compaction.reading import Reader
 from stream_acq.model.description import describe
 from stream_acq.model.summary import summarise
 from stream_acq.problem import Problem, problem_from_dict, problem_to_dict
@@ -39,6 +40,7 @@ class Model:
     def __init__(self, problem: Problem, findings: Findings) -> None:
         self.problem = problem
         self.findings = findings
+        self._reader = Reader()
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Model":
@@ -82,7 +84,7 @@ class Model:
 
     @cached_property
     def compact_expressions(self) -> list[Expression]:
-        return compact(self.expressions, self.problem)
+        return compact(self.expressions, self.problem, self._reader)
 
     def accepted_only(self) -> "Model":
         """The model without its provisional constraints."""
@@ -160,5 +162,5 @@ class Model:
         ]
         if len(accepted) == len(self.constraints):
             return set()
-        certain = {expression.text for expression in accepted + compact(accepted, self.problem)}
+        certain = {expression.text for expression in accepted + compact(accepted, self.problem, self._reader)}
         return {place for place, text in enumerate(self.compact) if text not in certain}

@@ -98,7 +98,7 @@ def _chosen(solver: str, problem: Problem, goal: Node | None) -> str:
     if not problem.bounds.whole.all() or (goal and goal.kind == "real"):
         obstacle = "takes no real variable or objective: use scip"
     elif not (find_spec("cpmpy") and find_spec("ortools")):
-        obstacle = "is not installed: pip install 'stream-acq[solve]'"
+        obstacle = "is not installed: pip install 'stream-acq[cpmpy]'"
     if solver == "ortools" and obstacle:
         raise InputError(f"the solver ortools {obstacle}")
     return "scip" if solver == "scip" or obstacle else "ortools"

@@ -23,6 +23,7 @@ MIXED = Problem(
 SMALL = [
     Problem("vector", (Variable("x", "int", 1, 5, (5,)),)),
     Problem("signed", (Variable("x", "int", -2, 3, (4,)),)),
+    Problem("wide", (Variable("x", "int", -4, 13, (3,)),)),
     Problem("square", (Variable("x", "int", 0, 2, (3, 3)),)),
     Problem("board", (Variable("x", "bool", shape=(3, 4)),)),
     Problem("bits", (Variable("x", "int", 0, 1, (9,)),)),
@@ -144,7 +145,7 @@ def random_learned(problem, seed):
     rng = np.random.default_rng(seed)
     rows = all_rows(problem)
     for _ in range(rng.integers(5)):
-        cells = rng.choice(rows.shape[1], rng.integers(2, 5), replace=False)
+        cells = rng.permutation(rows.shape[1])[: rng.integers(2, 5)]
         ordered = np.sort(rows[:, cells] + rng.integers(-1, 2) * cells)
         keep = [
             (np.diff(ordered) > 0).all(axis=1),

@@ -93,6 +93,14 @@ def test_weaker_constraints_go_and_bounds_join(texts, compact):
     assert model_of(vector(4, 0, 9), texts).compact == compact
 
 
+def test_quotients_over_wide_domains():
+    quotients = [f"x[0] // {k} != x[1] // {k}" for k in (2, 24, 30, 60)]
+    gap = "x[0] - x[1] <= -30"
+    assert model_of(vector(2, 0, 2000), [*quotients, gap]).compact == [quotients[-1], gap]
+    near = ["x[0] != x[1]", "abs(x[0] - x[1]) != 1"]
+    assert model_of(vector(2, 0, 2000), [*near, quotients[0]]).compact == near
+
+
 def test_a_resolvent_goes():
     problem = Problem("sat", (Variable("x", "bool", shape=(5,)),))
     texts = ["x[0] or x[1] or x[2]", "not x[2] or x[3] or x[4]"]

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -188,3 +190,12 @@ def test_dimacs_of_clauses_is_just_those_clauses():
         Problem("sat", (Variable("x", "bool", shape=(4,)),)), ["x[0] or not x[2] or x[3]", "not x[1]"]
     )
     assert model.render("dimacs").endswith("c 4 x[3]\np cnf 4 2\n1 -3 4 0\n-2 0\n")
+
+
+def test_printing_a_model_imports_no_solver(run):
+    script = (
+        "import sys; from stream_acq import Model; from stream_acq.model import FORMATS\n"
+        "for format in FORMATS: Model.load('model.json').render(format)\n"
+        "print(sorted({'cpmpy', 'numba', 'ortools', 'pyscipopt'} & set(sys.modules)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"

@@ -13,8 +13,9 @@ from stream_acq.model.compaction.clauses import drop_implied_clauses, drop_satis
 from stream_acq.model.compaction.cliques import as_expression, find_cliques
 from stream_acq.model.compaction.enumeration import Enumerator
 from stream_acq.model.compaction.joining import join
-from stream_acq.model.compaction.merging import drop_differences_of_distances, merge
+from stream_acq.model.compaction.merging import drop_differences_of_distances, drop_implied_quotients, merge
 from stream_acq.model.compaction.orderings import drop_transitive
+from stream_acq.model.compaction.reading import Reader
 from stream_acq.model.compaction.sums import drop_implied_sums
 from stream_acq.model.compaction.terms import Terms
 from stream_acq.problem import Problem
@@ -22,11 +23,12 @@ from stream_acq.problem import Problem
 MAX_OPENED = 300  # cells of a user's own `alldifferent`
 
 
-def compact(expressions: Sequence[Expression], problem: Problem) -> list[Expression]:
-    terms = Terms(problem)
+def compact(expressions: Sequence[Expression], problem: Problem, reader: Reader) -> list[Expression]:
+    terms = Terms(problem, reader)
     rules = [terms.rule(expression, place) for place, expression in enumerate(_opened(expressions, terms))]
     allowed = merge(rules, terms)
     drop_differences_of_distances(rules, terms)
+    drop_implied_quotients(rules, allowed, terms)
     enumerator = Enumerator(terms)
     enumerator.drop_in_pairs(rules)
     cliques, absorbed = find_cliques(rules, allowed, terms)

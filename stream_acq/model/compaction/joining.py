@@ -14,7 +14,7 @@ def join(rules: list[Rule], terms: Terms) -> None:
         if len(group) > 1:
             declared = terms.bases[term[0][0]][0].tree
             bounds = (declared.low, declared.high) if terms.is_cell(term) else terms.bounds(term)
-            values = reduce(sets.intersection, (rule.values for rule in group), (bounds,))
+            values = reduce(sets.intersection, [(bounds,), *(rule.values for rule in group)])
             if len(values) == 1:
                 _join_bounds(group, *values[0], bounds, terms)
             else:
