@@ -1,6 +1,7 @@
 """A ward's rosters, through the service's own loop. Every figure is read from what the loop has done."""
 
 import shlex
+import subprocess
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from stream_acq.demo.narrator import Narrator
+from stream_acq.demo.rehearsal import rehearsing
 from stream_acq.expression import Parser
 from stream_acq.generators import benchmark
 from stream_acq.generators.roster import DAYS, NURSES, SHIFTS
@@ -27,13 +29,12 @@ _NETWORK = NetworkOptions(method="scip", examples=800, time_limit=20)
 
 
 def tell(narrator: Narrator, folder: Path, seed: int, kept: bool) -> None:
-    ward = benchmark("roster")
-    with State.for_learning(folder, ward.problem) as state:
+    with rehearsing() as rehearsal, State.for_learning(folder, benchmark("roster").problem) as state:
         story = _Story(narrator, state, seed)
         story.rules_appear()
         story.a_label_is_wrong()
         story.a_rule_changes()
-    _prove_a_network(narrator, folder)
+        _prove_a_network(narrator, folder, rehearsal)
     narrator.say("Next:")
     place = shlex.quote(str(folder)) if kept else "ward"
     steps = [] if kept else [f"stream-acq demo --state {place}"]
@@ -86,18 +87,18 @@ class _Story:
             verdict = "approved" if suspect.solution else "refused"
             broken = counted(suspect.violated, "learned constraint")
             narrator.decision(suspect.example, "suspect", f"{verdict}, though it breaks {broken}")
-        narrator.say(f"{counted(len(retracted), 'retraction')}. {self._changes(before)}")
+        self._conclude(f"{counted(len(retracted), 'retraction')}.", before)
 
     def a_rule_changes(self) -> None:
         narrator, before, start = self._narrator, self._summary(), self._engine.examples
         narrator.chapter(
             "3. A rule changes",
-            f"From roster #{start} the ward lets a nurse work more than two nights. Nobody tells the service.",
+            f"From roster #{start} a nurse may work more than two nights. The service is not told.",
         )
         retracted = self._feed(*self._ward.without(_DROPPED).examples(2000, seed=next(self._seeds)))
         delays = [(event.example or 0) - start + 1 for event in retracted]
         within = f", within {max(delays):,} rosters of the change" if delays else ""
-        narrator.say(f"{counted(len(retracted), 'retraction')}{within}. {self._changes(before)}")
+        self._conclude(f"{counted(len(retracted), 'retraction')}{within}.", before)
 
     def _feed(self, rows: np.ndarray, labels: np.ndarray) -> list[Event]:
         """Returns the retractions."""
@@ -134,20 +135,26 @@ class _Story:
         model = Model(self._engine.problem, self._engine.findings())
         return [line.text for line in summarise(model.compact_expressions, model.problem)]
 
-    def _changes(self, before: list[str]) -> str:
+    def _conclude(self, outcome: str, before: list[str]) -> None:
         after = self._summary()
-        changes = [f"The model has lost `{line}`." for line in before if line not in after]
-        changes += [f"The model has gained `{line}`." for line in after if line not in before]
-        return " ".join(changes) or "The model is unchanged."
+        changes = [f"lost    {line}" for line in before if line not in after]
+        changes += [f"gained  {line}" for line in after if line not in before]
+        self._narrator.say(f"{outcome} The model {'has changed:' if changes else 'is unchanged.'}")
+        self._narrator.show(changes)
 
 
-def _prove_a_network(narrator: Narrator, folder: Path) -> None:
+def _prove_a_network(narrator: Narrator, folder: Path, rehearsal: subprocess.Popen[bytes]) -> None:
     narrator.chapter(
         "4. A network, with a proof",
         "Rules say what is allowed; a Bayesian network says which shifts depend on which. SCIP searches all "
         f"networks on the {NURSES * DAYS} shifts by branch-price-and-cut, for the approved rosters among the "
         f"latest {_NETWORK.examples}.",
     )
+    try:
+        rehearsal.wait(3)
+    except subprocess.TimeoutExpired:
+        narrator.aside("The solver's kernels are still compiling. Only the first run waits for them.")
+        rehearsal.wait()
     network, result = run_network(folder, _NETWORK)
     strongest = sorted(network.arcs, key=lambda arc: -(arc.strength or 0))[:4]
     narrator.show(f"{arc.parent} {'->' if arc.decided else '--'} {arc.child}" for arc in strongest)

@@ -1,0 +1,207 @@
+"""The report's sections, in order."""
+
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
+from importlib.resources import files
+from pathlib import Path
+from xml.etree.ElementTree import Element, tostring
+
+import msgspec
+
+from stream_acq.expression import Parser
+from stream_acq.model import Model
+from stream_acq.model.checking import Checked
+from stream_acq.model.description import counted
+from stream_acq.model.summary import shortened
+from stream_acq.report.charts import paths_chart, progress_chart
+from stream_acq.report.drawing import draw_network
+from stream_acq.report.history import History, replay
+from stream_acq.report.markup import Content, note, table, tag
+from stream_acq.sequential.findings import Findings
+from stream_acq.service.merging import read_model
+from stream_acq.service.messages import NetworkRecord
+from stream_acq.service.networks import read_network
+from stream_acq.service.state import State
+
+_MOST_LINES, _MOST_ROWS, _MOST_ARCS, _MOST_NAMED = 2000, 30, 120, 3
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+
+
+def build_report(folders: Sequence[Path], seconds: float, report: Callable[[float], None]) -> str:
+    """The model is that of all the shards, and the history that of the first. Safe while `serve` runs."""
+    whole = read_model(folders)
+    findings = whole.findings
+    # These two have places of their own on the page.
+    model = Model(whole.problem, msgspec.structs.replace(findings, suspects=[], noise=None))
+    network = next(filter(None, map(read_network, folders)), None)
+    with State(folders[0]) as state:
+        history = replay(state, findings.examples, seconds, report)
+        sections = {
+            "Model": [*_model(model)],
+            "Paths": [*_scope(history, findings, state.manifest.shard), *_paths(history)],
+            "Progress": [*_progress(history)],
+            "Retractions": [*_retractions(history, model)],
+            "Suspect labels": [*_suspects(findings, model, state)],
+            "Network": [*_network(network)],
+        }
+    return _page(model.problem.name, _tiles(findings, network), sections)
+
+
+def _page(name: str, tiles: Element, sections: dict[str, list[Element]]) -> str:
+    anchors = {title: title.lower().replace(" ", "-") for title in sections}
+    head = tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
+        Element("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("title", f"{name}: stream-acq report"),
+        tag("style", files("stream_acq.report").joinpath("style.css").read_text("utf-8")),
+    )
+    body = tag(
+        "body",
+        tag("h1", name),
+        note(f"stream-acq report, {_moment(datetime.now(UTC))}"),
+        tag("nav", *(tag("a", title, href=f"#{anchor}") for title, anchor in anchors.items())),
+        tiles,
+        *(tag("section", tag("h2", title), *sections[title], id=anchors[title]) for title in sections),
+    )
+    return f"<!doctype html>\n{tostring(tag('html', head, body, lang='en'), 'unicode', 'html')}\n"
+
+
+def _tiles(findings: Findings, network: NetworkRecord | None) -> Element:
+    accepted = sum(constraint.status == "accepted" for constraint in findings.constraints)
+    figures = {
+        "examples": f"{findings.examples:,}",
+        "candidates": f"{findings.candidates:,}",
+        "accepted": f"{accepted:,}",
+        "provisional": f"{len(findings.constraints) - accepted:,}",
+    }
+    if findings.noise is not None:
+        figures["label noise"] = f"{findings.noise:.2%}"
+    if network:
+        figures["network"] = "proved" if network.status == "optimal" else "not proved"
+    tiles = (tag("div", tag("b", figure), meaning) for meaning, figure in figures.items())
+    return tag("div", *tiles, class_="tiles")
+
+
+def _model(model: Model) -> Iterator[Element]:
+    lines = model.render().splitlines()
+    yield tag("pre", "\n".join(lines[:_MOST_LINES]).rstrip())
+    if len(lines) > _MOST_LINES:
+        yield note(f"And {counted(len(lines) - _MOST_LINES, 'more line')}: `stream-acq model` prints all.")
+
+
+def _scope(history: History, findings: Findings, shard: tuple[int, int]) -> Iterator[Element]:
+    limits = []
+    if shard[1] > 1:
+        limits.append(f"They are of shard {shard[0]}/{shard[1]}.")
+    if history.dropped:
+        limits.append(
+            f"Retention has removed the first {history.dropped:,} examples, so they show how a new learner "
+            "fares on the rest, counting from there."
+        )
+    if history.dropped + history.examples < findings.examples:
+        limits.append(
+            f"They cover the first {history.examples:,} of {findings.examples - history.dropped:,} examples: "
+            "a longer --replay-seconds covers more."
+        )
+    if limits:
+        said = " ".join(["Paths, progress and retractions come from a replay of the journal.", *limits])
+        yield tag("p", said, class_="caveat")
+
+
+def _paths(history: History) -> Iterator[Element]:
+    if not history.traces:
+        yield note("No candidate has a path to show yet.")
+        return
+    yield note(
+        f"{counted(len(history.traces), 'candidate')}, sampled by how they ended. A path shows how near its "
+        "candidate is to the nearer threshold. Point at one to read its constraint."
+    )
+    yield paths_chart(history)
+
+
+def _progress(history: History) -> Iterator[Element]:
+    if not history.progress:
+        yield note("There are no examples yet.")
+        return
+    examples, now = history.progress[-1]
+    yield note(
+        f"After {counted(examples, 'example')}: {now.open:,} open, {now.provisional:,} provisional, "
+        f"{now.accepted:,} accepted and {now.rejected:,} rejected."
+    )
+    yield progress_chart(history)
+
+
+def _retractions(history: History, model: Model) -> Iterator[Element]:
+    count, latest = len(history.retractions), history.retractions[-_MOST_ROWS:]
+    if not count:
+        yield note(f"None in {counted(history.examples, 'example')}.")
+        return
+    yield note(f"{_latest(count, 'retraction')} A rule may have changed, or was accepted in error.")
+    parser, learned = Parser(model.problem), {c.constraint: c.status for c in model.constraints}
+    texts = shortened([parser.parse(event["constraint"]) for event in latest], model.problem)
+    rows: list[list[Content]] = [
+        [f"{event.example:,}", tag("code", text), learned.get(event["constraint"], "not in the model")]
+        for event, text in zip(latest, texts, strict=True)
+    ]
+    yield table(("Example", "Constraint", "Now"), rows)
+
+
+def _suspects(findings: Findings, model: Model, state: State) -> Iterator[Element]:
+    if not findings.suspects:
+        yield note("None." if findings.rule == "auto" else "Only the rule auto looks for them.")
+        return
+    yield note(
+        f"{_latest(len(findings.suspects), 'recent example')} Each has a label that the model contradicts. "
+        "Examples count from 0, in order of arrival."
+    )
+    rows: list[list[Content]] = [
+        [f"{suspect.example:,}", "solution", _broken(suspect.example, model, state)]
+        if suspect.solution
+        else [f"{suspect.example:,}", "non-solution", "nothing"]
+        for suspect in findings.suspects[-_MOST_ROWS:]
+    ]
+    yield table(("Example", "Labelled", "It breaks"), rows)
+
+
+def _broken(example: int, model: Model, state: State) -> Content:
+    place = state.manifest.origin.examples + example
+    start = state.journal.before_latest(state.journal.end.examples - place)
+    if start.examples > place:
+        return "(no longer in the journal)"
+    row = next(state.batches(start)).rows[place - start.examples][None]
+    (broken,) = Checked(model.checker, row).violated_compact
+    lines = [tag("div", tag("code", text)) for text in broken[:_MOST_NAMED]]
+    return tag("div", *lines, f"and {len(broken) - _MOST_NAMED:,} more" * (len(broken) > _MOST_NAMED))
+
+
+def _network(network: NetworkRecord | None) -> Iterator[Element]:
+    if network is None:
+        yield note("None yet. `stream-acq network --state DIR` learns one, as `serve` does on its schedule.")
+        return
+    proof = "Proved optimal" if network.status == "optimal" else f"Not proved: the gap is {network.gap:,.1f}"
+    yield tag(
+        "p",
+        f"{proof}. Score {network.score:,.1f} ({network.score_name}), {counted(len(network.arcs), 'arc')}, "
+        f"from {counted(network.rows, 'row')}, {_moment(datetime.fromtimestamp(network.finished, UTC))}.",
+    )
+    yield from map(note, network.notes)
+    arcs = sorted(network.arcs, key=lambda arc: -(arc.strength or 0))[:_MOST_ARCS]
+    if not arcs:
+        return
+    legend = "Thicker arcs add more to the score. The data does not settle a dashed arc's direction."
+    if len(arcs) < len(network.arcs):
+        legend += f" The {len(arcs)} strongest are drawn."
+    if alone := len(network.parents) - len({name for arc in arcs for name in (arc.parent, arc.child)}):
+        legend += f" Left out, having no arc here: {counted(alone, 'variable')}."
+    yield note(legend)
+    yield draw_network(arcs)
+
+
+def _latest(count: int, noun: str) -> str:
+    return f"{counted(count, noun)}{f'; these are the latest {_MOST_ROWS}' * (count > _MOST_ROWS)}."
+
+
+def _moment(when: datetime) -> str:
+    return when.strftime("%Y-%m-%d %H:%M UTC")
