@@ -22,6 +22,7 @@ from bn_batch.files.table import TableFile
 
 # Below this, loading the compiled scanner takes longer than it saves.
 _SCANNED_FROM_BYTES = 1 << 20
+_MAY_PAD = b' \t\v\f\x1c\x1d\x1e\x1f"'  # white space, and the quote that may hold a line end
 
 
 class DelimitedFile(TableFile):
@@ -115,9 +116,7 @@ class DelimitedFile(TableFile):
         columns = [
             column.chunk(0) if column.num_chunks else pa.nulls(0, pa.string()) for column in table.columns
         ]
-        if not chunk.isascii() or any(
-            space in chunk for space in b" \t\v\f".replace(separator.encode(), b"")
-        ):
+        if not chunk.isascii() or any(mark in chunk for mark in _MAY_PAD.replace(separator.encode(), b"")):
             columns = [arrays.trimmed(column) for column in columns]
         if all(column.null_count for column in columns):
             filled = reduce(pc.or_, (column.is_valid() for column in columns))

@@ -1,6 +1,7 @@
 """A block of a table as examples."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,11 +26,11 @@ class Binding:
     label: int | None
     strict: bool = True
 
-    @property
-    def text_columns(self) -> list[int]:
+    @cached_property
+    def text_columns(self) -> set[int]:
         """The columns of categories, in which `07` is not the number 7."""
         categories = [self.problem.columns[v.name].ravel() for v in self.problem.variables if v.values]
-        return self.columns[np.concatenate(categories)].tolist() if categories else []
+        return set(self.columns[np.concatenate(categories)].tolist()) if categories else set()
 
     def examples(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
         """`block` must have been read with `text_columns` as text."""

@@ -65,6 +65,8 @@ def refusal(variable: Variable, value: Any) -> str:
         return f"{text} is not one of {shown(list(variable.values))}; correct it or add it to the values"
     if variable.kind == "bool":
         return f"{text} is not a Boolean; write true or false, or 1 or 0"
+    if isinstance(value, str):
+        return f"{text} is not a plain number; write one with no quotes, unit or thousands separator"
     if not number or abs(value) == math.inf:
         return f"{text} is not a {'finite' if number else 'plain'} number; correct it or remove the example"
     if variable.kind == "int" and value != int(value):

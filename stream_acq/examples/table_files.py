@@ -1,6 +1,6 @@
 """Examples in CSV, TSV and Parquet files."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
@@ -91,7 +91,7 @@ class TableExamples(ExampleFile):
     def _infer(self, free: list[int], guarded: bool) -> Problem:
         survey, decimal = self._survey(free, ())
         words = [place for place in survey.texts if survey.has_words(place)]
-        if mixed := [free[place] for place in words if survey.has_numbers(place)]:
+        if mixed := {free[place] for place in words if survey.has_numbers(place)}:
             survey, decimal = self._survey(free, mixed)
         for place in words:
             if spoilt := spoilt_cell(survey.texts[place], decimal):
@@ -100,7 +100,7 @@ class TableExamples(ExampleFile):
             self._refuse_misnamed_label(survey, free)
         return self._problem_of(survey.variables(self.notes))
 
-    def _survey(self, columns: list[int], text: Sequence[int]) -> tuple[Survey, str]:
+    def _survey(self, columns: list[int], text: Collection[int]) -> tuple[Survey, str]:
         survey, block = Survey([self._names[column] for column in columns]), None
         for block in self._table.blocks(text):
             survey.add_matrix(block.matrix, block.places[columns])
