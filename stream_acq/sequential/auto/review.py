@@ -16,6 +16,7 @@ _ROUNDS = 4
 _ALLOWANCE = (
     0.02  # a rule may have this share of the violations that chance would give, with no label to excuse them
 )
+_PLAIN_NOISE = 0.02
 _FEWEST_BROKEN = 8  # by a row that looks random
 _NEAR_MISS = 3  # violating solutions
 _HELD_OUT_RISK = 0.002  # the share of new solutions that one kind of candidate may wrongly exclude
@@ -119,7 +120,8 @@ def _not_refuted(
         violations, witnesses, counts[:, DECOYS] / len(sample.decoys)
     )
 
-    allowance = distinct * max(_ALLOWANCE, 2 * (odds or 0)) * found.chance_rate * solutions
+    allowance = distinct * max(_ALLOWANCE, 2 * (odds or 0)) * solutions * found.chance_rate
+    fine_allowance = allowance / np.maximum(found.steps, 1)
     # The window keeps as many rows of the rarer label as of the other, which shifts the odds.
     if odds is None:
         wrong, right = _HIGHEST_ODDS * solutions, float(non_solutions)
@@ -141,6 +143,9 @@ def _not_refuted(
         # Every true bound has nearly true neighbours, so they show nothing.
         refuted, standing = (np.bincount(found.kind, strong & chosen) for chosen in (~held, held))
         allowance *= (refuted <= 0.1 * standing)[found.kind] | (found.steps > 0)
+        # Unless noise is plain, a solution just past a bound more likely shows that the bound is too tight.
+        if violations.size(once)[SOLUTIONS] < _PLAIN_NOISE * solutions:
+            allowance = np.minimum(allowance, fine_allowance)
         # Next time, start with the rules that alone explain non-solutions, and end with their opposites.
         alone = violations.among(exactly_once)
         lead = np.where(held, np.sign(alone[:, SOLUTIONS] - alone[:, NON_SOLUTIONS]), 1)
@@ -173,7 +178,7 @@ def _few_near_misses(
             len(others) - np.searchsorted(others, strength[alike] / 1.5)
             for others in (np.sort(strength[alike & near_miss]), np.sort(strength[alike & held]))
         )
-        safe[alike] = false / 2 <= np.minimum(_HELD_OUT_RISK * solutions, 0.1 * standing)
+        safe[alike] = false / 2 <= np.minimum(_HELD_OUT_RISK * solutions, 0.01 * standing)
     return safe
 
 
