@@ -127,8 +127,8 @@ def _progress(history: History) -> Iterator[Element]:
         return
     examples, now = history.progress[-1]
     yield note(
-        f"After {counted(examples, 'example')}: {now.open:,} open, {now.provisional:,} provisional, "
-        f"{now.accepted:,} accepted and {now.rejected:,} rejected."
+        f"After {counted(examples, 'example')}: {now.open:,} open, {now.accepted:,} accepted and "
+        f"{now.rejected:,} rejected. Provisional ones are counted at checkpoints only."
     )
     yield progress_chart(history)
 
