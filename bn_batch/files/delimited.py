@@ -97,22 +97,15 @@ class DelimitedFile(TableFile):
 
     def _parse(self, offset: int, chunk: bytes) -> tuple[np.ndarray, dict[int, pa.Array]]:
         """Every field as trimmed text, less the empty rows."""
-        separator, names = self._layout.separator, [str(field) for field in range(len(self._layout.names))]
+        separator, width = self._layout.separator, len(self._layout.names)
         self.source.text(offset, chunk)
         # pyarrow keeps a quote that follows a space, and reads an unclosed one to the end of the data.
         if b'"' in chunk and (f'{separator} "'.encode() in chunk or chunk.count(b'"') % 2):
             chunk = self._rewritten(offset, chunk)
-        options = {
-            "read_options": pyarrow.csv.ReadOptions(column_names=names, block_size=2 * len(chunk) + 64),
-            "parse_options": pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
-            "convert_options": pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
-            ),
-        }
         try:
-            table = pyarrow.csv.read_csv(pa.py_buffer(chunk), **options)
+            table = _read_strings(chunk, separator, width)
         except pa.ArrowInvalid:
-            table = pyarrow.csv.read_csv(pa.py_buffer(self._rewritten(offset, chunk)), **options)
+            table = _read_strings(self._rewritten(offset, chunk), separator, width)
         columns = [
             column.chunk(0) if column.num_chunks else pa.nulls(0, pa.string()) for column in table.columns
         ]
@@ -159,3 +152,19 @@ class DelimitedFile(TableFile):
             if fields[field].null_count < len(fields[field]):
                 place = where(arrays.first_true(fields[field].is_valid()))
                 raise InputError(f"{place}: field {field + 1} has a value and no name; name it in the header")
+
+
+def _read_strings(chunk: bytes, separator: str, width: int) -> pa.Table:
+    # pyarrow's threads may be the last to hold the input. Were it Python's, they would need the GIL to let
+    # go of it, and asking for that while the interpreter exits aborts the process.
+    own = pa.allocate_buffer(len(chunk))
+    memoryview(own).cast("B")[:] = chunk
+    names = [str(field) for field in range(width)]
+    return pyarrow.csv.read_csv(
+        own,
+        pyarrow.csv.ReadOptions(column_names=names, block_size=2 * len(chunk) + 64, use_threads=False),
+        pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
+        ),
+    )

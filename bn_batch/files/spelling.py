@@ -14,7 +14,8 @@ NUMBER = {".": re.compile(_NUMBER.format(r"\.")), ",": re.compile(_NUMBER.format
 _MISSING = re.compile(r"[-+]?(?:nan|inf|infinity)|n/?a|null|\?|-+|\.|#.{2,8}[!?]|#n/a", re.IGNORECASE)
 # Thousands separators, the other decimal mark, digits of other scripts and accountants' minus signs.
 _DRESSED = re.compile(r"[-+\u2212(]?(?:\d{1,3}(?:[\s.,'\u2019]\d{3})+|\d+)(?:[.,\uff0e]\d+)?[-)]?")
-_WITH_UNIT = re.compile(r"[$€£¥]\s?-?\d[\d.,]*|-?\d[\d.,]*(?:\s\D{1,6}|[%$€£¥])")
+_MONEY = re.compile(r"-?[$€£¥]\s?-?\d[\d.,]*|-?\d[\d.,]*\s?[$€£¥]")
+_WITH_UNIT = re.compile(r"-?\d[\d.,]*(?:\s\D{1,6}|%)")
 _INDEX = re.compile(r"\s?((?:\[[0-9, ]+\])+)$")
 _MOST_NUMBERED_CATEGORIES = 12
 _TOTALS = ("total", "totals", "grand total", "sum")
@@ -77,7 +78,9 @@ def _spoilt_number(counts: Mapping[str, int], decimal: str) -> tuple[str, str] |
         if numbers:
             return words[0], "is not a number; fill in the value or remove the row"
     cells = sum(counts.values())
-    if len(words) > max(2, cells // 2) and all(map(_WITH_UNIT.fullmatch, words)):
+    # A few doses, such as 10 mg and 20 mg, do make categories.
+    many = len(words) > min(max(2, cells // 2), _MOST_NUMBERED_CATEGORIES)
+    if all(map(_MONEY.fullmatch, words)) or (many and all(map(_WITH_UNIT.fullmatch, words))):
         return words[0], "is a number with a unit; move the unit to the header"
     in_words = sum(counts[word] for word in words)
     measured = len(numbers) > _MOST_NUMBERED_CATEGORIES or any(decimal in number for number in numbers)

@@ -62,6 +62,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, saved):
         (CLEAN.replace("0.125", "about 1"), "line 4, column größe x: 'about 1' is not a number"),
         (CLEAN.replace("1200", '"1,200"'), "line 3, column size: '1,200' .* could be read in two ways"),
         ("a;b\n3;1\n1.200;2\n", "line 3, column a: '1.200' .* could be read in two ways"),
+        ("a,b\n$3,1\n$3,2\n", "line 2, column a: .* is a number with a unit"),
         (CLEAN.replace("1200", "0x10"), "line 3, column size: '0x10'"),
         (CLEAN.replace("NA", "SÜD") + "4,1.5,süd\n", "line 4, column site: 'SÜD' is also spelt 'süd'"),
         ("site,n\nnorth,1\nsouth,2\nTotal,3\n", "line 4, column site: 'Total' .* totals"),
