@@ -21,7 +21,7 @@ class _BadInput(click.ClickException):
     exit_code = 2
 
 
-class _ProgressLine:
+class ProgressLine:
     """On a terminal, one line that keeps changing; in a log, a line every few seconds."""
 
     def __init__(self) -> None:
@@ -53,19 +53,52 @@ def main() -> None:
 @main.command()
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--score", type=click.Choice(SCORES), help="[default: bic, bic-g or bic-cg, by column types]")
-@click.option("--penalty", type=float, metavar="X", help="Per parent, for the l0 scores.  [default: log(rows)]")
+@click.option(
+    "--penalty", type=float, metavar="X", help="Per parent, for the l0 scores.  [default: log(rows)]"
+)
 @click.option("--sample-size", type=float, metavar="X", help="BDeu's equivalent sample size.  [default: 1]")
 @click.option("--max-parents", type=click.IntRange(min=0), metavar="K", help="[default: no limit]")
 @click.option("--rows", type=click.IntRange(min=1), metavar="N", help="Read only the first N rows.")
 @click.option("--ignore", multiple=True, metavar="COLUMN", help="Leave a column out. Repeatable.")
-@click.option("--time-limit", type=click.FloatRange(min=0), metavar="SECONDS", help="Then print the best network so far.")
-@click.option("--method", type=click.Choice(METHODS), default="auto", show_default=True, help="auto solves small parts by dynamic programming; scip never does.")
-@click.option("--require", nargs=2, multiple=True, metavar="PARENT CHILD", help="An arrow to keep. Repeatable.")
-@click.option("--forbid", nargs=2, multiple=True, metavar="PARENT CHILD", help="An arrow to rule out. Repeatable.")
+@click.option(
+    "--time-limit",
+    type=click.FloatRange(min=0),
+    metavar="SECONDS",
+    help="Then print the best network so far.",
+)
+@click.option(
+    "--method",
+    type=click.Choice(METHODS),
+    default="auto",
+    show_default=True,
+    help="auto solves small parts by dynamic programming; scip never does.",
+)
+@click.option(
+    "--require", nargs=2, multiple=True, metavar="PARENT CHILD", help="An arrow to keep. Repeatable."
+)
+@click.option(
+    "--forbid", nargs=2, multiple=True, metavar="PARENT CHILD", help="An arrow to rule out. Repeatable."
+)
 @click.option("--format", "form", type=click.Choice(FORMATS), default="text", show_default=True)
-@click.option("--start-size", type=click.IntRange(min=0), metavar="K", help="Start from parent sets up to size K, and price the rest in.  [default: as many as are cheap]")
-@click.option("--pricer", type=click.Choice(PRICERS), default="search", show_default=True, help="nonlinear is the published, far slower, pricer for Gaussian scores.")
-@click.option("--delay-pricing/--no-delay-pricing", default=True, show_default=True, help="Price only once no cut is found.")
+@click.option(
+    "--start-size",
+    type=click.IntRange(min=0),
+    metavar="K",
+    help="Start from parent sets up to size K, and price the rest in.  [default: as many as are cheap]",
+)
+@click.option(
+    "--pricer",
+    type=click.Choice(PRICERS),
+    default="search",
+    show_default=True,
+    help="nonlinear is the published, far slower, pricer for Gaussian scores.",
+)
+@click.option(
+    "--delay-pricing/--no-delay-pricing",
+    default=True,
+    show_default=True,
+    help="Price only once no cut is found.",
+)
 @click.option("--quiet", "-q", is_flag=True, help="Show no progress.")
 def learn(
     file: Path,
@@ -87,7 +120,7 @@ def learn(
     from bn_batch.files import read_table
     from bn_batch.jkl import read_jkl
 
-    progress = _ProgressLine()
+    progress = ProgressLine()
     try:
         is_scored = file.suffix.lower() == ".jkl"
         if is_scored and rows is not None:
@@ -106,5 +139,7 @@ def learn(
     finally:
         progress.clear()
     if form != "text":
-        click.echo("\n".join([formats.headline(result), *(f"Note: {note}" for note in result.notes)]), err=True)
+        click.echo(
+            "\n".join([formats.headline(result), *(f"Note: {note}" for note in result.notes)]), err=True
+        )
     click.echo(output)

@@ -39,7 +39,10 @@ def _text(result: Result) -> str:
     lines = [headline(result), *(f"Note: {note}" for note in result.notes), "", "Network (variable: parents)"]
     lines += [f"  {name}: {', '.join(parents) or '-'}" for name, parents in result.parents.items()]
     if result.arcs:
-        lines += ["", "Arcs by strength, the score lost without each (-> the data decide the direction, -- they do not)"]
+        lines += [
+            "",
+            "Arcs by strength, the score lost without each (-> the data decide the direction, -- they do not)",
+        ]
     for arc in sorted(result.arcs, key=lambda arc: -(math.inf if arc.strength is None else arc.strength)):
         strength = "unknown" if arc.strength is None else f"{arc.strength:.2f}"
         lines.append(f"  {strength:>12}  {arc.parent} {'->' if arc.decided else '--'} {arc.child}")
@@ -54,11 +57,15 @@ def _text(result: Result) -> str:
 def _parameter_lines(name: str, fitted: dict[str, Any]) -> list[str]:
     lines = []
     for case in fitted["cases"][:_CASES_SHOWN]:
-        when = ", ".join(f"{parent}={level}" for parent, level in zip(fitted["given"], case["when"], strict=True))
+        when = ", ".join(
+            f"{parent}={level}" for parent, level in zip(fitted["given"], case["when"], strict=True)
+        )
         subject = f"{name} | {when}" if when else name
         if fitted["type"] == "discrete":
             shares = zip(fitted["levels"], case["probabilities"], strict=True)
-            lines.append(f"  {subject}: " + listed([f"{level} {share:.3f}" for level, share in shares], _LEVELS_SHOWN))
+            lines.append(
+                f"  {subject}: " + listed([f"{level} {share:.3f}" for level, share in shares], _LEVELS_SHOWN)
+            )
         else:
             terms = "".join(
                 f" {'-' if weight < 0 else '+'} {abs(weight):.4g}*{parent}"
@@ -114,7 +121,11 @@ def _bif(result: Result) -> str:
     levels = {name: _safe_names(entry["levels"], r"[^\w.<>=+-]") for name, entry in fitted.items()}
     lines = ["network learned {", "}"]
     for name, states in levels.items():
-        lines += [f"variable {safe[name]} {{", f"  type discrete [ {len(states)} ] {{ {', '.join(states.values())} }};", "}"]
+        lines += [
+            f"variable {safe[name]} {{",
+            f"  type discrete [ {len(states)} ] {{ {', '.join(states.values())} }};",
+            "}",
+        ]
     for name, entry in fitted.items():
         given, width = entry["given"], len(levels[name])
         if width * math.prod(len(levels[parent]) for parent in given) > _MOST_BIF_ENTRIES:

@@ -43,7 +43,9 @@ def read_jkl(path: str | Path) -> LocalScores:
             for _ in range(_positive(sets)):
                 number, words = next(lines)
                 score, size, *parents = words
-                if not math.isfinite(float(score)) or not int(size) == len(parents) == len(set(parents) - {name}):
+                if not math.isfinite(float(score)) or not int(size) == len(parents) == len(
+                    set(parents) - {name}
+                ):
                     raise ValueError
                 entries.append((number, child, float(score), parents))
         expected = "the end of the file"

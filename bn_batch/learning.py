@@ -97,7 +97,9 @@ def learn(
             status="optimal" if outcome.optimal else "time_limit",
             score=0.0 - cost,
             bound=0.0 - (cost if outcome.optimal else min(status.bound, cost)),
-            parents={names[child]: [names[p] for p in np.flatnonzero(row)] for child, row in enumerate(arrows)},
+            parents={
+                names[child]: [names[p] for p in np.flatnonzero(row)] for child, row in enumerate(arrows)
+            },
             arcs=_arcs(problem, names, arrows),
             score_name=name,
             rows=None if data is None else data.rows,
@@ -123,10 +125,19 @@ def _check_options(
     sample_size: float | None,
     tuning: Tuning,
 ) -> None:
-    for name, choice, choices in (("score", score, SCORES), ("method", method, METHODS), ("pricer", tuning.pricer, PRICERS)):
+    for name, choice, choices in (
+        ("score", score, SCORES),
+        ("method", method, METHODS),
+        ("pricer", tuning.pricer, PRICERS),
+    ):
         if choice is not None and choice not in choices:
             raise InputError(f"unknown {name} {choice!r}; choose from {', '.join(choices)}")
-    numbers = {"time limit": time_limit, "parent limit": max_parents, "penalty": penalty, "start size": tuning.start_size}
+    numbers = {
+        "time limit": time_limit,
+        "parent limit": max_parents,
+        "penalty": penalty,
+        "start size": tuning.start_size,
+    }
     for name, number in numbers.items():
         if number is not None and not 0 <= number < math.inf:
             raise InputError(f"the {name} must be a finite number, 0 or more, not {number}")
@@ -140,7 +151,9 @@ def _listed_problem(scores: LocalScores, rules: Problem) -> Problem:
     """Every listed family keeps its cost, for arc strengths; the solver takes those that are permitted."""
     problem = replace(rules, listed=scores.families)
     if len(missing := np.setdiff1d(np.arange(rules.count), problem.permitted_listed().children)):
-        raise InputError(f"no listed parent set of {scores.names[missing[0]]} meets the limits on its parents")
+        raise InputError(
+            f"no listed parent set of {scores.names[missing[0]]} meets the limits on its parents"
+        )
     return problem
 
 
@@ -156,7 +169,9 @@ def _arcs(problem: Problem, names: list[str], arrows: Array) -> list[Arc]:
     for child, parent in np.argwhere(arrows).tolist():
         others = arrows[child] & (np.arange(len(names)) != parent)
         loss = float(problem.cost(child, others) - costs[child])
-        arcs.append(Arc(names[parent], names[child], loss if loss < math.inf else None, bool(decided[child, parent])))
+        arcs.append(
+            Arc(names[parent], names[child], loss if loss < math.inf else None, bool(decided[child, parent]))
+        )
     return arcs
 
 

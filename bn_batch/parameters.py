@@ -20,7 +20,9 @@ def fit(data: Data, child: int, parents: Array) -> dict[str, Any]:
         counts = counts.reshape(-1, levels)
         totals = counts.sum(axis=1)
         shares = (counts / totals[:, None]).tolist()
-        cases = [{"rows": int(total), "probabilities": row} for total, row in zip(totals, shares, strict=True)]
+        cases = [
+            {"rows": int(total), "probabilities": row} for total, row in zip(totals, shares, strict=True)
+        ]
         head = {"type": "discrete", "levels": data.levels[child]}
     else:
         variables = np.append(regressors, child)

@@ -25,7 +25,9 @@ def summarise(table: pa.Table, score: str | None, ignore: Sequence[str] = ()) ->
     names = table.column_names
     if not names or not table.num_rows:
         raise InputError(f"the table has {table.num_rows} rows and {len(names)} columns: nothing to learn")
-    columns = [_plain(name, column.combine_chunks()) for name, column in zip(names, table.columns, strict=True)]
+    columns = [
+        _plain(name, column.combine_chunks()) for name, column in zip(names, table.columns, strict=True)
+    ]
     _refuse_missing(names, columns)
     discrete = _choose_kinds(names, columns, score)
 

@@ -26,7 +26,9 @@ def decode(stored: Mapping[str, Any] | None, names: list[str]) -> Cuts:
         return no_cuts(len(names))
     places = {name: place for place, name in enumerate(names)}
     listed = [cut for cut in stored["cuts"] if 1 <= cut["rank"] <= len(cut["groups"]) <= MOST_GROUPS]
-    cuts = Cuts(np.zeros((len(names), len(listed)), np.uint16), np.array([cut["rank"] for cut in listed], np.uint16))
+    cuts = Cuts(
+        np.zeros((len(names), len(listed)), np.uint16), np.array([cut["rank"] for cut in listed], np.uint16)
+    )
     for column, cut in enumerate(listed):
         for bit, group in enumerate(cut["groups"]):
             cuts.groups[[places[name] for name in group if name in places], column] = 1 << bit

@@ -55,7 +55,10 @@ class Stopwatch(event.Listener):
 
 
 def watched(
-    task: Callable[[], T], status: Status, time_limit: float | None, progress: Callable[[Progress], None] | None
+    task: Callable[[], T],
+    status: Status,
+    time_limit: float | None,
+    progress: Callable[[Progress], None] | None,
 ) -> tuple[T, float, bool]:
     """The task's result, its seconds, and whether Ctrl-C cut it short.
 
@@ -75,7 +78,9 @@ def watched(
                     wait([future], _TICK)
                     if progress is not None and not future.done():
                         stage = "compiling, on first use only" if limited.paused else status.stage
-                        progress(Progress(working.seconds, stage, -status.cost, -min(status.bound, status.cost)))
+                        progress(
+                            Progress(working.seconds, stage, -status.cost, -min(status.bound, status.cost))
+                        )
                 except KeyboardInterrupt:
                     interrupted = True
                 late = time_limit is not None and limited.seconds >= time_limit * (1 - _SHARE_FOR_FINISHING)

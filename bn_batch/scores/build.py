@@ -24,12 +24,19 @@ def scored_problem(
     if score == "bic-cg":
         score = default_score(data)
     if score in DISCRETE_SCORES and not data.discrete.all():
-        raise InputError(f"{score} needs categories, but {data.named(~data.discrete)} were stored as real numbers")
+        raise InputError(
+            f"{score} needs categories, but {data.named(~data.discrete)} were stored as real numbers"
+        )
     if score in GAUSSIAN_SCORES and data.discrete.any():
-        raise InputError(f"{score} needs real numbers, but {data.named(data.discrete)} were stored as categories")
+        raise InputError(
+            f"{score} needs real numbers, but {data.named(data.discrete)} were stored as categories"
+        )
 
     constant, notes = data.constant, []
-    allowed = rules.allowed & ~constant & ~constant[:, None] | rules.required & data.discrete & data.discrete[:, None]
+    allowed = (
+        rules.allowed & ~constant & ~constant[:, None]
+        | rules.required & data.discrete & data.discrete[:, None]
+    )
     allowed &= data.discrete | ~data.discrete[:, None]
     if (unmet := rules.required & ~allowed).any():
         child, parent = (data.names[side[0]] for side in np.nonzero(unmet))
@@ -58,7 +65,9 @@ def scored_problem(
     return problem, notes
 
 
-def _gaussian_problem(data: Data, score: str, problem: Problem, penalty: float | None) -> tuple[Problem, Array]:
+def _gaussian_problem(
+    data: Data, score: str, problem: Problem, penalty: float | None
+) -> tuple[Problem, Array]:
     varying = ~data.constant
     largest = min(problem.max_parents, int(problem.allowed.sum(axis=1).max()))
     if score in ("bic-g", "l0-log") and largest and largest >= data.rows - 1:
@@ -86,5 +95,7 @@ def _mixed_problem(data: Data, problem: Problem) -> tuple[Problem, Array]:
     least_costs = np.where(data.discrete, scorer.categories.least_misfit, exact_fit * ~data.constant)
     problem = replace(problem, scorer=scorer, least_costs=least_costs)
     if (unfit := np.isinf(problem.families(problem.required).costs)).any():
-        raise InputError(f"too few rows to fit {data.named(unfit)} in each configuration of the required parents")
+        raise InputError(
+            f"too few rows to fit {data.named(unfit)} in each configuration of the required parents"
+        )
     return problem, gaussian.collinear_columns(gaussian.standardised(data.scatter)[0])

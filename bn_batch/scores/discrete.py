@@ -147,9 +147,7 @@ def _term(
 
 
 @inner
-def _enter(
-    s: DiscreteScorer, child: int, parents: Array, size: int
-) -> tuple[np.uint64, float, float, float]:
+def _enter(s: DiscreteScorer, child: int, parents: Array, size: int) -> tuple[np.uint64, float, float, float]:
     """Load a family into the scratch space. Returns the parents' hash, configurations, term and misfit."""
     digest, configurations = np.uint64(0), 1.0
     s.family[0] = child
@@ -231,7 +229,9 @@ def extend(
             flip(cache.mask, child)
             costs[place] = margin - joint + penalty * levels
             if s.sample_size:
-                floors[place] = occupied * log_levels  # the first row of each cell has chance 1/levels or less
+                floors[place] = (
+                    occupied * log_levels
+                )  # the first row of each cell has chance 1/levels or less
             elif 2 * penalty * levels < affordable:
                 floors[place] = s.least_misfit[child] + 2 * penalty * levels
         flip(cache.mask, candidate)
@@ -255,7 +255,10 @@ def trim(
         levels = float(s.rows.levels[parents[depth]])
         fewest, next_fewest = min(fewest, levels), min(next_fewest, max(fewest, levels))
         depth += 1
-        if depth > size + 1 and _enter(s, child, parents, depth)[3] + penalty * fewest * next_fewest < ceiling:
+        if (
+            depth > size + 1
+            and _enter(s, child, parents, depth)[3] + penalty * fewest * next_fewest < ceiling
+        ):
             break
         hopeful -= 1
     return hopeful

@@ -111,7 +111,9 @@ def _gather_moments(s: MixedScorer, splits: int, width: int, every_column: bool)
 
 
 @inner
-def _regress(s: MixedScorer, child: int, parents: Array, size: int, every_column: bool) -> tuple[float, float, int]:
+def _regress(
+    s: MixedScorer, child: int, parents: Array, size: int, every_column: bool
+) -> tuple[float, float, int]:
     """A real child's negated log-likelihood, the penalty per coefficient, and how many real parents it has."""
     splits, width, penalty = 0, 0, s.categories.penalty
     for parent in parents[:size]:

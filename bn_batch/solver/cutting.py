@@ -9,12 +9,13 @@ from bn_batch.solver.cuts import Cuts, coverage
 from bn_batch.solver.master import Master
 from bn_batch.solver.problem import Counters, Families
 from bn_batch.solver.separation import LEAST_VIOLATION, separate
-import os
-E = lambda k, d: float(os.environ.get(k, d))
 
-_ROOT_TRIES = np.array([E("T1", 2), E("T2", 6), E("T3", 3), E("T4", 1)])  # per variable, for each rank
-_NODE_SHARE = E("NS", 0.3)
-_CUTS_PER_VARIABLE = E("CV", 2)
+_ROOT_TRIES = np.array([2, 6, 3, 1])  # random starts per variable, for each rank
+_SHARE_BELOW_ROOT = 0.3
+_CUTS_PER_VARIABLE = 2
+# Cutting goes on while this many rounds close this share of the gap.
+_PACE_AT_ROOT = (5, 0.02)
+_PACE_BELOW_ROOT = (1, 0.1)
 
 
 class Cutting:
@@ -31,8 +32,11 @@ class Cutting:
         if (node := model.getCurrentNode().getNumber()) != self._node:
             self._node, self._objectives = node, []
         self._objectives.append(self._master.cost_of(model.getLPObjVal()))
-        rounds, share = (int(E("NR", 1)), E("NSH", 0.1)) if model.getDepth() else (int(E("RR", 5)), E("RSH", 0.02))
-        return len(self._objectives) > rounds and self._objectives[-1] - self._objectives[-1 - rounds] < share * gap
+        rounds, share = _PACE_BELOW_ROOT if model.getDepth() else _PACE_AT_ROOT
+        return (
+            len(self._objectives) > rounds
+            and self._objectives[-1] - self._objectives[-1 - rounds] < share * gap
+        )
 
     def restart(self) -> None:
         """New columns have changed the LP, so earlier rounds say nothing about the next."""
@@ -43,15 +47,15 @@ class Cutting:
         master = self._master
         if not master.absent:
             master.keep_cuts(master.in_lp())
-        most = int(_CUTS_PER_VARIABLE * master.count)
+        most = _CUTS_PER_VARIABLE * master.count
         violations = amounts @ coverage(support, master.cuts) - master.cuts.limits
         old = np.flatnonzero(violations > LEAST_VIOLATION)
         old = old[np.argsort(-_merit(master.cuts.take(old), violations[old]), kind="stable")[:most]]
         rows = [master.rows[place] for place in old]
-        if len(rows) >= most * E("OLD", 0.25):
+        if len(rows) >= most / 4:
             return rows
 
-        tries = self._tries * (_NODE_SHARE if master.model.getDepth() else 1)
+        tries = self._tries * (_SHARE_BELOW_ROOT if master.model.getDepth() else 1)
         cuts, violations = separate(support, amounts, master.count, tries.astype(np.int64), self._state)
         cuts = cuts.take(np.argsort(-_merit(cuts, violations), kind="stable"))
         # Cuts that cover the same part of the support are interchangeable here: one of each will do.
@@ -70,4 +74,4 @@ class Cutting:
 
 
 def _merit(cuts: Cuts, violations: Array) -> Array:
-    return np.asarray(violations / np.count_nonzero(cuts.groups, axis=0) ** E("MP", 1))
+    return np.asarray(violations / np.count_nonzero(cuts.groups, axis=0))

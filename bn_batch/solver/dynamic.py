@@ -24,7 +24,9 @@ def best_order(families: Families, count: int, ceiling: float, stop: Array) -> A
     """The order of a cheapest network, given one that costs under `ceiling`. None if stopped."""
     starts = families.starts(count)
     first_words = np.concatenate([[0], np.cumsum(-(-np.diff(starts) // 64))])
-    positions = 64 * first_words[families.children] + np.arange(len(families.costs)) - starts[families.children]
+    positions = (
+        64 * first_words[families.children] + np.arange(len(families.costs)) - starts[families.children]
+    )
     index = _Index(
         first_words,
         np.zeros((_CHUNKS, 1 << _CHUNK, first_words[-1]), np.uint64),

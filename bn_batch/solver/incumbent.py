@@ -49,7 +49,9 @@ class Incumbent:
         if choice.min() < 0:
             return
         if not self._stop[0] or self.network is None:
-            orders.improve(self.menu, order, choice, kicks, float(budget), self.tolerance, self._state, self._stop)
+            orders.improve(
+                self.menu, order, choice, kicks, float(budget), self.tolerance, self._state, self._stop
+            )
         network = self.pool.families.take(choice)
         if (cost := float(network.costs.sum())) < self.cost - self.tolerance:
             self.order, self.network, self.cost = order, network, cost
@@ -67,7 +69,9 @@ class Incumbent:
         while idle < 4 + budget / 1e8 and not status.stopped:
             before = self.cost
             self.try_order(self.order, kicks=20, budget=2e7)
-            jitter = self._random.normal(0, count / 6, count) * (self._random.random(count) < 0.15 * (idle % 4))
+            jitter = self._random.normal(0, count / 6, count) * (
+                self._random.random(count) < 0.15 * (idle % 4)
+            )
             order = self.order[np.argsort(np.arange(count) + jitter, kind="stable")]
             choice = orders.choose(self.menu, order)
             position = np.argsort(order)
@@ -82,4 +86,6 @@ class Incumbent:
 
     def _climb(self, problem: Problem, starts: Array, allowed: Array) -> None:
         origins = self.pool.families.take(starts)
-        self.pool.add(climb(problem.scorer, origins, allowed, problem.required, problem.max_parents, self._stop))
+        self.pool.add(
+            climb(problem.scorer, origins, allowed, problem.required, problem.max_parents, self._stop)
+        )

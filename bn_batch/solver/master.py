@@ -43,7 +43,9 @@ class Master:
 
         self._new_variables(columns, priced=False)
         self._choices = [
-            self.model.addCons(quicksum(self._variables[self.columns.children == child]) == 1, modifiable=pricing)
+            self.model.addCons(
+                quicksum(self._variables[self.columns.children == child]) == 1, modifiable=pricing
+            )
             for child in range(self.count)
         ]
         self.arrows = np.nonzero(arrows)
@@ -66,7 +68,7 @@ class Master:
             if (parent, child) in absent:
                 # Equivalent networks share their edges, so a branch on an edge splits them more evenly.
                 edge = model.addVar(vtype="B")
-                model.chgVarBranchPriority(edge, 1)
+                model.chgVarBranchPriority(edge, 2)
                 model.addCons(edge + variable + absent[parent, child] == 2)
         self.absent = list(absent.values())
 
@@ -77,7 +79,9 @@ class Master:
         self.absent = [model.getTransformedVar(variable) for variable in self.absent]
         if self.pricing:
             self._choices = [model.getTransformedCons(row) for row in self._choices]
-            self._arrow_rows = {arrow: model.getTransformedCons(row) for arrow, row in self._arrow_rows.items()}
+            self._arrow_rows = {
+                arrow: model.getTransformedCons(row) for arrow, row in self._arrow_rows.items()
+            }
 
     def cost_of(self, objective: float) -> float:
         return float(objective / self.scale + self._offsets.sum())
@@ -203,12 +207,15 @@ def _configured_model(pricing: bool) -> Model:
             "estimation/restarts/restartpolicy": "n",
             "separating/maxstallroundsroot": -1,
             "separating/maxstallrounds": -1,
+            "lp/rowagelimit": 1,  # cut rows are dense, and easy to find again
+            # Strong branching is dear on these LPs: try few candidates, once each.
+            "branching/relpscost/initcand": 8,
+            "branching/relpscost/maxlookahead": 4,
+            "branching/relpscost/maxreliable": 1,
             "timing/statistictiming": False,
         }
     )
     if pricing:
         # A column fixed by reduced cost would hide the next best family from the pricer.
         model.setParams({f"propagating/{name}/freq": -1 for name in ("redcost", "rootredcost", "pseudoobj")})
-    import os, json
-    model.setParams(json.loads(os.environ.get("SP" if pricing else "SC", "{}")))
     return model

@@ -22,7 +22,9 @@ class NonlinearPricer:
 
     def __init__(self, problem: Problem, score: str, status: Status) -> None:
         if not isinstance(problem.scorer, GaussianScorer) or score == "bge":
-            raise InputError(f"the nonlinear pricer needs real columns and bic-g, l0-log or l0-sse, not {score}")
+            raise InputError(
+                f"the nonlinear pricer needs real columns and bic-g, l0-log or l0-sse, not {score}"
+            )
         self._problem, self._scorer, self._status = problem, problem.scorer, status
 
     def __call__(self, query: Query, prices: Prices) -> Found:
@@ -42,7 +44,11 @@ class NonlinearPricer:
                 value += prices.tolls[cut] * meets
         if prices.weight:
             per_parent = scorer.constant[1] - scorer.constant[0]
-            value += self._misfit(model, child, chosen) + scorer.constant[0] + per_parent * quicksum(chosen.values())
+            value += (
+                self._misfit(model, child, chosen)
+                + scorer.constant[0]
+                + per_parent * quicksum(chosen.values())
+            )
         model.setObjective(value)
         optimize(model, self._status)
 

@@ -154,7 +154,14 @@ def _copy(target: Array, source: Array) -> None:
 
 @kernel
 def improve(
-    menu: Menu, order: Array, choice: Array, kicks: int, budget: float, tolerance: float, state: Array, stop: Array
+    menu: Menu,
+    order: Array,
+    choice: Array,
+    kicks: int,
+    budget: float,
+    tolerance: float,
+    state: Array,
+    stop: Array,
 ) -> None:
     """Iterated local search by moving one variable at a time. Leaves the best order and choice in place."""
     count, words = len(order), menu.masks.shape[1]
@@ -165,7 +172,12 @@ def improve(
         np.empty(count, np.int64),
         np.empty(words, np.uint64),
     )
-    trial_order, trial_choice, base_order, base_choice = order.copy(), choice.copy(), order.copy(), choice.copy()
+    trial_order, trial_choice, base_order, base_choice = (
+        order.copy(),
+        choice.copy(),
+        order.copy(),
+        choice.copy(),
+    )
     base_excess, failures = 0.0, 0
     for kick in range(kicks + 1):
         excess = base_excess  # over the best cost

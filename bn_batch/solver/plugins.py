@@ -59,7 +59,14 @@ class Run:
         model, counters = self.model, self._status.counters
         handler = _Acyclicity(self)
         model.includeConshdlr(
-            handler, "acyclic", "", sepapriority=1, enfopriority=-1, chckpriority=-9_000_000, sepafreq=1, propfreq=1
+            handler,
+            "acyclic",
+            "",
+            sepapriority=1,
+            enfopriority=-1,
+            chckpriority=-9_000_000,
+            sepafreq=1,
+            propfreq=1,
         )
         model.addPyCons(model.createCons(handler, "acyclic"))
         if self.pricing is not None:
@@ -70,8 +77,6 @@ class Run:
                 raise self._error
             counters.nodes += model.getNNodes() if self.master.absent else 0
             counters.families_in_lp = max(counters.families_in_lp, len(self.master.columns.costs))
-            import os
-            if os.environ.get("ST") and self.master.absent: model.hideOutput(False); model.printStatistics()
             return not self._abandoned and model.getStatus() in ("infeasible", "optimal")
         finally:
             model.free()
@@ -200,7 +205,9 @@ class _Acyclicity(Conshdlr):
     def consenfolp(self, constraints: Any, nusefulconss: int, solinfeasible: bool) -> Reply:
         return self.run.guarded(self.run.enforce, SCIP_RESULT.CUTOFF)
 
-    def consenfops(self, constraints: Any, nusefulconss: int, solinfeasible: bool, objinfeasible: bool) -> Reply:
+    def consenfops(
+        self, constraints: Any, nusefulconss: int, solinfeasible: bool, objinfeasible: bool
+    ) -> Reply:
         return self.run.guarded(lambda: {"result": SCIP_RESULT.SOLVELP}, SCIP_RESULT.CUTOFF)
 
     def conscheck(self, constraints: Any, solution: Any, *_: Any) -> Reply:

@@ -12,7 +12,7 @@ from bn_batch.solver.pool import Pool, query_for
 from bn_batch.solver.problem import Families, Problem, Status, joined
 from bn_batch.solver.search import Found, Query, search
 
-_COLUMNS_PER_CHILD = 12
+_COLUMNS_PER_CHILD = 4
 _FIRST_BUDGET = 2e9  # of work, for one search of every child
 
 Search = Callable[[Query, Prices], Found]
@@ -42,7 +42,9 @@ class Certificate(NamedTuple):
 
     def within_gap(self, families: Families, cost: float) -> Families:
         """The families that a network cheaper than `cost` could use."""
-        return families.take(values(families, self.prices) - self.least[families.children] <= cost - self.bound)
+        return families.take(
+            values(families, self.prices) - self.least[families.children] <= cost - self.bound
+        )
 
 
 class Pricing:

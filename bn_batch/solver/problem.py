@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bn_batch.compiled import Array, pack
+from bn_batch.compiled import Array, pack, unpack
 from bn_batch.scores.interface import Scorer, family_cost
 
 
@@ -24,8 +24,18 @@ class Families(NamedTuple):
 
     def obey(self, required: Array, allowed: Array) -> Array:
         """Flags for the families that hold all the required arrows, and only allowed ones."""
-        lacking, extra = pack(required)[self.children] & ~self.masks, self.masks & ~pack(allowed)[self.children]
+        lacking, extra = (
+            pack(required)[self.children] & ~self.masks,
+            self.masks & ~pack(allowed)[self.children],
+        )
         return np.asarray(~(lacking | extra).any(axis=1))
+
+    def within(self, variables: Array, count: int) -> "Families":
+        """The families of some of the `count` variables, renumbered, without the parents from elsewhere."""
+        numbers = np.full(count, -1)
+        numbers[variables] = np.arange(len(variables))
+        own = self.take(numbers[self.children] >= 0)
+        return Families(numbers[own.children], pack(unpack(own.masks, count)[:, variables]), own.costs)
 
     def starts(self, count: int) -> Array:
         """Where each child's families begin, if they are sorted by child."""

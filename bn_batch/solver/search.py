@@ -113,7 +113,9 @@ def _search(
                 floors[place] = np.inf
             if min(own_cost, floors[place]) >= min(rival, ceiling):
                 continue
-            price = arrows_paid + arrows[candidate] + toll(cuts, tolls, child, reached, cuts.groups[candidate])
+            price = (
+                arrows_paid + arrows[candidate] + toll(cuts, tolls, child, reached, cuts.groups[candidate])
+            )
             if own_cost < rival and weight * own_cost + price < threshold:
                 parents[size] = candidate
                 write_mask(found_masks[found], parents, size + 1)
@@ -137,7 +139,10 @@ def _search(
                 hopeful = min(hopeful, trim(scorer, child, parents, size, candidates, order[:kept], ceiling))
             for place in range(kept):
                 entry = order[place]
-                stack.candidates[depth, place], stack.to_beat[depth, place] = candidates[entry], to_beat[entry]
+                stack.candidates[depth, place], stack.to_beat[depth, place] = (
+                    candidates[entry],
+                    to_beat[entry],
+                )
                 stack.floors[depth, place], stack.paid[depth, place] = floors[entry], paid[entry]
         lengths[depth], branches[depth], cursors[depth] = kept, hopeful, 0
 

@@ -33,9 +33,7 @@ class _Walk(NamedTuple):
     best: Array
 
 
-def separate(
-    support: Families, amounts: Array, count: int, tries: Array, state: Array
-) -> tuple[Cuts, Array]:
+def separate(support: Families, amounts: Array, count: int, tries: Array, state: Array) -> tuple[Cuts, Array]:
     """Violated cuts, perhaps with repeats, and their violations. tries[r - 1] random starts have rank r.
 
     The search also starts from the shortest cycle through each variable, so a cyclic integer solution
@@ -162,12 +160,19 @@ def _next_on_paths(support: _Support) -> Array:
 def _separate(support: _Support, tries: Array, state: Array) -> tuple[Array, Array, Array]:
     count = len(support.degrees)
     walk = _Walk(
-        np.empty(count, np.int64), np.empty((count, _LABELS)), np.empty(count, np.int64), np.empty(count, np.int64)
+        np.empty(count, np.int64),
+        np.empty((count, _LABELS)),
+        np.empty(count, np.int64),
+        np.empty(count, np.int64),
     )
     capacity = count + 1
     for rank in range(len(tries)):
         capacity += tries[rank]
-    groups, ranks, violations = np.zeros((capacity, count), np.uint16), np.empty(capacity, np.uint16), np.empty(capacity)
+    groups, ranks, violations = (
+        np.zeros((capacity, count), np.uint16),
+        np.empty(capacity, np.uint16),
+        np.empty(capacity),
+    )
     seeds, renamed = np.empty(count + 1, np.int64), np.empty(_LABELS, np.int64)
     following = _next_on_paths(support)
     found = 0

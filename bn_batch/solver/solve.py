@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bn_batch.compiled import Array, pack, unpack
+from bn_batch.compiled import Array, unpack
 from bn_batch.errors import InputError
 from bn_batch.graphs import strong_components, topological_order
 from bn_batch.options import Tuning
@@ -43,7 +43,9 @@ class Solver:
         self.may_use_dynamic = method == "auto"
         self.method = "dp" if self.may_use_dynamic else "scip"
         listed = problem.listed is not None
-        self.pool = Pool.complete(problem.count, problem.permitted_listed()) if listed else Pool(problem.count)
+        self.pool = (
+            Pool.complete(problem.count, problem.permitted_listed()) if listed else Pool(problem.count)
+        )
         self.incumbent = Incumbent(self.pool, status.stop, self._report_cost)
 
     def solve(self, start: Array | None, other_pricer: Search | None = None) -> Outcome:
@@ -76,7 +78,9 @@ class Solver:
             pool.add(problem.families(start))
         incumbent.try_order(topological_order(problem.required if start is None else start))
         if incumbent.network is None:
-            raise InputError("no acyclic network can be made from the parent sets that are listed and allowed")
+            raise InputError(
+                "no acyclic network can be made from the parent sets that are listed and allowed"
+            )
         if pool.open_children and self.tuning.start_size is not None:
             deepen(pool, problem, min(self.tuning.start_size, problem.max_parents), np.inf, status)
             self._add_best_unconstrained_sets()
@@ -103,10 +107,14 @@ class Solver:
     def _add_best_unconstrained_sets(self) -> None:
         prices = no_prices(self.problem.count)
         for child in self.pool.open_children:
-            query = query_for(self.problem, child)._replace(slack=0.0, budget=_LONG_LISTING / self.problem.count)
+            query = query_for(self.problem, child)._replace(
+                slack=0.0, budget=_LONG_LISTING / self.problem.count
+            )
             found = search(self.problem.scorer, query, prices, self.pool.capacity, self.status.stop)
             self.pool.add(found.families.take(found.families.costs.argmin(keepdims=True)))
-            self.pool.floors[child] = max(self.pool.floors[child], min(found.rest, found.families.costs.min()))
+            self.pool.floors[child] = max(
+                self.pool.floors[child], min(found.rest, found.families.costs.min())
+            )
 
     def _prove(self, other_pricer: Search | None) -> bool:
         problem, pool, incumbent, status = self.problem, self.pool, self.incumbent, self.status
@@ -133,8 +141,6 @@ class Solver:
         arrows = problem.allowed.copy()
         if certificate is not None and not pool.open_children:
             families = joined(certificate.within_gap(pool.families, ceiling), incumbent.network)
-            import os
-            if os.environ.get("V"): print("root", incumbent.cost - certificate.bound, len(families.costs), len(pool.families.costs), status.counters, __import__("time").process_time())
             if len(families.costs) <= self.tuning.listing_limit:
                 return self._solve_listed(families)
             arrows = arrows_of(joined(pool.families, root.columns), problem.count)
@@ -166,7 +172,9 @@ class Solver:
                 costs[place] = cost
                 self._report_cost(costs.sum())
 
-            part = Incumbent(Pool.complete(len(variables), _within(families, variables, count)), status.stop, report_cost)
+            part = Incumbent(
+                Pool.complete(len(variables), families.within(variables, count)), status.stop, report_cost
+            )
             part.try_order(part.order)
             proved = self._solve_component(part, self.cuts.restricted(variables), report_bound)
             orders[place] = variables[part.order]
@@ -190,11 +198,3 @@ class Solver:
             return True
         master = Master(families, arrows, part, pricing=False)
         return Run(master, cuts, part, None, self.tuning, self.status, report_bound).solve()
-
-
-def _within(families: Families, variables: Array, count: int) -> Families:
-    """The families of some variables, renumbered, without the parents from elsewhere."""
-    numbers = np.full(count, -1)
-    numbers[variables] = np.arange(len(variables))
-    families = families.take(numbers[families.children] >= 0)
-    return Families(numbers[families.children], pack(unpack(families.masks, count)[:, variables]), families.costs)

@@ -89,7 +89,11 @@ def network_score(table, parents, score, penalty=None):
 
 
 def subsets(names, most=None):
-    return [chosen for size in range((len(names) if most is None else most) + 1) for chosen in combinations(names, size)]
+    return [
+        chosen
+        for size in range((len(names) if most is None else most) + 1)
+        for chosen in combinations(names, size)
+    ]
 
 
 def best_of(names, score_of, require=(), forbid=(), max_parents=None):
@@ -120,7 +124,9 @@ def best_of(names, score_of, require=(), forbid=(), max_parents=None):
 
 
 def best_score(table, score, penalty=None, **limits):
-    return best_of(list(table), lambda child, parents: local_score(table, child, parents, score, penalty), **limits)
+    return best_of(
+        list(table), lambda child, parents: local_score(table, child, parents, score, penalty), **limits
+    )
 
 
 def is_acyclic(parents):

@@ -28,7 +28,9 @@ def assert_finite(result):
 @pytest.mark.parametrize("score", SCORES)
 def test_constant_columns_stand_alone(score, method):
     table = reference.random_table(1, score, 4, 200)
-    result = learn({"one": np.ones(200, int), **table, "tenth": np.full(200, 0.1)}, score=score, method=method)
+    result = learn(
+        {"one": np.ones(200, int), **table, "tenth": np.full(200, 0.1)}, score=score, method=method
+    )
     assert result.score == pytest.approx(reference.best_score(table, score))
     assert not {"one", "tenth"} & set().union(*edges(result))
     assert "one, tenth" in result.notes[0]
@@ -63,7 +65,9 @@ def test_strong_but_inexact_collinearity_gets_its_true_score():
     table = {"a": a + 1e6, "b": b * 1e-6, "near": a + 1e-3 * jitter}
     scaled = {"a": a, "b": b, "near": table["near"]}
     result = learn(table)
-    assert result.score == pytest.approx(reference.best_score(scaled, "bic-g") - 300 * math.log(1e-6), abs=1e-3)
+    assert result.score == pytest.approx(
+        reference.best_score(scaled, "bic-g") - 300 * math.log(1e-6), abs=1e-3
+    )
     assert not result.notes
 
 

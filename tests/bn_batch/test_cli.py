@@ -34,7 +34,12 @@ def collider(tmp_path):
 def test_json(collider):
     table, path = collider
     record = json.loads(run(path, "--format", "json"))
-    assert (record["status"], record["rows"], record["gap"], record["score_name"]) == ("optimal", 500, 0, "bic-g")
+    assert (record["status"], record["rows"], record["gap"], record["score_name"]) == (
+        "optimal",
+        500,
+        0,
+        "bic-g",
+    )
     assert record["score"] == record["bound"] == pytest.approx(reference.best_score(table, "bic-g"))
     assert record["equivalence_class"]["directed"] == [["a", "c"], ["b", "c"]]
     assert [set(edge) for edge in record["equivalence_class"]["undirected"]] == [{"d", "e"}]
@@ -58,8 +63,12 @@ def test_text_dot_and_model_string(collider):
 
 def test_options_reach_the_solver(collider):
     table, path = collider
-    options = "--score l0-sse --penalty 3 --max-parents 1 --rows 100 --method scip --start-size 0 --time-limit 500"
-    record = json.loads(run(path, *options.split(), "--forbid", "a", "c", "--ignore", "e", "--format", "json"))
+    options = (
+        "--score l0-sse --penalty 3 --max-parents 1 --rows 100 --method scip --start-size 0 --time-limit 500"
+    )
+    record = json.loads(
+        run(path, *options.split(), "--forbid", "a", "c", "--ignore", "e", "--format", "json")
+    )
     part = {name: table[name][:100] for name in "abcd"}
     expected = reference.best_score(part, "l0-sse", 3, max_parents=1, forbid=[("a", "c")])
     assert (record["score"], record["method"], record["rows"]) == (pytest.approx(expected), "scip", 100)
@@ -88,7 +97,9 @@ def test_pgmpy_reads_the_bif_and_agrees_on_score_and_parameters(tmp_path):
     parents = list(model.get_parents(child))
     assert len(parents) > 1
     for states, share in frame.groupby(parents)[child].value_counts(normalize=True).items():
-        assert model.get_cpds(child).get_value(**dict(zip([*parents, child], states, strict=True))) == pytest.approx(share)
+        assert model.get_cpds(child).get_value(
+            **dict(zip([*parents, child], states, strict=True))
+        ) == pytest.approx(share)
 
 
 def test_names_stay_text_in_every_format(tmp_path):
@@ -117,7 +128,10 @@ def test_local_scores_from_a_file(seed, method, tmp_path):
     }
     lines = ["7"]
     for child, listed in scores.items():
-        lines += [f"{child} {len(listed)}", *(f"{score} {len(key)} {' '.join(key)}" for key, score in listed.items())]
+        lines += [
+            f"{child} {len(listed)}",
+            *(f"{score} {len(key)} {' '.join(key)}" for key, score in listed.items()),
+        ]
     (tmp_path / "scores.jkl").write_text("\r\n".join(lines))
     require = [("b", "c")] * (seed % 2)
     options = ["--method", method, *["--require", "b", "c"] * (seed % 2), "--format", "json"]

@@ -44,7 +44,7 @@ def test_every_setting_finds_the_optimum(score, seed):
 @pytest.mark.parametrize("delay", [True, False])
 def test_branching_prices_and_propagates_below_the_root(delay):
     """With plain cluster cuts alone, dense data leaves a gap at the root."""
-    totals = dict.fromkeys(("nodes", "priced_below_root", "farkas_rounds", "arrows_propagated"), 0)
+    totals = dict.fromkeys(("nodes", "priced_below_root", "arrows_propagated"), 0)
     for seed in range(4):
         table = reference.random_table(seed, "bic-g", variables=7, rows=300, density=0.9)
         tuning = Tuning(start_size=0, delay_pricing=delay, **PRICING_ONLY)

@@ -87,8 +87,13 @@ def test_a_warm_start_saves_cuts_and_a_stale_one_is_harmless():
     table = reference.random_table(1, "bic", 16, 2200, density=0.2)
     earlier = learn({name: column[:2000] for name, column in table.items()}, method="scip")
     stored = json.loads(json.dumps(earlier.warm_start))
-    cold, warm = learn(table, method="scip"), learn(table, method="scip", start=earlier.parents, warm_start=stored)
+    cold, warm = (
+        learn(table, method="scip"),
+        learn(table, method="scip", start=earlier.parents, warm_start=stored),
+    )
     assert warm.score == pytest.approx(cold.score, abs=1e-5)
     assert warm.counters.cuts < cold.counters.cuts
     other = reference.random_table(2, "bic-g", 6, 200)
-    assert learn(other, method="scip", warm_start=stored).score == pytest.approx(reference.best_score(other, "bic-g"))
+    assert learn(other, method="scip", warm_start=stored).score == pytest.approx(
+        reference.best_score(other, "bic-g")
+    )

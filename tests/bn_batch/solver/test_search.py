@@ -46,18 +46,28 @@ def test_search_misses_no_useful_family(score, seed):
     names, required = list(table), (1,) * (seed % 2)
     problem = problem_for(table, score, [("v1", "v0")] * (seed % 2))
     costs = {
-        frozenset(parents + required): -reference.local_score(table, "v0", [names[p] for p in parents + required], score)
+        frozenset(parents + required): -reference.local_score(
+            table, "v0", [names[p] for p in parents + required], score
+        )
         for parents in reference.subsets(range(1 + len(required), 9))
     }
     useful = [one for one in costs if all(costs[one] < costs[other] - 1e-7 for other in costs if other < one)]
     cuts = random_cuts(random, 9, 12)
-    for weight, slack, budget in ((1.0, 0.0, np.inf), (1.0, 15.0, np.inf), (1.0, np.inf, np.inf), (0.0, 1.0, np.inf), (1.0, 0.0, 0.0)):
+    for weight, slack, budget in (
+        (1.0, 0.0, np.inf),
+        (1.0, 15.0, np.inf),
+        (1.0, np.inf, np.inf),
+        (0.0, 1.0, np.inf),
+        (1.0, 0.0, 0.0),
+    ):
         prices = Prices(weight, random.normal(0, 2, (9, 9)), cuts, random.exponential(5, len(cuts.ranks)))
         query = query_for(problem, 0)._replace(slack=slack, budget=budget)
         found = search(problem.scorer, query, prices, 1000, np.zeros(1, np.int64))
         sets = [frozenset(np.flatnonzero(row)) for row in unpack(found.families.masks, 9)]
         assert found.families.costs == pytest.approx([costs[parents] for parents in sets])
-        missed = [plain_value(0, parents, costs[parents], prices) for parents in useful if parents not in sets]
+        missed = [
+            plain_value(0, parents, costs[parents], prices) for parents in useful if parents not in sets
+        ]
         assert min(missed, default=np.inf) >= found.rest - 1e-7
         if budget:
             best = min(plain_value(0, parents, costs[parents], prices) for parents in sets)
