@@ -20,7 +20,7 @@ Program = Callable[[Stream, int], float]  # reads so many examples, and returns 
 
 def peer(python: str, name: str, stream: Stream, count: int) -> float:
     started = time.perf_counter()
-    command = [python, "-Wignore", PEERS, name, stream.bootstrap, stream.topic("examples"), str(count)]
+    command = [python, PEERS, name, stream.bootstrap, stream.topic("examples"), str(count)]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         assert process.stdout.readline() == b"done\n"
         process.kill()

@@ -17,7 +17,7 @@ def command(state: Path, format_: str, **options: Any) -> None:
     """Learn a Bayesian network from the journal, and store it. A running `serve` then publishes it."""
     import msgspec
 
-    from bn_batch.cli import _ProgressLine as ProgressLine
+    from bn_batch.cli import ProgressLine
     from bn_batch.formats import render
     from stream_acq.service.networks import NetworkOptions, run_network
 

@@ -71,7 +71,7 @@ def network_settings(prefix: str) -> Decorator:
 
     return _together(
         field("time-limit", type=click.FloatRange(0, 1e6, min_open=True), help="Seconds. [default: 60]"),
-        field("examples", type=click.IntRange(2), help="Use the latest so many. [default: 1000000]"),
+        field("examples", type=click.IntRange(2), help="Use only the latest so many. [default: all]"),
         field("label", is_flag=True, help="Use non-solutions too, with the label as a node."),
         field("score", type=click.Choice(SCORES), help="[default: by the variables' types]"),
         field("method", type=click.Choice(METHODS), help="[default: auto]"),

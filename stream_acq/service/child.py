@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -16,6 +17,8 @@ from stream_acq.service.errors import RunError
 def main(job: str, folder: str, options: str = "{}") -> None:
     # Before the heavy imports, and before any thread starts: threads inherit the priority.
     os.nice(10)
+    with suppress(OSError):  # if memory runs out, Linux should end this process and not the service
+        Path("/proc/self/oom_score_adj").write_text("1000")
     threading.Thread(target=_end_with_parent, args=(os.getppid(),), daemon=True).start()
     logging.basicConfig(format=f"{job}: %(message)s")
     try:

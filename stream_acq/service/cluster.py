@@ -50,6 +50,13 @@ _failures = _ConnectionFailures()
 logging.getLogger("kafka.net.manager").addHandler(_failures)
 
 
+class _Producer(KafkaProducer):
+    def close(self, timeout: float | None = None, null_logger: bool = False) -> None:
+        # Closing starts with a flush. If that failed, the network thread would be left spinning for ever.
+        self.flush = lambda timeout=None: None
+        super().close(0, null_logger)
+
+
 class Cluster:
     """Where Kafka is and how to connect. Setting `stopping` cuts every wait short."""
 
@@ -88,7 +95,7 @@ class Cluster:
         return self._client(KafkaConsumer, fixed | settings)
 
     def producer(self, **settings: Any) -> Any:
-        return self._client(KafkaProducer, {"acks": "all", "max_request_size": MAX_OUTPUT_BYTES} | settings)
+        return self._client(_Producer, {"acks": "all", "max_request_size": MAX_OUTPUT_BYTES} | settings)
 
     def _client(self, kind: type, settings: dict[str, Any]) -> Any:
         plain = {"metrics_enabled": False, "allow_auto_create_topics": False}
@@ -112,15 +119,17 @@ class Cluster:
         self._reached = True
         return outcome.result()
 
+    def close(self, client: Any) -> None:
+        """Whatever the client has not sent is dropped."""
+        with suppress(Outage, KafkaError):
+            self.patiently(client.close, _GRACE)
+
     @contextmanager
     def closing(self, client: Any) -> Iterator[Any]:
-        """Whatever the client has not sent by the end is dropped."""
         try:
             yield client
         finally:
-            options = {"timeout": 0} if isinstance(client, KafkaProducer) else {}
-            with suppress(Outage, KafkaError):
-                self.patiently(lambda: client.close(**options), _GRACE)
+            self.close(client)
 
     def patiently(self, call: Callable[[], T], seconds: float = PATIENCE) -> T:
         """The call's result, or `Outage`. After an outage its client may be stuck, and must be discarded."""

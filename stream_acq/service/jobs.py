@@ -11,7 +11,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 
 import msgspec
@@ -85,10 +85,8 @@ class _Job(ABC):
         self._started_at = time.monotonic()
         self._metrics.runs[self.name] += 1
         command = [sys.executable, "-P", "-m", "stream_acq.service.child", self.name, str(self._folder)]
-        # In a session of its own, so that Ctrl-C reaches only the service.
-        with subprocess.Popen(
-            [*command, *arguments], stdout=subprocess.PIPE, start_new_session=True
-        ) as child:
+        # In a process group of its own, so that Ctrl-C reaches only the service.
+        with subprocess.Popen([*command, *arguments], stdout=subprocess.PIPE, process_group=0) as child:
             while True:
                 try:
                     output, _ = child.communicate(timeout=_LOOK_EVERY)
@@ -152,8 +150,8 @@ class _NetworkJob(_Job):
         if stored == self._stored:
             return
         if network := read_network(self._folder):
-            value, inspector = msgspec.json.encode(network), Inspector(self._cluster)
-            with self._cluster.closing(inspector.consumer):
+            value = msgspec.json.encode(network)
+            with closing(Inspector(self._cluster)) as inspector:
                 latest = inspector.last_value(TopicPartition(self._topics.networks, 0))
             if value != latest:
                 self._send(self._topics.networks, value)

@@ -178,8 +178,6 @@ class Journal:
                     break
             entries.close()
         if not labels:
-            if after.entry < self.start().entry:
-                raise RunError(f"retention removed examples from {self.path} as they were read: try again")
             raise self.damaged(f"entry {after.entry + 1} is missing")
         rows = np.concatenate(cells, dtype=dtype, casting="unsafe").reshape(-1, width)
         return Batch(rows, np.frombuffer(bytearray().join(labels), bool), letters, position=after)

@@ -18,7 +18,7 @@ class DeadLetter(msgspec.Struct, kw_only=True, omit_defaults=True):
     content_type: str | None = None
     value: str | None = None
     value_base64: bytes | None = None
-    value_omitted: bool = False  # too large for the dead-letter topic: read it at its origin
+    value_omitted: bool = False  # too large, or unreadable: it is still at its origin
 
 
 class Checkpoint(msgspec.Struct, kw_only=True, frozen=True):

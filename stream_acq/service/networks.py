@@ -14,17 +14,18 @@ from bn_batch.errors import InputError
 from bn_batch.options import FEW_VALUES
 from stream_acq.problem import Problem
 from stream_acq.problem.checks import LABEL
+from stream_acq.service.journal import Position
 from stream_acq.service.messages import ArcChanges, NetworkRecord
 from stream_acq.service.state import State
 from stream_acq.service.storage import lock, replacing
 
-NETWORK = "network.json"
+NETWORK, STATISTICS = "network.json", "statistics.npz"
 log = logging.getLogger(__name__)
 
 
 class NetworkOptions(msgspec.Struct, frozen=True, kw_only=True):
     time_limit: float = 60
-    examples: int = 1_000_000  # the latest so many
+    examples: int | None = None  # use only the latest so many
     label: bool = False  # use non-solutions too, with the label as a node
     score: str | None = None
     method: str = "auto"
@@ -51,9 +52,11 @@ def run_network(
 ) -> tuple[NetworkRecord, "bn_batch.Result"]:
     """Learn a network, starting from the stored one, and store it. Safe while `serve` runs."""
     options = options or NetworkOptions()
-    with State(state_dir) as state:
-        statistics, end, folder = _statistics(state, options), state.journal.end, state.folder
+    with State(state_dir) as state:  # before the lock, whose file would make a folder of a mistyped name
+        folder = state.folder
     with lock(folder / "network.lock"):
+        with State(folder) as state:
+            statistics, end = _statistics(state, options), state.journal.end
         previous = _read(folder)
         before = previous.network.parents if previous else {}
         result = bn_batch.learn(
@@ -76,18 +79,44 @@ def run_network(
 
 
 def _statistics(state: State, options: NetworkOptions) -> "bn_batch.Statistics":
-    statistics = _blank_statistics(state.problem, options.label)
-    start = state.journal.before_latest(options.examples)
-    surplus = state.journal.end.examples - start.examples - options.examples
+    if options.examples:
+        statistics = _blank_statistics(state.problem, options.label)
+        start = state.journal.before_latest(options.examples)
+        surplus = state.journal.end.examples - start.examples - options.examples
+    else:
+        (statistics, start), surplus = _accumulated(state, options.label), 0
     for batch in state.batches(start):
         rows, labels = batch.rows[max(0, surplus) :], batch.labels[max(0, surplus) :]
         surplus -= len(batch.labels)
         statistics.add(np.column_stack([rows, labels]) if options.label else rows[labels])
+    if not options.examples and start != state.journal.end:
+        statistics.save(state.folder / STATISTICS, [state.manifest.id, options.label, state.journal.end])
     needed = max(2, int(np.count_nonzero(~statistics.discrete)) + 1)
     if statistics.rows < needed:
         kind = "examples" if options.label else "solutions"
         raise TooFewExamples(f"a network needs {needed} {kind}, and {state.folder} has {statistics.rows}")
     return statistics
+
+
+def _accumulated(state: State, with_label: bool) -> tuple["bn_batch.Statistics", Position]:
+    """What earlier runs have counted and how far they read, if the journal goes on from there."""
+    journal, start = state.journal, state.journal.start()
+    if (state.folder / STATISTICS).exists():
+        try:
+            statistics = bn_batch.Statistics.load(state.folder / STATISTICS)
+        except InputError as error:
+            log.warning("%s: counting the journal again", error)
+        else:
+            *purpose, reached = statistics.note
+            position = Position(*reached)
+            if purpose == [state.manifest.id, with_label]:
+                if journal.at(position.entry) == position:
+                    return statistics, position
+                if position.entry < start.entry:
+                    missed = start.examples - position.examples
+                    log.warning("Retention removed %d examples before a network run counted them.", missed)
+                    return statistics, start
+    return _blank_statistics(state.problem, with_label), start
 
 
 def _blank_statistics(problem: Problem, with_label: bool) -> "bn_batch.Statistics":

@@ -1,4 +1,4 @@
-"""Rows as the journal stores them. Small values take fewer bits, which saves disk and the time to write it."""
+"""Rows as the journal stores them. Small values take fewer bits, which saves disk and time."""
 
 import numpy as np
 

@@ -20,6 +20,7 @@ from stream_acq.service.topics import Topics
 HEARTBEAT_SECONDS = 5.0
 _RECORDS_AT_ONCE = 10_000  # keeps a transaction far from its time limit, and bounds memory
 _RECORD_OVERHEAD = 1024
+_TRANSACTION_SECONDS = 8.0  # the client can lose a request when its broker restarts, and then waits for ever
 _encode = msgspec.json.Encoder().encode
 
 
@@ -29,23 +30,26 @@ class Publisher:
     checkpoint: Checkpoint
 
     def __init__(
-        self, cluster: Cluster, topics: Topics, state: State, metrics: Metrics, letter_limit: int
+        self, cluster: Cluster, topics: Topics, state: State, metrics: Metrics, limits: dict[str, int]
     ) -> None:
         self._cluster, self._topics, self._state, self._metrics = cluster, topics, state, metrics
-        self._letter_limit = letter_limit - _RECORD_OVERHEAD
+        self._letter_limit = limits[topics.dead_letters] - _RECORD_OVERHEAD
         self._shard = state.manifest.shard[0]
         self._name = f"stream-acq.{topics.events}.{self._shard}"
         self._beat_at = time.monotonic()
-        self.producer = cluster.producer(
+        self._producer = cluster.producer(
             transactional_id=self._name,
-            batch_size=1 << 17,
+            batch_size=min(1 << 17, self._letter_limit, limits[topics.events] - _RECORD_OVERHEAD),
             # The client sleeps this long when a transaction starts before the last one's markers are written.
             retry_backoff_ms=2,
         )
 
+    def close(self) -> None:
+        self._cluster.close(self._producer)
+
     def fence(self) -> None:
         """Shut out any other instance of the shard, and settle the transaction that it left open."""
-        self._cluster.patiently(self.producer.init_transactions)
+        self._cluster.patiently(self._producer.init_transactions)
 
     def claim(self, checkpoint: Checkpoint) -> None:
         self._commit(checkpoint)
@@ -99,7 +103,7 @@ class Publisher:
         letters: Sequence[DeadLetter] = (),
         offsets: dict[TopicPartition, Any] | None = None,
     ) -> None:
-        topics, producer = self._topics, self.producer
+        topics, producer = self._topics, self._producer
 
         def transact() -> None:
             producer.begin_transaction()
@@ -115,7 +119,7 @@ class Publisher:
             producer.commit_transaction()
 
         self._state.journal.make_durable()
-        self._cluster.patiently(transact)
+        self._cluster.patiently(transact, _TRANSACTION_SECONDS)
         self.checkpoint = checkpoint
         self._metrics.committed()
 

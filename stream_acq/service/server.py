@@ -1,14 +1,13 @@
 """`serve`: the loop between two topics, connected again after every outage."""
 
-import ctypes
-import gc
 import logging
-import platform
 import signal
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
@@ -25,6 +24,7 @@ from stream_acq.service.errors import Outage
 from stream_acq.service.jobs import Schedule, running_jobs
 from stream_acq.service.journal import Batch
 from stream_acq.service.loop import Loop
+from stream_acq.service.memory import tune_memory
 from stream_acq.service.metrics import Metrics
 from stream_acq.service.publisher import Publisher
 from stream_acq.service.source import Source
@@ -32,7 +32,6 @@ from stream_acq.service.state import State
 from stream_acq.service.topics import Inspector, Topics, ensure_topics
 
 _RETRY_SECONDS = 1.0
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 log = logging.getLogger(__name__)
 
 
@@ -65,20 +64,10 @@ def serve(problem: Problem, cluster: Cluster, topics: Topics, settings: Settings
                 log.info("Compiling the kernels. This happens once.")
             engine.warm_up()
             del engine
-            _tune_memory()
+            tune_memory()
             with running_jobs(cluster, topics, state, metrics, settings.schedule):
                 _Server(cluster, topics, state, metrics, settings).run()
     log.info("Stopped.")
-
-
-def _tune_memory() -> None:
-    # A poll makes thousands of short-lived objects, and each collection would walk numba's heap.
-    gc.freeze()
-    gc.set_threshold(100_000)
-    # glibc would give each poll's buffers back to the system, and fault them in again for the next.
-    if platform.libc_ver()[0] == "glibc":
-        for parameter, size in ((_M_MMAP_THRESHOLD, 16 << 20), (_M_TRIM_THRESHOLD, 64 << 20)):
-            ctypes.CDLL(None).mallopt(parameter, size)
 
 
 class _Server:
@@ -103,7 +92,7 @@ class _Server:
                 # The last commit may or may not have happened, so all is loaded again.
                 log.warning("Kafka at %s: %s. Connecting again.", self._cluster.bootstrap, error)
                 self._metrics.kafka_failures += 1
-                self._cluster.stopping.wait(_RETRY_SECONDS)
+                time.sleep(_RETRY_SECONDS)
 
     def _waiting(self, cause: object) -> None:
         log.warning("Waiting for Kafka at %s: %s", self._cluster.bootstrap, cause)
@@ -113,11 +102,11 @@ class _Server:
         cluster, topics, state, settings = self._cluster, self._topics, self._state, self._settings
         limits = ensure_topics(cluster, topics.needed(settings.shard[1]), self._waiting)
         inspector = Inspector(cluster)
-        clients.enter_context(cluster.closing(inspector.consumer))
-        publisher = Publisher(cluster, topics, state, self._metrics, limits[topics.dead_letters])
-        clients.enter_context(cluster.closing(publisher.producer))
+        clients.enter_context(closing(inspector))
+        publisher = Publisher(cluster, topics, state, self._metrics, limits)
+        clients.enter_context(closing(publisher))
         source = Source(cluster, inspector, topics.examples, state)
-        clients.enter_context(cluster.closing(source.consumer))
+        clients.enter_context(closing(source))
 
         # Asked before fencing, so that a wrong folder cannot stop a healthy instance; and again after it.
         starting_point(state, inspector, topics, self._owner, self._claimed)
@@ -145,11 +134,11 @@ class _Server:
             if stopping.is_set():
                 return
             yield batch
-        batch = source.open(self._settings.start, self._settings.accept_gap)
+        opening = source.open(self._settings.start, self._settings.accept_gap)
         replayed = state.journal.end.examples - start.examples
         log.info("Ready at example %d, after replaying %d.", loop.learning.engine.examples, replayed)
         trimmed = None
-        while True:
+        for batch in chain([opening], iter(source.poll, None)):
             # An empty poll adds no entry, but still drives heartbeats and snapshots.
             yield batch if batch.cursors else batch._replace(position=state.journal.end)
             metrics.connected, metrics.lag = True, source.lag
@@ -158,6 +147,4 @@ class _Server:
             needed = min(loop.saved.entry, publisher.checkpoint.entry)
             if self._settings.retain_examples is not None and needed != trimmed:
                 retained = state.journal.before_latest(self._settings.retain_examples)
-                state.journal.drop_before(min(needed, retained.entry))
-                trimmed = needed
-            batch = source.poll()
+                trimmed = needed if state.trim(min(needed, retained.entry)) else None

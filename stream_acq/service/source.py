@@ -3,11 +3,12 @@
 import logging
 import time
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 import msgspec
 from kafka import TopicPartition
+from kafka.errors import CorruptRecordError
 
 from bn_batch.errors import InputError
 from stream_acq.examples.records import RecordDecoder
@@ -21,6 +22,7 @@ from stream_acq.service.topics import Inspector
 PARTITION_CHECK_SECONDS = 3.0
 # A topic cannot be deleted, made again and refilled without a pause in the records.
 _SUSPICIOUS_PAUSE = 0.1
+_LONGEST_REASON = 2000
 log = logging.getLogger(__name__)
 
 
@@ -31,10 +33,11 @@ class Source:
         self._cluster, self._inspector, self._topic, self._state = cluster, inspector, topic, state
         self._decoder = RecordDecoder(state.problem)
         self._cursors = state.journal.cursors()
+        self._keeps_letters = state.manifest.shard[0] == 0
         self._partitions: list[TopicPartition] = []
         self._checked_at = self._received_at = self._located_at = time.monotonic()
         self.lag = 0
-        self.consumer = cluster.consumer(
+        self._consumer = cluster.consumer(
             max_poll_records=20_000,
             max_partition_fetch_bytes=2 << 20,
             fetch_max_bytes=4 << 20,
@@ -51,14 +54,21 @@ class Source:
             moved = {partition: Cursor(0) for partition in spans if partition not in self._cursors}
             moved |= self._jumps(self._cursors | moved, spans, accepted_gap)
         self._cursors |= moved
+        letters = [
+            letter for where in partitions for letter in self._pass_unreadable(where, spans[where.partition])
+        ]
+        moved |= {letter.partition: self._cursors[letter.partition] for letter in letters}
         self._follow(partitions)
-        return self._batch([], moved)
+        return self._batch([], moved)._replace(dead_letters=letters if self._keeps_letters else [])
+
+    def close(self) -> None:
+        self._cluster.close(self._consumer)
 
     def poll(self) -> Batch:
         """Whatever has arrived, at once; or, after a short wait, nothing."""
         if time.monotonic() - self._checked_at > PARTITION_CHECK_SECONDS:
             self._follow(self._current_partitions())
-        polled = self.consumer.poll(timeout_ms=200)
+        polled = self._consumer.poll(timeout_ms=200)
         now = time.monotonic()
         if polled:
             if now - self._received_at > _SUSPICIOUS_PAUSE and not self._same_topic(polled):
@@ -73,29 +83,41 @@ class Source:
             moved |= self._past_markers()
             self._cursors |= moved
             self._located_at = now
-        ends = [(self.consumer.highwater(where), where.partition) for where in self._partitions]
+        ends = [(self._consumer.highwater(where), where.partition) for where in self._partitions]
         self.lag = sum(max(0, end - self._cursors[p].next) for end, p in ends if end is not None)
         return self._batch([record for records in polled.values() for record in records], moved)
 
     def _batch(self, records: list[Any], moved: dict[int, Cursor]) -> Batch:
         types = [_content_type(record.headers) if record.headers else None for record in records]
         decoded = self._decoder.decode([record.value for record in records], types if any(types) else None)
-        errors = decoded.errors if self._state.manifest.shard[0] == 0 else []
+        errors = decoded.errors if self._keeps_letters else []
         letters = [_dead_letter(records[place], types[place], reason) for place, reason in errors]
         produced = records[0].timestamp / 1000 if records else None
         return Batch(decoded.rows, decoded.labels, letters, moved, produced=produced)
+
+    def _pass_unreadable(self, where: TopicPartition, span: range) -> Iterator[DeadLetter]:
+        """A record that broke the client ends a session. If it does so again, it is a dead letter."""
+        while (cursor := self._cursors[where.partition]).next in span:
+            try:
+                self._inspector.record_at(where, cursor.next)
+                return
+            except CorruptRecordError as error:
+                self._cursors[where.partition] = Cursor(cursor.next + 1)
+                reason = f"the Kafka client cannot read this record, or one before it in its batch: {error}"
+                origin = where._asdict() | {"offset": cursor.next, "timestamp": -1}
+                yield DeadLetter(**origin, reason=reason[:_LONGEST_REASON], value_omitted=True)
 
     def _past_markers(self) -> dict[int, Cursor]:
         """Transaction markers and aborted records take offsets too."""
         moved = {}
         for where in self._partitions:
-            cursor, position = self._cursors[where.partition], self.consumer.position(where, timeout_ms=0)
+            cursor, position = self._cursors[where.partition], self._consumer.position(where, timeout_ms=0)
             if position is not None and position > cursor.next:
                 moved[where.partition] = cursor._replace(next=position)
         return moved
 
     def _current_partitions(self) -> list[TopicPartition]:
-        numbers = self._cluster.patiently(lambda: self.consumer.partitions_for_topic(self._topic))
+        numbers = self._cluster.patiently(lambda: self._consumer.partitions_for_topic(self._topic))
         self._checked_at = time.monotonic()
         if not numbers:
             raise Outage(f"{self._topic} is gone")
@@ -104,9 +126,9 @@ class Source:
     def _follow(self, partitions: list[TopicPartition]) -> None:
         if added := [where for where in partitions if where not in self._partitions]:
             self._partitions += added
-            self.consumer.assign(self._partitions)
+            self._consumer.assign(self._partitions)
             for where in added:
-                self.consumer.seek(where, self._cursors.setdefault(where.partition, Cursor(0)).next)
+                self._consumer.seek(where, self._cursors.setdefault(where.partition, Cursor(0)).next)
             log.info("Reading %d partition(s) of %s.", len(self._partitions), self._topic)
 
     def _same_topic(self, partitions: Iterable[TopicPartition]) -> bool:
@@ -163,7 +185,7 @@ def _dead_letter(record: Any, content_type: str | None, reason: str) -> DeadLett
         partition=record.partition,
         offset=record.offset,
         timestamp=record.timestamp,
-        reason=reason[:2000].encode(errors="replace").decode(),
+        reason=reason[:_LONGEST_REASON].encode(errors="replace").decode(),
         content_type=content_type,
     )
     if record.value is not None:

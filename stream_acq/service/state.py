@@ -1,6 +1,8 @@
 """The state folder: a manifest, the journal and the latest snapshot."""
 
+import fcntl
 import logging
+import os
 import uuid
 import zipfile
 import zlib
@@ -76,10 +78,15 @@ class State:
                 stack.enter_context(lock(folder / "lock", refusal))
             if not (folder / JOURNAL).exists() and not new:
                 raise InputError(f"{folder} is not a state folder: `serve` and `learn --state` make one")
+            # Readers share a lock on the folder itself, which holds retention back.
+            self._handle = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, self._handle)
+            if not new:
+                fcntl.flock(self._handle, fcntl.LOCK_SH)
             self.journal = Journal(folder / JOURNAL, writable=new is not None)
             stack.callback(self.journal.close)
             stored = self.journal.note("manifest")
-            if stored is None and new and not (folder / SNAPSHOT).exists():
+            if stored is None and new and not self.journal.end.entry and not (folder / SNAPSHOT).exists():
                 self.adopt(new)
             else:
                 try:
@@ -128,6 +135,16 @@ class State:
     def batches(self, after: Position | None = None) -> Iterator[Batch]:
         """The journal after a position; by default, all that it holds."""
         return self.journal.read(after or self.journal.start(), self.problem.dtype, len(self.problem.cells))
+
+    def trim(self, entry: int) -> bool:
+        """Drop the journal before an entry, unless another process is reading the folder."""
+        try:
+            fcntl.flock(self._handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        self.journal.drop_before(entry)
+        fcntl.flock(self._handle, fcntl.LOCK_UN)
+        return True
 
     def resume(self, published: tuple[int, int] | None = None) -> Learning:
         """The snapshot, or else the epoch's start. The caller replays `batches(learning.position)`.

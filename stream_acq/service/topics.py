@@ -110,23 +110,26 @@ class Inspector:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self.consumer = cluster.consumer(fetch_max_wait_ms=5, max_partition_fetch_bytes=65536)
+        self._consumer = cluster.consumer(fetch_max_wait_ms=5, max_partition_fetch_bytes=65536)
+
+    def close(self) -> None:
+        self._cluster.close(self._consumer)
 
     def spans(self, partitions: list[TopicPartition]) -> dict[int, range]:
         """The offsets that each partition holds."""
-        starts = self._cluster.patiently(lambda: self.consumer.beginning_offsets(partitions))
-        ends = self._cluster.patiently(lambda: self.consumer.end_offsets(partitions))
+        starts = self._cluster.patiently(lambda: self._consumer.beginning_offsets(partitions))
+        ends = self._cluster.patiently(lambda: self._consumer.end_offsets(partitions))
         return {where.partition: range(starts[where], ends[where]) for where in partitions}
 
     def records(self, where: TopicPartition, offsets: range) -> Iterator[Any]:
-        self.consumer.assign([where])
-        self.consumer.seek(where, offsets.start)
+        self._consumer.assign([where])
+        self._consumer.seek(where, offsets.start)
         deadline = time.monotonic() + PATIENCE
-        while self.consumer.position(where, timeout_ms=1000) < offsets.stop:
+        while self._consumer.position(where, timeout_ms=1000) < offsets.stop:
             if time.monotonic() > deadline or self._cluster.stopping.is_set():
                 raise Outage(f"cannot read {where.topic}")
             # A short wait: a stretch of transaction markers moves the position but returns nothing.
-            polled = self.consumer.poll(timeout_ms=10, max_records=len(offsets))
+            polled = self._consumer.poll(timeout_ms=10, max_records=len(offsets))
             yield from (record for record in polled.get(where, ()) if record.offset in offsets)
 
     def record_at(self, where: TopicPartition, offset: int) -> Any:

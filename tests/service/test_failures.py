@@ -4,6 +4,7 @@ import re
 import resource
 import shutil
 import signal
+import time
 
 import pytest
 from kafka import TopicPartition
@@ -174,19 +175,23 @@ def test_added_partitions_are_read_from_their_start(stream):
     stream.assert_events_are_the_journals()
 
 
-def test_an_outage_is_waited_out_and_does_not_hold_up_sigterm(broker, tmp_path, unique_name):
+def test_an_outage_is_waited_out_without_leaks_and_does_not_hold_up_sigterm(broker, tmp_path, unique_name):
     with Stream(broker.address, tmp_path, unique_name) as stream:
         stream.send_latin(300)
-        first = stream.serve().counted(300)
+        service = stream.serve().counted(300)
+        files = service.metric("process_open_fds")
+        other = stream.serve("--events-topic", stream.topic("other"), state=tmp_path / "other").counted(300)
         broker("stop")
         try:
-            first.until(lambda: first.get("/readyz")[0] == 503, "the loss of readiness")
-            assert first.get("/healthz")[0] == 200
-            first.stop()
-            second = stream.serve()
-            second.until(lambda: "Waiting for Kafka" in second.log, "a warning")
+            other.stop()
+            service.until(lambda: "Waiting for Kafka" in service.log, "a warning")
+            assert (service.get("/readyz")[0], service.get("/healthz")[0]) == (503, 200)
         finally:
             broker("start")
         stream.send_latin(500, seed=1)
-        second.counted(800)
+        service.counted(800)
         stream.assert_events_are_the_journals()
+        service.until(lambda: service.metric("process_open_fds") < files + 10, "sockets to close")
+        busy = service.metric("process_cpu_seconds_total")
+        time.sleep(2)
+        assert service.metric("process_cpu_seconds_total") - busy < 0.5, "a discarded client is still running"

@@ -10,6 +10,7 @@ from stream_acq import Producer
 from stream_acq.problem import problem_from_dict
 from stream_acq.service.loop import learn_batches
 from stream_acq.service.networks import NetworkOptions, TooFewExamples, read_network, run_network
+from stream_acq.service.state import State
 from tests.service.harness import COUNTS, run
 
 PROBLEM = """
@@ -89,6 +90,20 @@ def test_the_command_runs_beside_the_service_which_publishes_its_network_once(st
     service.until(lambda: service.metric("bn_batch_rows") == 500, "the stored network's metrics")
     assert stream.read("networks") == [printed]
     assert "x[1]" in run("network", "--state", stream.state).stdout
+
+
+def test_a_run_reads_only_what_is_new_and_finds_what_a_fresh_one_does(tmp_path):
+    problem = problem_from_dict({"name": "p", "variables": {"x": {"shape": [5], "domain": [0, 2]}}})
+    for seed in range(3):
+        for folder in ("kept", "fresh"):
+            batch = copies(400, (seed, 4), seed=seed), np.ones(400, bool)
+            learn_batches(problem, [batch], state=tmp_path / folder, on_events=lambda events: None)
+        network, _ = run_network(tmp_path / "kept")
+        with State.for_learning(tmp_path / "kept", problem) as state:
+            state.trim(state.journal.end.entry)
+    assert (network.rows, network.score) == (1200, pytest.approx(run_network(tmp_path / "fresh")[0].score))
+    (tmp_path / "fresh" / "statistics.npz").write_bytes(b"torn")
+    assert run_network(tmp_path / "fresh")[0].rows == 1200
 
 
 def test_which_examples_are_used(tmp_path):

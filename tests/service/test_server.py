@@ -7,6 +7,7 @@ import numpy as np
 from kafka import KafkaProducer, TopicPartition
 from kafka.admin import ConfigResource
 
+from stream_acq import Producer
 from stream_acq.generators import benchmark
 from stream_acq.sequential.engine import Engine
 from stream_acq.service.state import read_examples
@@ -92,6 +93,35 @@ def test_bad_records_become_dead_letters_that_can_be_corrected_and_sent_again(st
     (tmp_path / "fixed.jsonl").write_text(json.loads(shown[1])["value"].replace("300", "3"))
     run("send", tmp_path / "fixed.jsonl", *stream.kafka)
     service.counted(4)
+
+
+def test_a_record_that_the_client_cannot_parse_does_not_block_the_stream(stream):
+    class NotUtf8(str):
+        def encode(self, *_):
+            return b"\xff"
+
+    records, topic = as_records(*latin_examples(3)), stream.topic("examples")
+    with KafkaProducer(bootstrap_servers=stream.bootstrap, linger_ms=1000) as producer:
+        for record, name in zip(records, ("a", NotUtf8("b"), "c"), strict=True):
+            producer.send(topic, record, headers=[(name, b"")])
+    stream.send_latin(10)
+    stream.serve().counted(11)
+    letters = until(lambda: stream.read("dead-letters"), "dead letters")
+    assert [(letter["offset"], letter["value_omitted"]) for letter in letters] == [(1, True), (2, True)]
+
+
+def test_memory_at_ten_million_examples_is_that_at_one_million(stream):
+    stream.define(LATIN)
+    rows, labels = latin_examples(100_000)
+    service, resident = stream.serve("--retain-examples", 0).ready(), []
+    with Producer(stream.problem, stream.bootstrap) as producer:
+        for sent in range(100_000, 10_000_001, 100_000):
+            producer.send_many(rows, labels)
+            if sent in (1_000_000, 10_000_000):
+                producer.flush()
+                resident.append(service.counted(sent).metric("process_resident_memory_bytes"))
+    stream.delete("examples")
+    assert resident[1] < 1.1 * resident[0]
 
 
 def test_aborted_examples_are_not_counted_and_markers_are_not_lag(stream):

@@ -84,6 +84,15 @@ def test_reading_starts_from_the_snapshot(tmp_path):
     assert read_engine(tmp_path).findings().constraints == expected()
 
 
+def test_retention_waits_for_readers(tmp_path):
+    learn(tmp_path, pieces())
+    with State.for_learning(tmp_path, problem()) as writer:
+        with State(tmp_path):
+            assert not writer.trim(10)
+        assert writer.trim(10)
+        assert sum(len(labels) for _, labels in read_examples(tmp_path)) == 500
+
+
 def test_a_snapshot_of_another_layout_loses_nothing(tmp_path):
     learn(tmp_path, pieces())
     change_snapshots_layout(tmp_path)
