@@ -118,7 +118,9 @@ def _usual_width(rows: list[_Row]) -> int:
 def _agreement(rows: list[_Row]) -> float:
     """How many rows split alike. A separator that splits nothing counts for half a row."""
     width = _usual_width(rows)
-    return sum(len(row.cells) == width for row in rows if row.filled) if width > 1 else width / 2
+    # A first line that stands apart may be a title, with commas of its own.
+    title = len(rows) > 3 and not rows[1].filled and len(rows[0].cells) == width
+    return sum(len(row.cells) == width for row in rows if row.filled) - title if width > 1 else width / 2
 
 
 def _first_table_row(source: Source, rows: list[_Row], width: int) -> int:
@@ -164,10 +166,10 @@ def _is_value(cell: str) -> bool:
 
 
 def _data_cells(top: _Row, body: list[_Row]) -> list[bool]:
-    """For each filled cell of a row, whether it is a value or turns up again in its column."""
+    """For each filled cell of a row, whether it is a value, or a word that recurs in its column."""
     others = [row.cells for row in body if row.cells != top.cells]
     return [
-        _is_value(cell) or any(cells[place] == cell for cells in others)
+        _is_value(cell) or (len(cell) > 1 and any(cells[place] == cell for cells in others))
         for place, cell in enumerate(top.cells)
         if cell
     ]

@@ -37,7 +37,7 @@ def quick_kernels() -> Iterator[None]:
 
     usual = caching.Cache.load_overload
     if numba.version_info.short in _CHECKED_NUMBA:
-        caching.Cache.load_overload = _load_without_compiler  # type: ignore[method-assign,assignment]
+        caching.Cache.load_overload = _load_without_compiler  # type: ignore[method-assign]
     try:
         with event.install_listener("numba:compile", Announcer()):
             yield

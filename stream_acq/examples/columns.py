@@ -91,9 +91,9 @@ def cell_columns(problem: Problem, names: Sequence[str], free: Iterable[int]) ->
         )
     for name in spare:
         stem = name.rpartition("[")[0]
-        if stem in problem.columns and (shape := problem.columns[stem].shape):
+        if stem in problem.columns and (shape := list(problem.columns[stem].shape)):
             raise InputError(
-                f"the column {name} lies outside the shape {list(shape)}; correct the shape or ignore it"
+                f"the column {name} lies outside the shape {shape}; correct the shape or ignore it"
             )
     return np.array(columns)
 

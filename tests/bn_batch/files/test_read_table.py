@@ -100,6 +100,10 @@ def test_numbered_categories_and_genotypes_stay_categories(read):
     }
 
 
+def test_letters_may_be_both_names_and_categories(read):
+    assert read("A,B\nA,A\nB,B\n").column_names == ["A", "B"]
+
+
 def test_only_empty_cells_are_null(read):
     assert read("a,b\n1,\n,None\n").to_pydict() == {"a": [1, None], "b": [None, "None"]}
 
