@@ -25,7 +25,7 @@ from stream_acq.sequential.reporting import constraints_of
 from stream_acq.sequential.rule import Arrays, Progress, SequentialRule
 from stream_acq.sequential.screen import Screen
 from stream_acq.sequential.shard import Shard
-from stream_acq.sequential.stored import Stored
+from stream_acq.sequential.stored import Block, Stored
 from stream_acq.sequential.threads import default_threads
 
 SUMMARISED_ABOVE = 100_000
@@ -129,12 +129,10 @@ class Engine:
         paused = self.examples == pause
         found: list[np.ndarray] = []
         if isinstance(candidates, Stored):
-            found, rejections = candidates.advance(
-                rows, labels, counted, before, rule.lines, not self._summarised
-            )
+            block = Block(rows, labels, counted, *before)
+            found, rejections = candidates.advance(block, rule.lines, not self._summarised)
             self._count_rejections(rejections)
-            for table in found:
-                rule.notice(table, labels, before)
+            rule.follow_up(candidates, block, found)
         else:
             candidates.add(rows[counted], labels[counted])
             if paused:

@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_acq.sequential.rule import Arrays, SequentialRule
 from stream_acq.sequential.screen import Screen, Sieve, TooManySurvivors
-from stream_acq.sequential.stored import Stored
+from stream_acq.sequential.stored import Block, Stored
 
 _MOST_BYTES = 1 << 29
 
@@ -65,7 +65,7 @@ class Holdback:
         for start in range(0, len(rows), block):
             some = slice(start, start + block)
             rejections += stored.advance(
-                rows[some], labels[some], counted[some], (0, 0), self._rule.lines, False
+                Block(rows[some], labels[some], counted[some]), self._rule.lines, False
             )[1]
         return stored, rejections
 

@@ -10,7 +10,7 @@ from stream_acq.sequential.evidence import contrast
 from stream_acq.sequential.rule import Arrays, Progress, SequentialRule, Verdict
 from stream_acq.sequential.screen import Sieve
 from stream_acq.sequential.stepping import CLOSED, OPEN, A, Lines, R
-from stream_acq.sequential.stored import Stored
+from stream_acq.sequential.stored import Block, Stored
 
 _SOLUTIONS = events.NO_EVENTS.shape[1]
 
@@ -35,11 +35,12 @@ class TwoLines(SequentialRule):
         self.non_solutions += len(labels) - solutions
         return np.ones(len(labels), np.bool_)
 
-    def notice(self, table: np.ndarray, labels: np.ndarray, before: tuple[int, int]) -> None:
-        accepts = table.compress(table[:, events.TYPE] == events.ACCEPT, axis=0)
-        if len(accepts):
-            solutions = before[1] + np.cumsum(labels)[accepts[:, events.EXAMPLE] - before[0]]
-            self._accepted.append(np.column_stack([accepts, solutions]))
+    def follow_up(self, stored: Stored, block: Block, found: list[np.ndarray]) -> None:
+        for table in found:
+            accepts = table.compress(table[:, events.TYPE] == events.ACCEPT, axis=0)
+            if len(accepts):
+                solutions = np.cumsum(block.labels)[accepts[:, events.EXAMPLE] - block.first_example]
+                self._accepted.append(np.column_stack([accepts, block.solutions_before + solutions]))
 
     def sieve(self, rows: np.ndarray, labels: np.ndarray, final: bool) -> Sieve | None:
         # Past this r the reject line has been crossed, even if every non-solution violates the candidate.
@@ -118,7 +119,8 @@ class WholeFile(TwoLines):
         stored.drop_closed()
         kinds = np.where(self._provisional(stored), events.ACCEPT, events.REJECT)
         table = np.column_stack([np.full(len(stored), example), kinds, stored.indices, stored.tally])
-        self.notice(table, np.zeros(1, np.bool_), (example, self.solutions))
+        accepts = table[kinds == events.ACCEPT]
+        self._accepted.append(np.column_stack([accepts, np.full(len(accepts), self.solutions)]))
         stored.states[:] = CLOSED
         return table
 

@@ -9,7 +9,7 @@ from stream_acq.sequential.events import NO_EVENTS
 from stream_acq.sequential.findings import Suspect
 from stream_acq.sequential.screen import Sieve
 from stream_acq.sequential.stepping import NEVER, Lines
-from stream_acq.sequential.stored import Stored
+from stream_acq.sequential.stored import Block, Stored
 
 Arrays = dict[str, np.ndarray]
 
@@ -68,8 +68,9 @@ class SequentialRule(ABC):
         """Settle the thresholds for the examples to come. Returns the events that this causes."""
         return NO_EVENTS
 
-    def notice(self, table: np.ndarray, labels: np.ndarray, before: tuple[int, int]) -> None:  # noqa: B027
-        """Hear of the events in a block of examples, which follows `before` (examples, solutions)."""
+    @abstractmethod
+    def follow_up(self, stored: Stored, block: Block, found: list[np.ndarray]) -> None:
+        """Hear of the events `found` in a block, and add any that the kernel leaves to the rule."""
 
     def conclude(self, stored: Stored, example: int) -> np.ndarray:
         """The events that the end of the data causes."""

@@ -16,15 +16,17 @@ NEVER = 1 << 62
 
 # The columns of a tally. Only watched candidates (the rule `auto`) have more than A and R.
 A, R = 0, 1
-LIMIT = 2  # reject when r reaches this
+LIMIT = 2  # reject when r reaches this; once accepted, only the 1 of a stream without noise remains
 DUE = 3  # accept at this solution, unless one violates the candidate first
-ALARM = 4  # the solution at which the retraction statistic will have decayed to zero
-JUMP = 5  # what a violating solution adds to ALARM
-PATIENCE = 6  # retract when ALARM is this many jumps ahead
-CHANGED = 7  # the example of the latest accept or retract
-SINCE = 8  # evidence from before this example is void: the candidate stopped holding there
-NEARNESS = 9  # the evidence at the latest checkpoint, in thousandths of what an accept needs
-WATCHED_COLUMNS = 10
+CHANGED = 4  # the example of the latest accept or retract
+SINCE = 5  # evidence from before this example is void: the candidate stopped holding there
+NEARNESS = 6  # the evidence at the latest checkpoint, in thousandths of what an accept needs
+ALARM = 7  # the solution at which the retraction statistic will have decayed to zero
+JUMP = 8  # what a violating solution adds to ALARM
+ONSET = 9  # the solution at which ALARM last rose from zero
+SPACING = 10  # violations fewer solutions apart than this are too many for noise
+WATCHED_R = 11  # r when ALARM was last brought up to date
+WATCHED_COLUMNS = 12
 MOST_EVENTS = 3  # for one candidate in one block: accept, retract, reject
 
 # The rows of a block's label table, which has a column for each word.
@@ -80,8 +82,7 @@ def advance(
         a, r = tally[c, A], tally[c, R]
         if watched:
             eventful = tally[c, DUE] <= labels[SOLUTIONS_BEFORE, -1] or (
-                more_r > 0
-                and (states[c] == ACCEPTED or tally[c, DUE] != NEVER or r + more_r >= tally[c, LIMIT])
+                more_r > 0 and (tally[c, DUE] != NEVER or r + more_r >= tally[c, LIMIT])
             )
         else:
             eventful = _may_cross(lines, a, r, more_a, more_r)
@@ -172,16 +173,14 @@ def _walk_watched(
             if not (mask[0, word] >> bit) & 1:
                 if solution >= own[DUE]:
                     states[c], own[DUE], own[ALARM], own[CHANGED] = ACCEPTED, NEVER, 0, example
+                    own[LIMIT] = NEVER if own[LIMIT] > 1 else 1
                     written = _record(events, written, example, ACCEPT, a, own[R])
                 continue
             own[R] += 1
             own[DUE] = NEVER
-            if states[c] == ACCEPTED:
-                own[ALARM] = max(own[ALARM], solution) + own[JUMP]
-                if own[ALARM] - solution >= own[PATIENCE] * own[JUMP]:
-                    states[c], own[CHANGED], own[SINCE] = OPEN, example, example + 1
+            if own[R] >= own[LIMIT]:
+                if states[c] == ACCEPTED:
                     written = _record(events, written, example, RETRACT, a, own[R])
-            if states[c] == OPEN and own[R] >= own[LIMIT]:
                 states[c] = CLOSED
                 return _record(events, written, example, REJECT, a, own[R])
         own[A] += popcount(against)

@@ -1,5 +1,7 @@
 """The candidates that are stored, and so tested against every example."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from stream_acq.bias.catalogue import Bias
@@ -9,6 +11,14 @@ from stream_acq.sequential.events import NO_EVENTS
 from stream_acq.sequential.simd import kernel, words_for
 from stream_acq.sequential.stepping import CLOSED, Lines
 from stream_acq.sequential.threads import run_sliced
+
+
+class Block(NamedTuple):
+    rows: np.ndarray
+    labels: np.ndarray
+    counted: np.ndarray  # which rows are evidence
+    first_example: int = 0
+    solutions_before: int = 0  # that were evidence
 
 
 class Stored:
@@ -36,25 +46,14 @@ class Stored:
         )
         return there, places[there]
 
-    def advance(
-        self,
-        rows: np.ndarray,
-        labels: np.ndarray,
-        counted: np.ndarray,
-        before: tuple[int, int],
-        lines: Lines,
-        announce_rejections: bool,
-    ) -> tuple[list[np.ndarray], int]:
-        """Test against one block, which follows `before` (examples, counted solutions).
-
-        Returns tables of events, in no order, and the number of rejections.
-        """
+    def advance(self, block: Block, lines: Lines, announce_rejections: bool) -> tuple[list[np.ndarray], int]:
+        """Test against one block. Returns tables of events, in no order, and the number of rejections."""
         if not len(self.indices):
             return [], 0
-        words = words_for(len(rows))
+        words = words_for(len(block.rows))
         table = np.zeros((3, words + 1), np.int64)
-        stepping.pack_labels(labels, counted, before[1], table)
-        shared = (self.evaluator.columns(rows), table, before[0], lines, announce_rejections)
+        stepping.pack_labels(block.labels, block.counted, block.solutions_before, table)
+        shared = (self.evaluator.columns(block.rows), table, block.first_example, lines, announce_rejections)
 
         def step(part: slice) -> tuple[np.ndarray, int]:
             states = self.states[part]

@@ -165,13 +165,16 @@ def test_a_bound_that_only_non_solutions_reveal_is_learned():
     assert learn(variables, rows, rows[:, 0] <= 25).model().compact == ["hours <= 25"]
 
 
-def test_patterns_pool_evidence_that_no_single_rule_has():
+@pytest.mark.parametrize("non_solutions", [0, 75])
+def test_patterns_pool_evidence_that_no_single_rule_has(non_solutions):
     def safe(queens):
         return all(abs(a - b) != j - i for (i, a), (j, b) in itertools.combinations(enumerate(queens), 2))
 
     boards = np.array(list(itertools.permutations(range(8))))
     valid = np.array([safe(board) for board in boards.tolist()])
-    learner = learn({"q": {"shape": [8], "domain": [0, 7]}}, boards[valid][np.arange(92) % 5 > 0])
+    solutions, rng = boards[valid][np.arange(92) % 5 > 0], np.random.default_rng(0)
+    rows = np.vstack([solutions, rng.choice(boards[~valid], non_solutions)])
+    learner = learn({"q": {"shape": [8], "domain": [0, 7]}}, rows, np.arange(len(rows)) < len(solutions))
     assert np.array_equal(learner.model().check(boards).satisfied, valid)
 
 
@@ -207,3 +210,67 @@ def test_three_shards_end_with_the_model_of_one_instance(case, flip):
     for learner in (whole, *shards):
         learner.learn_many(*examples)
     assert {found.constraint for found in Learner.merged_findings(shards).constraints} == learned(whole)
+
+
+def test_a_very_common_solution_is_never_a_wrong_label():
+    rng = np.random.default_rng(0)
+    rows = rng.integers(1, 101, (5000, 4)) * (rng.random((5000, 4)) < 0.05)
+    assert not learned(learn({name: {"domain": [0, 100]} for name in "abcd"}, rows))
+
+
+def test_the_thin_tail_of_a_skewed_column_is_not_noise():
+    rows = np.random.default_rng(0).lognormal(3, 1, (5000, 4))
+    model = learn({name: {"type": "real"} for name in "abcd"}, rows).model()
+    assert model.check(rows).satisfied.all()
+    assert not model.accepted_only().constraints
+
+
+def test_values_beside_a_peak_are_not_holes():
+    rng = np.random.default_rng(0)
+    rows = np.where(
+        rng.random((500, 3)) < 0.9, 5 * rng.integers(0, 21, (500, 3)), rng.integers(0, 101, (500, 3))
+    )
+    assert not learned(learn({name: {"domain": [0, 100]} for name in "abc"}, rows))
+
+
+@pytest.mark.parametrize("flip", [0.02, 0.1])
+@pytest.mark.parametrize("case", [SUDOKU, benchmark("sat", variables=40, clauses=10)])
+def test_noise_that_begins_later_retracts_nothing(case, flip):
+    learner = Learner(case.problem)
+    assert learner.learn_many(*case.examples(20_000, seed=1)).of_type("accept")
+    assert not learner.learn_many(*case.examples(20_000, seed=2, flip=flip)).of_type("retract")
+
+
+def test_a_change_of_every_rule_is_not_taken_for_noise():
+    learner = Learner(SUDOKU.problem)
+    learner.learn_many(*SUDOKU.examples(5000))
+    events = learner.learn_many(SUDOKU.non_solutions(500, np.random.default_rng(0)))
+    assert events.counts()["retract"] == 810
+
+
+@pytest.mark.parametrize("variables", [9, 13])
+def test_a_rule_is_retracted_even_where_every_row_has_been_seen(variables):
+    delays, true_ones = auto_rule.retraction(
+        benchmark("sat", variables=variables, clauses=3), "clause-0", seed=1
+    )
+    assert 0 < max(delays.values()) <= 30
+    assert not true_ones
+
+
+def test_retractions_fall_on_the_same_example_whatever_the_batching():
+    case = benchmark("roster")
+    parts = (
+        case.examples(6000, flip=0.002),
+        case.examples(1500, seed=1, flip=0.06),
+        case.without("rest-after-night").examples(3000),
+    )
+    rows, labels = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    expected, learner = Learner(case.problem).learn_many(rows, labels), Learner(case.problem)
+    assert expected == [
+        e for i in range(0, len(rows), 37) for e in learner.learn_many(rows[i : i + 37], labels[i : i + 37])
+    ]
+    retracted = expected.of_type("retract")[:5]
+    for event, broken in zip(retracted, by_constraint(case.problem, retracted, rows), strict=True):
+        seen = slice(event.example + 1)
+        assert (event.a, event.r) == ((broken & ~labels)[seen].sum(), (broken & labels)[seen].sum())
+    assert retracted

@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stream_acq.bias.catalogue import Bias
 from stream_acq.sequential.auto.review import Review
 from stream_acq.sequential.auto.sweep import NON_SOLUTIONS, SOLUTIONS
 from stream_acq.sequential.auto.window import Sample
 from stream_acq.sequential.findings import Suspect
+from stream_acq.sequential.stored import Stored
 
 _MOST_SUSPECTS = 1000
 
@@ -54,6 +56,20 @@ def suspects_of(found: Review, sample: Sample, fit: Fit) -> list[Suspect]:
     return [
         Suspect(example, count > 0, count)
         for example, count in zip(examples[latest].tolist(), counts[latest].tolist(), strict=True)
+    ]
+
+
+def near_rules(found: Review, bias: Bias, stored: Stored) -> list[str]:
+    """Without non-solutions, nothing tells a rule with wrong examples from one with true exceptions."""
+    own = found.contenders
+    near = ~found.held & (own.steps == 0) & (own.r >= 5) & (own.r <= 0.15 * own.expected)
+    if own.non_solutions.any() or found.kept.any() or not near.any():
+        return []
+    best = np.flatnonzero(near)[np.argmax(found.evidence[near])]
+    text = bias.describe(stored.indices[own.places[[best]]])[0][0]
+    return [
+        f"Some rules hold in most solutions but not all: {own.r[best] / own.solutions[best]:.1%} break `{text}`. "
+        "If such solutions are mistakes, state their share as `noise`, or add non-solutions."
     ]
 
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from stream_acq.bias.catalogue import Bias
 from stream_acq.sequential import events
-from stream_acq.sequential.auto import thresholds
+from stream_acq.sequential.auto import thresholds, watch
 from stream_acq.sequential.auto.contenders import Selector
-from stream_acq.sequential.auto.diagnosis import Fit, fit_of, notes_on, suspects_of
+from stream_acq.sequential.auto.diagnosis import Fit, fit_of, near_rules, notes_on, suspects_of
 from stream_acq.sequential.auto.pooling import Patterns
 from stream_acq.sequential.auto.rejection import FEW_NON_SOLUTIONS, Rejection, suspect_share
 from stream_acq.sequential.auto.review import Review, review
@@ -23,17 +23,15 @@ from stream_acq.sequential.stepping import (
     CHANGED,
     CLOSED,
     DUE,
-    JUMP,
     LIMIT,
     NEARNESS,
     NEVER,
     OPEN,
-    PATIENCE,
     WATCHED_COLUMNS,
     A,
     R,
 )
-from stream_acq.sequential.stored import Stored
+from stream_acq.sequential.stored import Block, Stored
 
 _FIRST_INTERVAL, _SETTLED_INTERVAL = 64, 256
 _MANY_RULES = 8
@@ -56,6 +54,7 @@ class Auto(SequentialRule):
         self._kept = np.empty(0, np.int64)
         self._checked_at = -1
         self._joint = False
+        self._clock, self._disputed = 0, np.empty(0, np.bool_)  # before and in the latest block
 
     @cached_property
     def _selector(self) -> Selector:
@@ -63,14 +62,18 @@ class Auto(SequentialRule):
 
     def blank_tally(self, candidates: int) -> np.ndarray:
         tally = np.zeros((candidates, WATCHED_COLUMNS), np.int64)
-        tally[:, DUE] = NEVER
-        tally[:, LIMIT], tally[:, PATIENCE] = (1, 1) if self._odds == 0 else (NEVER, thresholds.PATIENCE)
+        tally[:, DUE], tally[:, LIMIT] = NEVER, 1 if self._odds == 0 else NEVER
         return tally
 
     def admit(self, rows: np.ndarray, labels: np.ndarray, first_example: int) -> np.ndarray:
-        fresh = self._window.admit(rows, labels, first_example, self._until)
+        self._clock = self._window.solutions()[0]
+        fresh, self._disputed = self._window.admit(rows, labels, first_example, self._until)
         self.non_solutions, self.solutions = self._window.fresh()
         return fresh
+
+    def follow_up(self, stored: Stored, block: Block, found: list[np.ndarray]) -> None:
+        if len(retracted := watch.retractions(stored, block, self._disputed, self._clock)):
+            found.append(retracted)
 
     def checkpoint_due(self, paused: bool) -> bool:
         return paused or self.non_solutions >= self._until[0] or self.solutions >= self._until[1]
@@ -93,6 +96,8 @@ class Auto(SequentialRule):
         tally, states = stored.tally, stored.states
         tally[:, DUE], tally[:, NEARNESS] = NEVER, 0
         changes = self._settle(stored, found, len(sample.solutions), example) if found else []
+        if self._odds != 0:
+            tally[states == ACCEPTED, LIMIT] = NEVER
         rejected = np.flatnonzero((states == OPEN) & (tally[:, R] >= tally[:, LIMIT]))
         states[rejected] = CLOSED
         table = np.concatenate(
@@ -136,10 +141,15 @@ class Auto(SequentialRule):
         if self._shard.count > 1 and self._odds is None and np.count_nonzero(found.kept) < _MANY_RULES:
             # With few rules of its own, a shard cannot tell noise from a nearly true neighbour of another's.
             due[found.contenders.r > 0] = NEVER
-        jumps = thresholds.alarm_jumps(found, window)
-        ahead = np.maximum(tally[places, ALARM] - self.solutions, 0)
-        tally[places, ALARM] = self.solutions + ahead * jumps // np.maximum(tally[places, JUMP], 1)
-        tally[places, JUMP], tally[places, DUE] = jumps, np.where(due > self.solutions, due, NEVER)
+        tally[places, DUE] = np.where(due > self.solutions, due, NEVER)
+        own, (clock, disputed) = found.contenders, self._window.solutions()
+        chance = own.expected / np.maximum(own.solutions, 1)
+        # Wrong labels that the window does not show: those outvoted, and those the user has told of.
+        unseen = np.maximum(
+            chance * disputed / max(clock, 1),
+            (self._odds or 0) * np.maximum(chance, own.a / max(self.solutions, 1)),
+        )
+        watch.tolerate(tally, places, clock, (found.window_r, window), unseen, chance)
         retracted, accepted = places[found.contenders.accepted & ~found.held], places[due <= self.solutions]
         stored.states[retracted], stored.states[accepted] = OPEN, ACCEPTED
         tally[accepted, ALARM], tally[places, NEARNESS] = 0, 1000 * nearness
@@ -176,7 +186,8 @@ class Auto(SequentialRule):
             self._noise(fit),
             fit.unexplained,
             suspects_of(found, sample, fit) if found else [],
-            notes_on(fit, self._selector.provisional_at),
+            notes_on(fit, self._selector.provisional_at)
+            + (near_rules(found, self._bias, stored) if found else []),
         )
 
     def _noise(self, fit: Fit) -> float:
@@ -203,8 +214,10 @@ class Auto(SequentialRule):
 
     def warm_up(self, stored: Stored, rows: np.ndarray) -> None:
         stored.states[:] = ACCEPTED  # which makes every candidate a contender
-        self._window.admit(rows, np.zeros(len(rows), np.bool_), 0, self._until)
-        self._window.admit(rows + 1, np.ones(len(rows), np.bool_), 0, self._until)
+        every = np.ones(len(rows), np.bool_)
+        watch.retractions(stored, Block(rows, every, every), every, 0)
+        self._window.admit(rows, ~every, 0, self._until)
+        self._window.admit(rows + 1, every, 0, self._until)
         found, _ = self._review(stored, self._window.sample())
         if found:
             order, none = np.arange(len(found.held)), np.zeros(len(found.held))

@@ -1,7 +1,5 @@
 """Turns a checkpoint's findings into the whole numbers that the kernel compares with, example by example."""
 
-import math
-
 import numpy as np
 
 from stream_acq.sequential.auto.review import Review
@@ -12,9 +10,6 @@ from stream_acq.sequential.stepping import NEVER
 
 # A rule is accepted against the hypothesis that solutions break it this share as often as chance does.
 _NEARLY_TRUE, _NEARLY_IMPLIED = 0.25, 0.02
-# Retraction is Page's CUSUM for a violation rate `_RISE` times the tolerated one.
-_RISE, _RETRACT_AT = 4.0, 22.0
-PATIENCE = math.ceil(_RETRACT_AT / math.log(_RISE))
 
 
 def due_solutions(
@@ -28,16 +23,21 @@ def due_solutions(
     # A candidate with r > 0 is looked at many times, and its exceptions had to be excused: ask for more.
     needed = np.where(own.r > 0, 2 * threshold, threshold)
     share = np.where(found.shadowed, _NEARLY_IMPLIED, _NEARLY_TRUE)
+    wrong, right, _ = found.violations.size(found.explained)
+    # A nearly true rule would have its own violations on top of those from wrong labels.
+    noise = min(
+        wrong / max(right, 1) * left[NON_SOLUTIONS].max() / max(left[SOLUTIONS].max(), 1), _NEARLY_TRUE
+    )
     routes = (
         (found.trusted, share, own.r, own.solutions, own.chance / np.maximum(own.steps, 1), own.trials),
         (found.trusted, _NEARLY_IMPLIED, own.r, own.solutions, own.telling_a, own.non_solutions),
         (
             own.since == 0,
-            _NEARLY_TRUE,
+            _NEARLY_TRUE + noise * (own.r > 0),
             new[SOLUTIONS],
             left[SOLUTIONS],
             new[NON_SOLUTIONS] / np.maximum(own.steps, 1),
-            own.non_solutions,
+            left[NON_SOLUTIONS].max(),
         ),
     )
     waits, nearness = np.full(len(own), NEVER), np.zeros(len(own))
@@ -66,11 +66,3 @@ def _shorten_waits(table: np.ndarray, most: int, waits: np.ndarray, nearness: np
                 else (middle + 1, high)
             )
         waits[c] = low
-
-
-def alarm_jumps(found: Review, window: int) -> np.ndarray:
-    """How many clean solutions it takes to make up for one violation of each contender."""
-    own = found.contenders
-    chance = np.minimum(own.expected / np.maximum(own.solutions, 1), 0.2)
-    tolerated = np.maximum(1.5 * (found.window_r + 1) / window, 0.01 * chance)
-    return np.ceil(math.log(_RISE) / ((_RISE - 1) * tolerated)).astype(np.int64)

@@ -13,11 +13,12 @@ _SLOTS = 2 * REMEMBERED
 _TURNED_ROW = 64
 _FEWEST_DECOYS, _MOST_DECOYS = 1024, 4096
 
-# An entry of `seen` is a row's hash with a vote in its low byte: the label that the row counts under, and
-# one more than that label's lead. Without votes, a row seen often enough would end up under both labels.
-_LABEL, _LEAD, _MOST_LEAD = 0x80, 0x7F, 9
+# An entry of `seen` is a row's hash with 16 bits of its own: how often the row came, the label that it counts
+# under, and one more than that label's lead. Without such a vote, a common row would end up under both labels.
+_OWN, _LEAD, _LABEL, _ONCE = 0xFFFF, 0xF, 0x10, 0x20
+_MOST_LEAD, _OFTEN = 9, _OWN - _ONCE
 # The entries of `counters`. The first two are the fresh non-solutions and solutions so far.
-_CURRENT, _FILLED, _DISPUTES = 2, 3, 4
+_CURRENT, _FILLED, _REPEATS, _SOLUTIONS, _DISPUTED_SOLUTIONS = range(2, 7)
 
 
 class Sample(NamedTuple):
@@ -26,6 +27,7 @@ class Sample(NamedTuple):
     decoys: np.ndarray
     solution_examples: np.ndarray  # each row's number in the stream
     non_solution_examples: np.ndarray
+    sightings: np.ndarray  # how often each solution came
 
 
 class Window:
@@ -36,38 +38,42 @@ class Window:
         self._seen = np.zeros(
             (2, _SLOTS), np.int64
         )  # two generations; the older is cleared when the newer fills
-        self._counters = np.zeros(5, np.int64)
+        self._counters = np.zeros(7, np.int64)
         self._state = (self._rows.view(np.uint8), self._examples, self._hashes, self._seen, self._counters)
 
     def fresh(self) -> list[int]:
         """How many non-solutions and solutions were not repeats."""
         return self._counters[:2].tolist()
 
+    def solutions(self) -> list[int]:
+        """How many solutions came, repeats included, and how many of them were known as non-solutions."""
+        return self._counters[_SOLUTIONS:].tolist()
+
     def admit(
         self, rows: np.ndarray, labels: np.ndarray, first_example: int, until: np.ndarray
     ) -> np.ndarray:
-        """Take rows until either count in `fresh` reaches its entry of `until`. Says which were fresh.
+        """Take rows until either count in `fresh` reaches its entry of `until`, which a turned row lowers.
 
-        A row that changes its label lowers `until`.
+        Returns two marks for each: that it is fresh, and that it is a solution known as a non-solution.
         """
-        fresh = np.empty(len(rows), np.bool_)
-        return fresh[: _admit(rows.view(np.uint8), labels, first_example, until, fresh, *self._state)]
+        marks = np.empty((2, len(rows)), np.bool_)
+        return marks[:, : _admit(rows.view(np.uint8), labels, first_example, until, marks, *self._state)]
 
     def sample(self) -> Sample:
         """The kept examples whose label stands, and decoys: rows with each cell from a random solution."""
-        rows, examples = [], []
+        rows, examples, sightings = [], [], []
         for label in (1, 0):
-            places: slice | np.ndarray = slice(min(self._counters[label], KEPT))
-            if self._counters[_DISPUTES]:
-                places = np.empty(len(self._hashes[label, places]), np.bool_)
-                _mark_standing(self._hashes[label], label, self._seen, self._counters[_CURRENT], places)
-                places = np.flatnonzero(places)
+            times = np.ones(min(self._counters[label], KEPT), np.int64)
+            if self._counters[_REPEATS]:
+                _look_up(self._hashes[label], label, self._seen, self._counters[_CURRENT], times)
+            places = slice(len(times)) if times.all() else np.flatnonzero(times)
             rows.append(self._rows[label, places])
             examples.append(self._examples[label, places])
+            sightings.append(times[places])
         count = min(max(4 * len(rows[0]), _FEWEST_DECOYS), _MOST_DECOYS) if len(rows[0]) else 0
         decoys = np.empty((count, rows[0].shape[1]), rows[0].dtype)
         _fill_decoys(rows[0], self._counters[1], decoys)
-        return Sample(rows[0], rows[1], decoys, examples[0], examples[1])
+        return Sample(rows[0], rows[1], decoys, examples[0], examples[1], sightings[0])
 
     def snapshot(self) -> Arrays:
         used = min(self._counters[:2].max(), KEPT)
@@ -96,14 +102,14 @@ def _hash(data: np.ndarray, row: int) -> int:
     tail = np.uint64(0)
     for place in range(width - width % 8, width):
         tail = tail << np.uint64(8) | np.uint64(data[row, place])
-    return np.int64(_mix(_mix(state ^ tail))) & ~0xFF  # type: ignore[return-value]
+    return np.int64(_mix(_mix(state ^ tail))) & ~_OWN  # type: ignore[return-value]
 
 
 @helper
 def _slot(seen: np.ndarray, generation: int, key: int) -> int:
     """Where the key is, or else where it would go."""
-    slot = (key >> 8) & (_SLOTS - 1)
-    while seen[generation, slot] and seen[generation, slot] & ~0xFF != key:
+    slot = (key >> 16) & (_SLOTS - 1)
+    while seen[generation, slot] and seen[generation, slot] & ~_OWN != key:
         slot = (slot + 1) & (_SLOTS - 1)
     return slot
 
@@ -114,7 +120,7 @@ def _admit(
     labels: np.ndarray,
     first_example: int,
     until: np.ndarray,
-    fresh: np.ndarray,
+    marks: np.ndarray,
     rows: np.ndarray,
     examples: np.ndarray,
     hashes: np.ndarray,
@@ -134,19 +140,22 @@ def _admit(
             entry = seen[1 - current, _slot(seen, 1 - current, key)]
         lead = entry & _LEAD
         disputed = lead > 0 and entry & _LABEL != label * _LABEL
-        counters[_DISPUTES] += disputed
-        fresh[i] = lead == 0 or (disputed and lead == 1)
-        if not fresh[i]:
-            seen[current, slot] = entry - 1 if disputed else entry + (lead < _MOST_LEAD)
+        marks[0, i], marks[1, i] = lead == 0 or (disputed and lead == 1), disputed and labels[i]
+        counters[_REPEATS] += lead > 0
+        counters[_SOLUTIONS] += label
+        counters[_DISPUTED_SOLUTIONS] += marks[1, i]
+        if not marks[0, i]:
+            more = (lead < _MOST_LEAD) + _ONCE * (entry & _OWN <= _OFTEN)
+            seen[current, slot] = entry - 1 if disputed else entry + more
             continue
-        seen[current, slot] = key | label * _LABEL | 2
+        seen[current, slot] = key | _ONCE | label * _LABEL | 2
         place = counters[label] % KEPT
         examples[label, place], hashes[label, place] = first_example + i, key
         source, target = data[i], rows[label, place]
         for byte in range(len(source)):
             target[byte] = source[byte]
         counters[label] += 1
-        # Where few rows are possible, a row that changes its label is the only sign of a changed rule.
+        # Where few rows are possible, nothing else would bring the next checkpoint closer.
         until[label] -= disputed * _TURNED_ROW
         if counters[label] >= until[label]:
             return i + 1
@@ -154,14 +163,15 @@ def _admit(
 
 
 @kernel
-def _mark_standing(
-    hashes: np.ndarray, label: int, seen: np.ndarray, current: int, standing: np.ndarray
-) -> None:
-    for i in range(len(standing)):
+def _look_up(hashes: np.ndarray, label: int, seen: np.ndarray, current: int, times: np.ndarray) -> None:
+    """How often each row came under this label; zero if the label has been outvoted."""
+    for i in range(len(times)):
         entry = seen[current, _slot(seen, current, hashes[i])]
         if not entry:
             entry = seen[1 - current, _slot(seen, 1 - current, hashes[i])]
-        standing[i] = not entry or (entry & _LABEL == label * _LABEL and entry & _LEAD > 1)
+        if entry:
+            standing = entry & _LABEL == label * _LABEL and entry & _LEAD > 1
+            times[i] = standing * ((entry & _OWN) // _ONCE)
 
 
 @kernel
