@@ -96,7 +96,8 @@ def _layers(widths: dict[str, float], arcs: Sequence[tuple[str, str]], room: flo
 
 def _packed(wishes: list[float], sizes: list[float]) -> list[float]:
     """The centres nearest to the ascending `wishes` at which nothing overlaps (pool adjacent violators)."""
-    offsets, blocks, taken = [], [], 0.0  # a block is the sum of its members' wishes, and their number
+    blocks: list[tuple[float, int]] = []  # the sum of the members' wishes, and their number
+    offsets, taken = [], 0.0
     for wish, size in zip(wishes, sizes, strict=True):
         offsets.append(taken + size / 2)
         taken += size

@@ -32,5 +32,5 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[Content]]) -> Element:
     return tag("div", tag("table", head, body), class_="scroll")
 
 
-def note(text: str) -> Element:
-    return tag("p", text, class_="note")
+def note(*parts: Content) -> Element:
+    return tag("p", *parts, class_="note")

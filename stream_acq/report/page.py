@@ -88,7 +88,7 @@ def _model(model: Model) -> Iterator[Element]:
     lines = model.render().splitlines()
     yield tag("pre", "\n".join(lines[:_MOST_LINES]).rstrip())
     if len(lines) > _MOST_LINES:
-        yield note(f"And {counted(len(lines) - _MOST_LINES, 'more line')}: `stream-acq model` prints all.")
+        yield note(f"{counted(len(lines) - _MOST_LINES, 'more line')}: see ", tag("code", "stream-acq model"))
 
 
 def _scope(history: History, findings: Findings, shard: tuple[int, int]) -> Iterator[Element]:
@@ -118,6 +118,8 @@ def _paths(history: History) -> Iterator[Element]:
         f"{counted(len(history.traces), 'candidate')}, sampled by how they ended. A path shows how near its "
         "candidate is to the nearer threshold. Point at one to read its constraint."
     )
+    if (first := min(trace.points[0][0] for trace in history.traces)) > history.progress[0][0]:
+        yield note(f"Paths start at example {first:,}: until then this large bias was screened as a whole.")
     yield paths_chart(history)
 
 
@@ -178,7 +180,7 @@ def _broken(example: int, model: Model, state: State) -> Content:
 
 def _network(network: NetworkRecord | None) -> Iterator[Element]:
     if network is None:
-        yield note("None yet. `stream-acq network --state DIR` learns one, as `serve` does on its schedule.")
+        yield note("None yet. ", tag("code", "stream-acq network --state DIR"), " learns one.")
         return
     proof = "Proved optimal" if network.status == "optimal" else f"Not proved: the gap is {network.gap:,.1f}"
     yield tag(
