@@ -68,8 +68,8 @@ def near_rules(found: Review, bias: Bias, stored: Stored) -> list[str]:
     best = np.flatnonzero(near)[np.argmax(found.evidence[near])]
     text = bias.describe(stored.indices[own.places[[best]]])[0][0]
     return [
-        f"Some rules hold in most solutions but not all: {own.r[best] / own.solutions[best]:.1%} break `{text}`. "
-        "If such solutions are mistakes, state their share as `noise`, or add non-solutions."
+        f"Some rules hold in most solutions but not all: {own.r[best] / own.solutions[best]:.1%} "
+        f"break `{text}`. If such solutions are mistakes, state their share as `noise`, or add non-solutions."
     ]
 
 

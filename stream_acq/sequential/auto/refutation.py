@@ -72,10 +72,10 @@ def not_refuted(
                 break
             wrong, right, _ = violations.size(once)
             wrong_to_right = max((wrong + 0.5) / right, stated) if right else np.inf
-            # Where a kind abounds in nearly true candidates, a few violations are more likely real than noise.
+            # Where a kind abounds in nearly true candidates, a few violations are probably real.
             # Every true bound has nearly true neighbours, so they show nothing.
             allowance = allowance * (constant | _rare_in_kind(found, strong & ~held, strong & held, 0.1))
-            # Unless noise is plain, a solution just past a bound more likely shows that the bound is too tight.
+            # Unless noise is plain, a solution just past a bound shows that the bound is too tight.
             if wrong < _PLAIN_NOISE * solutions:
                 allowance = np.minimum(allowance, fine_allowance)
             # Next time, start with the rules that alone explain non-solutions, and end with their opposites.
@@ -87,7 +87,7 @@ def not_refuted(
     held, explained = settle(order, allowance, 0)
     if not non_solutions or violations.size(explained)[SOLUTIONS] < _CERTAIN_NOISE:
         return held
-    # Where there is noise, it also hits rules too weak for an allowance, in kinds with no nearly true members.
+    # Where there is noise, it also hits rules too weak for an allowance. Their kind must be clear-cut.
     clearly = testable & (violations.among(~explained)[:, SOLUTIONS] > NEAR_MISS)
     weak = testable & distinct & ~constant & (found.expected >= _FEWEST_EXPECTED)
     weak &= _rare_in_kind(found, clearly, testable & held, 0.02)

@@ -44,7 +44,7 @@ def tolerate(
     floor: np.ndarray,
     chance: np.ndarray,
 ) -> None:
-    """Set the tolerated rates: half as much again as the violations `seen` in so many solutions, plus `floor`."""
+    """Set the tolerated rates: 1.5 times the violations `seen` in so many solutions, or times `floor`."""
     ahead, old = np.maximum(tally[places, ALARM] - clock, 0), np.maximum(tally[places, JUMP], 1)
     usual = (np.maximum(seen[0] - ahead / old, 0) + 1) / seen[1]  # a rising alarm must not excuse itself
     rate = np.maximum(1.5 * np.maximum(usual, floor), _LEAST_OF_CHANCE * np.minimum(chance, 0.2))
@@ -58,8 +58,8 @@ def tolerate(
 def retractions(stored: Stored, block: Block, disputed: np.ndarray, clock: int) -> np.ndarray:
     """Go over the block that the candidates have just been advanced by, from the `clock` before it.
 
-    Fresh solutions strike. So do the `disputed` ones, known as non-solutions: where few rows are possible, they
-    are the only sign of a changed rule.
+    Fresh solutions strike. So do the `disputed` ones, known as non-solutions: where few rows are possible,
+    they are the only sign of a changed rule.
     """
     rows, labels, fresh, first_example, _ = block
     places = _struck(stored.states, stored.tally, disputed)

@@ -14,7 +14,7 @@ _TURNED_ROW = 64
 _FEWEST_DECOYS, _MOST_DECOYS = 1024, 4096
 
 # An entry of `seen` is a row's hash with 16 bits of its own: how often the row came, the label that it counts
-# under, and one more than that label's lead. Without such a vote, a common row would end up under both labels.
+# under, and one more than that label's lead. Without a vote, a common row would end up under both labels.
 _OWN, _LEAD, _LABEL, _ONCE = 0xFFFF, 0xF, 0x10, 0x20
 _MOST_LEAD, _OFTEN = 9, _OWN - _ONCE
 # The entries of `counters`. The first two are the fresh non-solutions and solutions so far.
