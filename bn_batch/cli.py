@@ -113,7 +113,7 @@ def learn(
 ) -> None:
     """Learn the best network for a table (CSV, TSV, Parquet, JSON Lines) or for local scores (.jkl).
 
-    At the time limit or on Ctrl-C, the best network so far is printed with a bound on the best possible score.
+    At the time limit or on Ctrl-C, the best network so far is printed, with a bound on the best score.
     """
     started = time.monotonic()
     from bn_batch import formats, learning

@@ -5,19 +5,25 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
+from numba import extending, types
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 # Without reference counting, passing a tuple of arrays is free; such code cannot allocate.
-INNER_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+INNER_OPTIONS: Any = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "no_cpython_wrapper": True,
+}
 
-kernel: Decorator = numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
-inner: Decorator = numba.njit(no_cpython_wrapper=True, **INNER_OPTIONS)
-inline: Decorator = numba.njit(no_cpython_wrapper=True, forceinline=True, **INNER_OPTIONS)
+_njit: Any = numba.njit  # numba's stubs lack these options, and mistype intrinsics
+intrinsic: Decorator = extending.intrinsic
+kernel: Decorator = _njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+inner: Decorator = _njit(**INNER_OPTIONS)
+inline: Decorator = _njit(forceinline=True, **INNER_OPTIONS)
 
 ONE = np.uint64(1)
 

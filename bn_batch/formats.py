@@ -41,7 +41,7 @@ def _text(result: Result) -> str:
     if result.arcs:
         lines += [
             "",
-            "Arcs by strength, the score lost without each (-> the data decide the direction, -- they do not)",
+            "Arcs by strength, the score lost without each (-> direction decided by the data, -- open)",
         ]
     for arc in sorted(result.arcs, key=lambda arc: -(math.inf if arc.strength is None else arc.strength)):
         strength = "unknown" if arc.strength is None else f"{arc.strength:.2f}"

@@ -74,7 +74,8 @@ def learn(
     def task() -> Result:
         if isinstance(table, LocalScores):
             rules = rules_for(table.names, require, forbid, max_parents)
-            data, names, name, notes = None, table.names, "jkl", []
+            data, names, name = None, table.names, "jkl"
+            notes: list[str] = []
             problem = _listed_problem(table, rules)
         else:
             statistics = table if isinstance(table, Statistics) else summarise(table, score, ignore)
@@ -87,8 +88,9 @@ def learn(
         first = None if start is None else starting_network(problem, names, start)
         pricer = NonlinearPricer(problem, name, status) if tuning.pricer == "nonlinear" else None
         chosen = replace(tuning, matroid_cuts=False) if pricer else tuning
-        cuts = warm.decode(None if pricer else warm_start, names)
-        outcome = Solver(problem, method, chosen, status, cuts).solve(first, pricer)
+        rows = 1 if data is None else data.rows
+        prices = warm.decode(None if pricer else warm_start, names, rows)
+        outcome = Solver(problem, method, chosen, status, prices).solve(first, pricer)
 
         arrows, cost = outcome.arrows, _checked_cost(problem, outcome.arrows)
         if first is not None and (kept := problem.families(first).costs.sum()) <= cost + outcome.tolerance:
@@ -107,7 +109,7 @@ def learn(
             seconds=0.0,
             notes=notes + _exact_fit_notes(data, arrows),
             counters=status.counters,
-            warm_start=warm.encode(outcome.cuts, names),
+            warm_start=warm.encode(outcome.prices, names, rows),
             data=data,
         )
 
@@ -179,7 +181,7 @@ def _exact_fit_notes(data: Data | None, arrows: Array) -> list[str]:
     if data is None:
         return []
     exact = ~data.discrete & (arrows & data.discrete).any(axis=1)
-    for child in np.flatnonzero(exact):
+    for child in np.flatnonzero(exact).tolist():
         exact[child] = fits_exactly(data, child, np.flatnonzero(arrows[child]))
     note = f"fitted exactly within some category, so scored with a floor on the noise: {data.named(exact)}"
     return [note] if exact.any() else []

@@ -69,7 +69,7 @@ class Statistics:
             return
         if categories.dtype.kind == "f":
             whole = np.isfinite(categories) & (categories == np.rint(categories))
-            self._refuse(self.discrete, ~whole.all(axis=0), "values that are not whole numbers")
+            self._refuse(self.discrete, np.asarray(~whole.all(axis=0)), "values that are not whole numbers")
         self._refuse(~self.discrete, ~np.isfinite(numbers).all(axis=0), "missing or infinite values")
         if not self.discrete.all():
             self._add_moments(numbers)

@@ -1,4 +1,4 @@
-"""What one run passes to the next, as JSON: the cuts that its bound rested on.
+"""What one run passes to the next, as JSON: the cuts that its bound rested on, and their prices.
 
 A cut holds for every acyclic network, so one from other data can waste time but not mislead.
 """
@@ -8,22 +8,29 @@ from typing import Any
 
 import numpy as np
 
-from bn_batch.solver.cuts import MOST_GROUPS, Cuts, no_cuts
+from bn_batch.solver.cuts import MOST_GROUPS, Cuts, Prices, no_prices
 
 _VERSION = 1
 
 
-def encode(cuts: Cuts, names: list[str]) -> dict[str, Any]:
-    def groups(column: Any) -> list[list[str]]:
-        return [[names[place] for place in np.flatnonzero(column == bit)] for bit in np.unique(column) if bit]
+def encode(prices: Prices, names: list[str], rows: int) -> dict[str, Any]:
+    """Costs grow with the rows, so prices are stored per row."""
+    cuts = []
+    for rank, bits, toll in zip(
+        prices.cuts.ranks.tolist(), prices.cuts.groups.T.tolist(), prices.tolls.tolist(), strict=True
+    ):
+        groups: dict[int, list[str]] = {}
+        for name, bit in zip(names, bits, strict=True):
+            if bit:
+                groups.setdefault(bit, []).append(name)
+        cuts.append({"rank": rank, "groups": list(groups.values()), "price": toll / rows})
+    return {"version": _VERSION, "cuts": cuts}
 
-    pairs = zip(cuts.ranks.tolist(), cuts.groups.T, strict=True)
-    return {"version": _VERSION, "cuts": [{"rank": rank, "groups": groups(column)} for rank, column in pairs]}
 
-
-def decode(stored: Mapping[str, Any] | None, names: list[str]) -> Cuts:
+def decode(stored: Mapping[str, Any] | None, names: list[str], rows: int) -> Prices:
+    prices = no_prices(len(names))
     if not stored or stored.get("version") != _VERSION:
-        return no_cuts(len(names))
+        return prices
     places = {name: place for place, name in enumerate(names)}
     listed = [cut for cut in stored["cuts"] if 1 <= cut["rank"] <= len(cut["groups"]) <= MOST_GROUPS]
     cuts = Cuts(
@@ -32,4 +39,7 @@ def decode(stored: Mapping[str, Any] | None, names: list[str]) -> Cuts:
     for column, cut in enumerate(listed):
         for bit, group in enumerate(cut["groups"]):
             cuts.groups[[places[name] for name in group if name in places], column] = 1 << bit
-    return cuts.restricted(np.arange(len(names)))
+    kept = cuts.meaningful()
+    return prices._replace(
+        cuts=cuts.take(kept), tolls=rows * np.array([cut["price"] for cut in listed], float)[kept]
+    )

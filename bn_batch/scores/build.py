@@ -51,7 +51,9 @@ def scored_problem(
     if score in DISCRETE_SCORES:
         scorer = discrete.discrete_scorer(data, score, sample_size, rules.max_parents)
         discrete.find_least_misfits(scorer, data)
-        return replace(problem, scorer=scorer, least_costs=scorer.least_misfit), notes
+        # No network fits better than the frequencies of whole rows.
+        entropy = float(data.weights @ np.log(data.rows / data.weights)) * (1 - 1e-12)
+        return replace(problem, scorer=scorer, least_costs=scorer.least_misfit, least_cost=entropy), notes
     if score == "bic-cg":
         problem, collinear = _mixed_problem(data, problem)
     else:
@@ -72,8 +74,8 @@ def _gaussian_problem(
     largest = min(problem.max_parents, int(problem.allowed.sum(axis=1).max()))
     if score in ("bic-g", "l0-log") and largest and largest >= data.rows - 1:
         raise InputError(
-            f"with {data.rows} rows, any {data.rows - 1} of {data.named(varying)} fit another exactly, so {score} "
-            f"has no best network; add rows, use bge, or set --max-parents to {data.rows - 2} or less"
+            f"with {data.rows} rows, any {data.rows - 1} of {data.named(varying)} fit another exactly, so "
+            f"{score} has no best network; add rows, use bge, or set --max-parents to {data.rows - 2} or less"
         )
     penalty = math.log(data.rows) if penalty is None else penalty
     scorer, collinear = gaussian.gaussian_scorer(data, score, penalty)

@@ -9,9 +9,8 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from bn_batch.compiled import ONE, Array, inline, inner, kernel
+from bn_batch.compiled import ONE, Array, inline, inner, intrinsic, kernel, pack
 
 _LANES = 8
 _MOST_BIT_LEVELS = 32
@@ -62,7 +61,9 @@ def make_rows(codes: Array, levels: Array, weights: Array) -> Rows:
     first_plane = np.where(plane_counts > 0, 1 + np.cumsum(plane_counts) - plane_counts, -1)
     planes = _aligned(1 + int(plane_counts.sum()), len(shifts))
     for bit, group in enumerate(groups):
-        _fill_planes(planes, first_plane, codes, group, sum(words[:bit]))
+        first = sum(words[:bit])
+        planes[0, first : first + words[bit]] = pack(np.ones((1, len(group)), bool))[0, : words[bit]]
+        _fill_planes(planes, first_plane, codes, levels, group, first)
     return Rows(codes, levels, weights, planes, first_plane, shifts, np.zeros(1))
 
 
@@ -97,14 +98,21 @@ def _aligned(count: int, words: int) -> Array:
 
 
 @kernel
-def _fill_planes(planes: Array, first_plane: Array, codes: Array, group: Array, first_word: int) -> None:
-    for place in range(len(group)):
-        planes[0, first_word + (place >> 6)] |= ONE << np.uint64(place & 63)
+def _fill_planes(
+    planes: Array, first_plane: Array, codes: Array, levels: Array, group: Array, first_word: int
+) -> None:
+    block = np.empty(64, np.uint16)
     for variable in range(len(codes)):
-        if first_plane[variable] >= 0:
-            for place in range(len(group)):
-                plane = first_plane[variable] + codes[variable, group[place]]
-                planes[plane, first_word + (place >> 6)] |= ONE << np.uint64(place & 63)
+        for start in range(0, len(group) if first_plane[variable] >= 0 else 0, 64):
+            length, word = min(64, len(group) - start), first_word + (start >> 6)
+            block[:] = _MOST_BIT_LEVELS
+            for place in range(length):
+                block[place] = codes[variable, np.uint64(group[start + place])]
+            for level in range(levels[variable]):
+                bits = np.uint64(0)
+                for place in range(64):
+                    bits |= np.uint64(block[place] == level) << np.uint64(place)
+                planes[first_plane[variable] + level, word] = bits
 
 
 @intrinsic

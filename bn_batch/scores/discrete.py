@@ -208,7 +208,9 @@ def extend(
     penalty = s.penalty * configurations * (child_levels - 1)
     log_levels = math.log(child_levels)
     pruning = ceiling < np.inf and not s.sample_size
-    affordable = np.inf
+    affordable = fewest_levels = np.inf
+    for candidate in candidates:
+        fewest_levels = min(fewest_levels, s.rows.levels[candidate])
     if pruning:
         affordable = _affordable_penalty(s, parents, size, fixed, digest, term)
         affordable = min(affordable, ceiling - s.least_misfit[child])
@@ -232,8 +234,8 @@ def extend(
                 floors[place] = (
                     occupied * log_levels
                 )  # the first row of each cell has chance 1/levels or less
-            elif 2 * penalty * levels < affordable:
-                floors[place] = s.least_misfit[child] + 2 * penalty * levels
+            elif fewest_levels * penalty * levels < affordable:
+                floors[place] = s.least_misfit[child] + fewest_levels * penalty * levels
         flip(cache.mask, candidate)
         s.work[0] += 50
 

@@ -55,11 +55,9 @@ def implement(question: Callable[..., Any], kind: type, answer: Any) -> None:
     """Make the compiled function `answer` the way that scorers of class `kind` answer `question`."""
 
     def choose(scorer: Any, *_: Any) -> Any:
-        if scorer.instance_class is kind:
-            return lambda scorer, *_: answer(scorer, *_)
-        return None
+        return answer.py_func if scorer.instance_class is kind else None
 
-    overload(question, jit_options={**INNER_OPTIONS, "forceinline": True}, strict=False)(choose)
+    overload(question, jit_options=INNER_OPTIONS, strict=False)(choose)
 
 
 @kernel

@@ -114,7 +114,7 @@ def _gather_moments(s: MixedScorer, splits: int, width: int, every_column: bool)
 def _regress(
     s: MixedScorer, child: int, parents: Array, size: int, every_column: bool
 ) -> tuple[float, float, int]:
-    """A real child's negated log-likelihood, the penalty per coefficient, and how many real parents it has."""
+    """A real child's negated log-likelihood, the penalty per coefficient, and its number of real parents."""
     splits, width, penalty = 0, 0, s.categories.penalty
     for parent in parents[:size]:
         if s.column[parent] < 0:

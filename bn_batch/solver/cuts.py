@@ -32,15 +32,15 @@ class Cuts(NamedTuple):
     def take(self, which: Array) -> "Cuts":
         return Cuts(np.ascontiguousarray(self.groups[:, which]), self.ranks[which])
 
-    def keys(self) -> list[bytes]:
-        return [row.tobytes() for row in np.column_stack([self.groups.T, self.ranks])]
+    def meaningful(self) -> Array:
+        """Flags for the cuts that have enough groups to be valid, and enough variables to cut."""
+        reached = np.bitwise_count(np.bitwise_or.reduce(self.groups, axis=0))
+        return np.asarray((reached >= self.ranks) & (self.limits > 0))
 
     def restricted(self, variables: Array) -> "Cuts":
-        """The same cuts on some of the variables, where they keep enough groups to mean something."""
-        groups = self.groups[variables]
-        reached = np.bitwise_count(np.bitwise_or.reduce(groups, axis=0))
-        useful = (reached >= self.ranks) & (np.count_nonzero(groups, axis=0) > self.ranks)
-        return Cuts(groups, self.ranks).take(useful)
+        """The same cuts on some of the variables."""
+        cuts = Cuts(self.groups[variables], self.ranks)
+        return cuts.take(cuts.meaningful())
 
 
 def no_cuts(count: int) -> Cuts:

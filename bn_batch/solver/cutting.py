@@ -19,7 +19,9 @@ _PACE_BELOW_ROOT = (1, 0.1)
 
 
 class Cutting:
-    def __init__(self, master: Master, counters: Counters, matroid_cuts: bool) -> None:
+    def __init__(self, master: Master, counters: Counters, matroid_cuts: bool, lasting: int) -> None:
+        """A relaxation forgets the cuts that leave its LP, except the first `lasting`."""
+        self._lasting = lasting
         self._master, self._counters = master, counters
         self._tries = _ROOT_TRIES[: None if matroid_cuts else 1] * master.count
         self._state = random_state()
@@ -29,7 +31,7 @@ class Cutting:
     def is_stalled(self, gap: float) -> bool:
         """Whether this node's latest rounds closed too little of the `gap` that is left to it."""
         model = self._master.model
-        if (node := model.getCurrentNode().getNumber()) != self._node:
+        if (node := model.getNNodes()) != self._node:
             self._node, self._objectives = node, []
         self._objectives.append(self._master.cost_of(model.getLPObjVal()))
         rounds, share = _PACE_BELOW_ROOT if model.getDepth() else _PACE_AT_ROOT
@@ -46,7 +48,7 @@ class Cutting:
         """Rows for the best violated cuts, old or new."""
         master = self._master
         if not master.absent:
-            master.keep_cuts(master.in_lp())
+            master.keep_cuts(master.in_lp() | (np.arange(len(master.rows)) < self._lasting))
         most = _CUTS_PER_VARIABLE * master.count
         violations = amounts @ coverage(support, master.cuts) - master.cuts.limits
         old = np.flatnonzero(violations > LEAST_VIOLATION)

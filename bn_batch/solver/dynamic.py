@@ -45,7 +45,7 @@ def best_order(families: Families, count: int, ceiling: float, stop: Array) -> A
 
 @inline
 def _least_cost(index: _Index, child: int, allowed: int, ceiling: float) -> float:
-    """The cost of the child's cheapest family within `allowed`; perhaps infinity if that reaches `ceiling`."""
+    """The child's least cost within `allowed`; perhaps infinity if that reaches `ceiling`."""
     low = (1 << _CHUNK) - 1
     first, second = index.fits[0, allowed & low], index.fits[1, allowed >> _CHUNK & low]
     third, fourth = index.fits[2, allowed >> 2 * _CHUNK & low], index.fits[3, allowed >> 3 * _CHUNK]

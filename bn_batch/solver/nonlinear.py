@@ -4,6 +4,7 @@ It is the baseline and a cross-check for the compiled search, and far slower.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from pyscipopt import Model, log, quicksum
@@ -62,7 +63,7 @@ class NonlinearPricer:
         families = Families(np.full(len(flags), child), pack(flags), costs)
         return Found(families, floor if finished else -math.inf, finished, False)
 
-    def _misfit(self, model: Model, child: int, chosen: dict[int, object]) -> object:
+    def _misfit(self, model: Model, child: int, chosen: dict[int, Any]) -> Any:
         """The likelihood term, with the residual in units of the least that all the others leave."""
         scorer, usable = self._scorer, list(chosen)
         unit = scorer.least_residual[child]

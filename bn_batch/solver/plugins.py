@@ -1,5 +1,6 @@
 """Runs a master problem: SCIP's callbacks, translated to pricing, cutting and the incumbent."""
 
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -49,7 +50,7 @@ class Run:
         self.master, self.model, self.incumbent, self.pricing = master, master.model, incumbent, pricing
         self._first_cuts, self._tuning, self._status = first_cuts, tuning, status
         self._report_bound = report_bound
-        self._cutting = Cutting(master, status.counters, tuning.matroid_cuts)
+        self._cutting = Cutting(master, status.counters, tuning.matroid_cuts, len(first_cuts.ranks))
         self._waiting_rows: list[Any] | None = None
         self._error: BaseException | None = None
         self._abandoned = False
@@ -57,7 +58,9 @@ class Run:
     def solve(self) -> bool:
         """Whether the search tree was exhausted."""
         model, counters = self.model, self._status.counters
-        handler = _Acyclicity(self)
+        # SCIP's plugins can outlive it, and must not keep the scorer's memory with them.
+        run = weakref.proxy(self)
+        handler = _Acyclicity(run)
         model.includeConshdlr(
             handler,
             "acyclic",
@@ -70,7 +73,7 @@ class Run:
         )
         model.addPyCons(model.createCons(handler, "acyclic"))
         if self.pricing is not None:
-            model.includePricer(_FamilyPricer(self), "families", "")
+            model.includePricer(_FamilyPricer(run), "families", "")
         try:
             optimize(model, self._status)
             if self._error is not None:

@@ -51,7 +51,7 @@ class Pricing:
     def __init__(
         self, problem: Problem, incumbent: Incumbent, status: Status, listing: bool, other: Search | None
     ) -> None:
-        """With `listing`, searches at the root also fetch what is within the gap, to make later ones needless."""
+        """With `listing`, searches at the root fetch all within the gap, to make later ones needless."""
         self.problem, self.incumbent, self.status = problem, incumbent, status
         self.pool: Pool = incumbent.pool
         self.certificate: Certificate | None = None
@@ -134,7 +134,10 @@ def _lagrangian(prices: Prices, least: Array) -> float:
 def _best_columns(families: Families, worth: Array, duals: Duals) -> Families:
     """Each child's few families of most negative reduced cost."""
     negative = np.flatnonzero(worth < duals.targets[families.children] - duals.tolerance)
-    negative = negative[np.lexsort((worth[negative], families.children[negative]))]
-    children = families.children[negative]
-    places = np.arange(len(children)) - np.searchsorted(children, children)
-    return families.take(negative[places < _COLUMNS_PER_CHILD])
+    return least_valued(families.take(negative), worth[negative], _COLUMNS_PER_CHILD)
+
+
+def least_valued(families: Families, worth: Array, per_child: int) -> Families:
+    order = np.lexsort((worth, families.children))
+    children = families.children[order]
+    return families.take(order[np.arange(len(children)) - np.searchsorted(children, children) < per_child])

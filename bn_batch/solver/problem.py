@@ -127,6 +127,9 @@ class Status:
     def raise_bound(self, bound: float) -> None:
         self.bound = max(self.bound, float(bound))
 
+    def lower_cost(self, cost: float) -> None:
+        self.cost = min(self.cost, float(cost))
+
     def request_stop(self) -> None:
         self.stop[0] = 1
         with self._lock:

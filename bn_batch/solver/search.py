@@ -72,8 +72,8 @@ def _search(
     stack = _Stack(np.empty(shape, np.int64), np.empty(shape), np.empty(shape), np.empty(shape))
     lengths, branches, cursors = np.empty((3, shape[0]), np.int64)
     parents = np.empty(fixed + width + 1, np.int64)
-    candidates, order = np.empty((2, width), np.int64)
-    costs, floors, to_beat, paid = np.empty((4, width))
+    candidates, order = np.empty(width, np.int64), np.empty(width, np.int64)
+    costs, floors, to_beat, paid = np.empty(width), np.empty(width), np.empty(width), np.empty(width)
     reached = np.empty(len(tolls), np.uint16)
 
     node_paid = rebate = 0.0  # rebate: the most that further arrows can take off a value

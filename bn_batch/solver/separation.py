@@ -98,7 +98,7 @@ def _relabel(support: _Support, walk: _Walk, variable: int, label: int, rank: in
 
 @inner
 def _descend(support: _Support, walk: _Walk, seeds: Array, held: int, rank: int, state: Array) -> float:
-    """Tabu search from a cut of `seeds`, the first `held` of which stay. Returns the best's uncovered amount."""
+    """Search from a cut of `seeds`, keeping the first `held`. Returns the best cut's uncovered amount."""
     count = len(walk.labels)
     walk.labels[:] = 0
     walk.tabu_until[:] = 0

@@ -10,13 +10,13 @@ from bn_batch.errors import InputError
 from bn_batch.graphs import strong_components, topological_order
 from bn_batch.options import Tuning
 from bn_batch.solver import dynamic
-from bn_batch.solver.cuts import Cuts, no_prices
+from bn_batch.solver.cuts import Cuts, Prices, no_prices, values
 from bn_batch.solver.incumbent import Incumbent
 from bn_batch.solver.master import Master
 from bn_batch.solver.orders import arrows_of
 from bn_batch.solver.plugins import Run
 from bn_batch.solver.pool import Pool, deepen, query_for
-from bn_batch.solver.pricing import Pricing, Search
+from bn_batch.solver.pricing import Pricing, Search, least_valued
 from bn_batch.solver.problem import Families, Problem, Status, joined
 from bn_batch.solver.search import search
 
@@ -26,6 +26,7 @@ _LONG_LISTING = 2e9
 _LISTING_FOR_DYNAMIC = 2e10
 _FIRST_EXPLORING = 1e9
 _ORDER_SEARCH = 2e8
+_WARM_COLUMNS = 25  # per child
 
 
 class Outcome(NamedTuple):
@@ -33,20 +34,20 @@ class Outcome(NamedTuple):
     optimal: bool
     method: str
     tolerance: float
-    cuts: Cuts
+    prices: Prices
     """Those that the root's bound rests on: a good start for similar data."""
 
 
 class Solver:
-    def __init__(self, problem: Problem, method: str, tuning: Tuning, status: Status, cuts: Cuts) -> None:
-        self.problem, self.tuning, self.status, self.cuts = problem, tuning, status, cuts
+    def __init__(self, problem: Problem, method: str, tuning: Tuning, status: Status, prices: Prices) -> None:
+        self.problem, self.tuning, self.status, self.prices = problem, tuning, status, prices
         self.may_use_dynamic = method == "auto"
         self.method = "dp" if self.may_use_dynamic else "scip"
         listed = problem.listed is not None
         self.pool = (
             Pool.complete(problem.count, problem.permitted_listed()) if listed else Pool(problem.count)
         )
-        self.incumbent = Incumbent(self.pool, status.stop, self._report_cost)
+        self.incumbent = Incumbent(self.pool, status.stop, self.status.lower_cost)
 
     def solve(self, start: Array | None, other_pricer: Search | None = None) -> Outcome:
         """`start` is a permitted network to begin from."""
@@ -59,10 +60,7 @@ class Solver:
         assert self.incumbent.network is not None
         arrows = unpack(self.incumbent.network.masks, self.problem.count)
         tolerance = max(self.incumbent.tolerance, self.problem.noise)
-        return Outcome(arrows, optimal or self._is_proved(), self.method, tolerance, self.cuts)
-
-    def _report_cost(self, cost: float) -> None:
-        self.status.cost = min(self.status.cost, cost)
+        return Outcome(arrows, optimal or self._is_proved(), self.method, tolerance, self.prices)
 
     def _is_proved(self) -> bool:
         return self.status.bound >= self.incumbent.cost - self.incumbent.tolerance
@@ -85,15 +83,19 @@ class Solver:
             deepen(pool, problem, min(self.tuning.start_size, problem.max_parents), np.inf, status)
             self._add_best_unconstrained_sets()
         elif pool.open_children:
+            # A good network comes before any long listing, in case time runs out.
+            small = self.may_use_dynamic and problem.count <= dynamic.MOST_VARIABLES
+            long_listing = _LISTING_FOR_DYNAMIC if small else _LONG_LISTING
             deepen(pool, problem, 1, np.inf, status)
-            self._deepen(_QUICK_LISTING)
+            self._deepen(_QUICK_LISTING if start is None else _LONG_LISTING)
             if pool.open_children:
-                incumbent.explore(problem, status, _FIRST_EXPLORING if start is None else 0)
-                small = self.may_use_dynamic and problem.count <= dynamic.MOST_VARIABLES
-                self._deepen(_LISTING_FOR_DYNAMIC if small else _LONG_LISTING)
+                incumbent.explore(problem, status, _FIRST_EXPLORING)
+                if start is None or small:
+                    self._deepen(long_listing)
         status.raise_bound(max(problem.least_cost, pool.least_costs().sum()))
         status.stage = "searching orders"
-        incumbent.try_order(incumbent.order, kicks=2 * problem.count, budget=_ORDER_SEARCH)
+        kicks = 2 * problem.count if start is None or pool.open_children else 0
+        incumbent.try_order(incumbent.order, kicks=kicks, budget=_ORDER_SEARCH)
 
     def _deepen(self, budget: float) -> None:
         """List parent sets of two, three and then any number of parents, until the budget is spent."""
@@ -111,7 +113,7 @@ class Solver:
                 slack=0.0, budget=_LONG_LISTING / self.problem.count
             )
             found = search(self.problem.scorer, query, prices, self.pool.capacity, self.status.stop)
-            self.pool.add(found.families.take(found.families.costs.argmin(keepdims=True)))
+            self.pool.add(found.families.take(np.argsort(found.families.costs)[:1]))
             self.pool.floors[child] = max(
                 self.pool.floors[child], min(found.rest, found.families.costs.min())
             )
@@ -128,11 +130,14 @@ class Solver:
         assert incumbent.network is not None
         small = np.bitwise_count(pool.families.masks).sum(axis=1) <= (self.tuning.start_size or 0)
         columns = joined(incumbent.network, pool.families.take(small))
+        if len(self.prices.tolls):
+            likely = least_valued(pool.families, values(pool.families, self.prices), _WARM_COLUMNS)
+            columns = joined(columns, likely)
         root = Master(columns, np.zeros_like(problem.allowed), incumbent, pricing=True)
-        Run(root, self.cuts, incumbent, pricing, self.tuning, status, status.raise_bound).solve()
+        Run(root, self.prices.cuts, incumbent, pricing, self.tuning, status, status.raise_bound).solve()
         certificate = pricing.certificate
         if certificate is not None:
-            self.cuts = certificate.prices.cuts
+            self.prices = certificate.prices
         if self._is_proved() or status.stopped:
             return self._is_proved()
 
@@ -146,7 +151,9 @@ class Solver:
             arrows = arrows_of(joined(pool.families, root.columns), problem.count)
         status.stage = "branching and pricing"
         tree = Master(joined(incumbent.network, root.columns), arrows, incumbent, pricing=True)
-        return Run(tree, self.cuts, incumbent, pricing, self.tuning, status, status.raise_bound).solve()
+        return Run(
+            tree, self.prices.cuts, incumbent, pricing, self.tuning, status, status.raise_bound
+        ).solve()
 
     def _solve_listed(self, families: Families) -> bool:
         """Solve without pricing. Each strongly connected component is a problem of its own."""
@@ -170,13 +177,13 @@ class Solver:
 
             def report_cost(cost: float, place: int = place) -> None:
                 costs[place] = cost
-                self._report_cost(costs.sum())
+                self.status.lower_cost(costs.sum())
 
             part = Incumbent(
                 Pool.complete(len(variables), families.within(variables, count)), status.stop, report_cost
             )
             part.try_order(part.order)
-            proved = self._solve_component(part, self.cuts.restricted(variables), report_bound)
+            proved = self._solve_component(part, self.prices.cuts.restricted(variables), report_bound)
             orders[place] = variables[part.order]
             if not proved:
                 break

@@ -19,8 +19,8 @@ def climb(
     capacity = len(starts.costs) * count
     children, masks = np.empty(capacity, np.int64), np.empty((capacity, starts.masks.shape[1]), np.uint64)
     found_costs = np.empty(capacity)
-    current, parents, candidates = np.empty((3, count + 1), np.int64)
-    costs, floors = np.empty((2, count))
+    current, parents = np.empty(count, np.int64), np.empty(count + 1, np.int64)
+    candidates, costs, floors = np.empty(count + 1, np.int64), np.empty(count), np.empty(count)
     found = 0
     for start in range(len(starts.costs)):
         child, mask, least = starts.children[start], starts.masks[start].copy(), starts.costs[start]

@@ -1,0 +1,107 @@
+"""What the network benchmarks share: the public cases, and one measured run."""
+
+import argparse
+import json
+import math
+import resource
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from bn_batch import Result, Tuning, learn
+from bn_batch.files import read_table
+
+
+class Case(NamedTuple):
+    """An entry of reference.json. `gobnilp` is its recorded CPU seconds, if it finished."""
+
+    number: int
+    path: Path
+    rows: int | None
+    score: str
+    max_parents: int | None
+    best_score: float | None = None
+    proven: bool = False
+    gobnilp: float | None = None
+
+    @property
+    def title(self) -> str:
+        limit = "" if self.max_parents is None else f", {self.max_parents} parents"
+        return f"{self.path.name.split('.csv')[0]}, {self.rows}, {self.score}{limit}"
+
+    def table(self) -> pa.Table:
+        return read_table(self.path, rows=self.rows)
+
+    def learn(self, table: Any, **options: Any) -> Result:
+        return learn(table, score=self.score, max_parents=self.max_parents, **options)
+
+
+class Measured(NamedTuple):
+    result: Result
+    cpu: float
+    wall: float
+    scoring_cpu: float
+    """Until the search among orders starts, to the nearest progress report."""
+
+
+def parser_for(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--data", type=Path, required=True, help="the folder that holds bn/")
+    parser.add_argument("--only", type=int, nargs="+", metavar="N", help="case numbers, as printed")
+    return parser
+
+
+def read_cases(options: argparse.Namespace, unscored: bool = False) -> list[Case]:
+    """With `unscored`, also the two large tables that have no reference score."""
+    folder = options.data / "bn"
+    fields = ("rows", "score", "max_parents", "best_score", "proven", "gobnilp_cpu_seconds")
+    cases = [
+        Case(number, folder / entry["file"], *(entry[field] for field in fields))
+        for number, entry in enumerate(json.loads((folder / "reference.json").read_text()))
+    ]
+    for file, rows in (("arth150.csv.gz", 1000), ("wdbc_continuous.csv", 569)) * unscored:
+        cases.append(Case(len(cases), folder / file, rows, "bic-g", None))
+    return [case for case in cases if options.only is None or case.number in options.only]
+
+
+def warm_up() -> None:
+    """Compile or load every kernel, which the measurements leave out."""
+    values = np.random.default_rng(0).normal(size=(300, 40)).cumsum(axis=1)
+    for table in (values, values > 0):
+        learn(table[:, :5])
+        learn(table[:, :5], method="scip", tuning=Tuning(start_size=0))
+        learn(table, time_limit=1)
+
+
+def measure(case: Case, table: Any, **options: Any) -> Measured:
+    cpu, wall = time.process_time(), time.perf_counter()
+    scored = [cpu]
+
+    def note(progress: Any) -> None:
+        if progress.stage == "scoring":
+            scored.append(time.process_time())
+
+    result = case.learn(table, progress=note, **options)
+    return Measured(result, time.process_time() - cpu, time.perf_counter() - wall, scored[-1] - cpu)
+
+
+def peak_megabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def geometric_mean(ratios: list[float]) -> float:
+    return math.exp(sum(map(math.log, ratios)) / len(ratios))
+
+
+def print_row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def print_header(*titles: str) -> None:
+    print_row(*titles)
+    print("|" + "---|" * len(titles))
