@@ -84,7 +84,9 @@ def _first_movement(history: History) -> int:
     """Until then every line is level, which is not worth the room."""
     start = history.progress[0][1].open
     moves = [examples for examples, now in history.progress if now.open != start]
-    moves += [examples for trace in history.traces for examples, standing in trace.points if standing]
+    moves += [
+        examples for trace in history.traces for examples, standing in trace.points if abs(standing) > 0.01
+    ]
     return min(moves, default=1)
 
 
