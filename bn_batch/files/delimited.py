@@ -3,7 +3,9 @@
 import csv
 import io
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial, reduce
 from itertools import islice
 
@@ -22,6 +24,7 @@ from bn_batch.files.table import TableFile
 
 # Below this, loading the compiled scanner takes longer than it saves.
 _SCANNED_FROM_BYTES = 1 << 20
+_READERS = 2
 _MAY_PAD = b' \t\v\f\x1c\x1d\x1e\x1f"'  # white space, and the quote that may hold a line end
 
 
@@ -38,15 +41,22 @@ class DelimitedFile(TableFile):
             self.notes.append("Passed over the unnamed first column, which numbers the rows.")
 
     def blocks(self, text: Collection[int] = ()) -> Iterator[Block]:
-        for offset, chunk in self.source.chunks(self._layout.offset, quoted=True):
-            where = partial(self._where, offset, chunk)
-            scanned = self._scan(chunk, text) if offset + len(chunk) >= _SCANNED_FROM_BYTES else None
-            matrix, fields = scanned or self._parse(offset, chunk)
-            self._refuse_unnamed(fields, where)
-            places = np.array([-1 if field in fields else field for field in self._named])
-            others = {column: fields[field] for column, field in enumerate(self._named) if field in fields}
-            if len(matrix):
-                yield Block(matrix, places, others, where, self._layout.decimal)
+        with ThreadPoolExecutor(_READERS, "read") as readers:
+            ahead: deque[Future[Block]] = deque()
+            for offset, chunk in self.source.chunks(self._layout.offset, quoted=True):
+                ahead.append(readers.submit(self._block, offset, chunk, text))
+                if len(ahead) > _READERS and len(block := ahead.popleft().result()):
+                    yield block
+            yield from filter(len, map(Future.result, ahead))
+
+    def _block(self, offset: int, chunk: bytes, text: Collection[int]) -> Block:
+        where = partial(self._where, offset, chunk)
+        scanned = self._scan(chunk, text) if offset + len(chunk) >= _SCANNED_FROM_BYTES else None
+        matrix, fields = scanned or self._parse(offset, chunk)
+        self._refuse_unnamed(fields, where)
+        places = np.array([-1 if field in fields else field for field in self._named])
+        others = {column: fields[field] for column, field in enumerate(self._named) if field in fields}
+        return Block(matrix, places, others, where, self._layout.decimal)
 
     def read(self, rows: int | None = None) -> pa.Table:
         pieces, wheres, ends = [], [], [0]

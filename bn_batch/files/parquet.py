@@ -48,12 +48,14 @@ class ParquetFile(TableFile):
 
     def _batches(self, size: int) -> Iterator[pa.RecordBatch]:
         try:
-            with pq.ParquetFile(self.source.path, pre_buffer=False, page_checksum_verification=True) as file:
+            with pq.ParquetFile(
+                self.source.path, buffer_size=1 << 16, pre_buffer=False, page_checksum_verification=True
+            ) as file:
                 # pandas stores its index as columns.
                 names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
                 done = 0
                 for group in range(file.num_row_groups):
-                    for batch in file.iter_batches(size, [group], names):
+                    for batch in file.iter_batches(size, [group], names, use_threads=False):
                         batch.validate(full=True)
                         done += len(batch)
                         self.source.position = self.source.size * done // max(done, file.metadata.num_rows)
