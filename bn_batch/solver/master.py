@@ -68,7 +68,7 @@ class Master:
             if (parent, child) in absent:
                 # Equivalent networks share their edges, so a branch on an edge splits them more evenly.
                 edge = model.addVar(vtype="B")
-                model.chgVarBranchPriority(edge, 2)
+                model.chgVarBranchPriority(edge, 1)
                 model.addCons(edge + variable + absent[parent, child] == 2)
         self.absent = list(absent.values())
 
