@@ -69,8 +69,8 @@ class Statistics:
             return
         if categories.dtype.kind == "f":
             whole = np.isfinite(categories) & (categories == np.rint(categories))
-            self._refuse(self.discrete, np.asarray(~whole.all(axis=0)), "values that are not whole numbers")
-        self._refuse(~self.discrete, ~np.isfinite(numbers).all(axis=0), "missing or infinite values")
+            self._refuse(self.discrete, ~whole, "values that are not whole numbers")
+        self._refuse(~self.discrete, ~np.isfinite(numbers), "missing or infinite values")
         if not self.discrete.all():
             self._add_moments(numbers)
         if self.discrete.any():
@@ -133,8 +133,9 @@ class Statistics:
         return self
 
     def _refuse(self, kind: Array, faulty: Array, fault: str) -> None:
+        """`faulty` flags cells in the columns of one `kind`."""
         if faulty.any():
-            names = [self.names[column] for column in np.flatnonzero(kind)[faulty]]
+            names = [self.names[column] for column in np.flatnonzero(kind)[faulty.any(axis=0)]]
             raise InputError(f"{fault} in {', '.join(names)}; fill them in or drop those rows")
 
     def _add_moments(self, numbers: Array) -> None:
@@ -151,7 +152,7 @@ class Statistics:
                 scatter = scatter + centred.T @ centred + np.outer(step * (rows * share), step)
                 mean = mean + step * share
                 rows += len(block)
-        self._refuse(~self.discrete, ~np.isfinite(np.diag(scatter)), "values too large to square")
+        self._refuse(~self.discrete, ~np.isfinite(np.diag(scatter))[None], "values too large to square")
         self.mean, self.scatter = mean, scatter
 
     def _merge(self) -> None:

@@ -83,8 +83,9 @@ def watched(
                         )
                 except KeyboardInterrupt:
                     interrupted = True
-                late = time_limit is not None and limited.seconds >= time_limit * (1 - _SHARE_FOR_FINISHING)
-                if interrupted or late:
+                if time_limit is not None:
+                    status.seconds_left = time_limit * (1 - _SHARE_FOR_FINISHING) - limited.seconds
+                if interrupted or status.seconds_left <= 0:
                     status.request_stop()
         finally:
             status.request_stop()

@@ -11,6 +11,7 @@ from bn_batch.solver.problem import Families, Problem, Status
 from bn_batch.solver.stepwise import climb
 
 _RELATIVE_TOLERANCE = 5e-10
+_ROUNDING = 2e-4  # as a share of the tolerance
 
 
 class Incumbent:
@@ -32,15 +33,20 @@ class Incumbent:
             self._menu = menu = orders.make_menu(families, self.pool.count)
             filled = np.diff(menu.starts) > 0
             cheapest, dearest = menu.costs[menu.starts[:-1][filled]], menu.costs[menu.starts[1:][filled] - 1]
-            spread = (dearest - cheapest).sum() + 1e-3 * np.abs(dearest).sum()
+            spread = (dearest - cheapest).sum() + 1e-2 * np.abs(dearest).sum()
             self._tolerance = _RELATIVE_TOLERANCE * spread or 1e-12
         return self._menu
 
     @property
     def tolerance(self) -> float:
-        """Costs closer than this are equal."""
+        """An LP's bound this close to the cost is a proof."""
         _ = self.menu
         return self._tolerance
+
+    @property
+    def rounding(self) -> float:
+        """Sums of costs closer than this are equal."""
+        return _ROUNDING * self.tolerance
 
     def try_order(self, order: Array, kicks: int = 0, budget: float = np.inf) -> None:
         """Search locally from `order`, restarting `kicks` times or until `budget` work is spent."""
@@ -50,10 +56,10 @@ class Incumbent:
             return
         if not self._stop[0] or self.network is None:
             orders.improve(
-                self.menu, order, choice, kicks, float(budget), self.tolerance, self._state, self._stop
+                self.menu, order, choice, kicks, float(budget), self.rounding, self._state, self._stop
             )
         network = self.pool.families.take(choice)
-        if (cost := float(network.costs.sum())) < self.cost - self.tolerance:
+        if (cost := float(network.costs.sum())) < self.cost - self.rounding:
             self.order, self.network, self.cost = order, network, cost
             self._report(cost)
 

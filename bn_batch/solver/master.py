@@ -207,6 +207,7 @@ def _configured_model(pricing: bool) -> Model:
             "estimation/restarts/restartpolicy": "n",
             "separating/maxstallroundsroot": -1,
             "separating/maxstallrounds": -1,
+            "lp/pricing": "s",  # steepest edge
             "lp/rowagelimit": 1,  # cut rows are dense, and easy to find again
             # Strong branching is dear on these LPs: try few candidates, once each.
             "branching/relpscost/initcand": 8,

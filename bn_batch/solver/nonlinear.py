@@ -7,14 +7,14 @@ import math
 from typing import Any
 
 import numpy as np
-from pyscipopt import Model, log, quicksum
+from pyscipopt import SCIP_PARAMSETTING, Model, log, quicksum
 
-from bn_batch.compiled import pack
+from bn_batch.compiled import pack, unpack
 from bn_batch.errors import InputError
 from bn_batch.scores.gaussian import GaussianScorer
-from bn_batch.solver.cuts import Prices
+from bn_batch.solver.cuts import Prices, values
 from bn_batch.solver.plugins import optimize
-from bn_batch.solver.problem import Families, Problem, Status
+from bn_batch.solver.problem import Families, Problem, Status, joined, no_families
 from bn_batch.solver.search import Found, Query
 
 
@@ -27,16 +27,55 @@ class NonlinearPricer:
                 f"the nonlinear pricer needs real columns and bic-g, l0-log or l0-sse, not {score}"
             )
         self._problem, self._scorer, self._status = problem, problem.scorer, status
+        self._proposed: dict[int, Families] = {}
 
     def __call__(self, query: Query, prices: Prices) -> Found:
+        """Families with a value below `query.best`, if there are any.
+
+        SCIP's tolerances flatter a parent set, so the programme only proposes: the scorer checks each
+        proposal, and those that fail are excluded until none is left.
+        """
+        child, count = query.child, self._problem.count
+        known = self._proposed.setdefault(child, no_families(count))
+        while True:
+            fails = values(known, prices) >= query.best
+            model, chosen = self._programme(query, prices)
+            for flags in unpack(known.masks[fails], count):
+                if flags.sum() == flags[list(chosen)].sum():
+                    model.addCons(quicksum(1 - on if flags[p] else on for p, on in chosen.items()) >= 1)
+            optimize(model, self._status)
+            proposals = np.zeros((model.getNSols(), count), bool)
+            for row, solution in zip(proposals, model.getSols(), strict=True):
+                row[list(chosen)] = [model.getSolVal(solution, on) > 0.5 for on in chosen.values()]
+            proposals = np.unique(proposals, axis=0)
+            status, floor = model.getStatus(), min(query.best, model.getDualbound())
+            model.free()
+            costs = np.array([self._problem.cost(child, row) for row in proposals], float)
+            found = Families(np.full(len(costs), child), pack(proposals), costs)
+            known = self._proposed[child] = joined(known, found)
+            if status not in ("optimal", "gaplimit", "infeasible"):
+                return Found(found, -math.inf, False, False)
+            if status == "infeasible" or (values(found, prices) < query.best).any():
+                return Found(found, floor, True, False)
+
+    def _programme(self, query: Query, prices: Prices) -> tuple[Model, dict[int, Any]]:
+        """The model, and its indicator for each possible parent."""
         child, scorer = query.child, self._scorer
         usable = np.concatenate([query.required, query.candidates]).tolist()
+        per_parent = scorer.constant[1] - scorer.constant[0]
         model = Model()
         model.hideOutput()
-        model.setParam("misc/catchctrlc", False)
+        model.setHeuristics(SCIP_PARAMSETTING.FAST)
+        model.setParams(
+            {
+                "misc/catchctrlc": False,
+                "constraints/nonlinear/tightenlpfeastol": False,
+                "limits/absgap": prices.weight
+                * max(per_parent / 10, 1e-4 * abs(query.best - scorer.constant[0])),
+            }
+        )
         chosen = {parent: model.addVar(vtype="B", lb=float(parent in query.required)) for parent in usable}
-        if usable:
-            model.addCons(quicksum(chosen.values()) <= query.max_parents)
+        model.addCons(quicksum(chosen.values()) <= query.max_parents)
         value = quicksum(prices.arrows[child, parent] * chosen[parent] for parent in usable)
         for cut in np.flatnonzero(prices.cuts.groups[child]):
             if inside := [chosen[parent] for parent in usable if prices.cuts.groups[parent, cut]]:
@@ -44,24 +83,14 @@ class NonlinearPricer:
                 model.addConsOr(inside, meets)
                 value += prices.tolls[cut] * meets
         if prices.weight:
-            per_parent = scorer.constant[1] - scorer.constant[0]
             value += (
                 self._misfit(model, child, chosen)
                 + scorer.constant[0]
                 + per_parent * quicksum(chosen.values())
             )
         model.setObjective(value)
-        optimize(model, self._status)
-
-        flags = np.zeros((model.getNSols(), self._problem.count), bool)
-        for row, solution in zip(flags, model.getSols(), strict=True):
-            row[usable] = [model.getSolVal(solution, chosen[parent]) > 0.5 for parent in usable]
-        finished, floor = model.getStatus() == "optimal", model.getDualbound()
-        model.free()
-        # The programme only proposes parent sets: their costs are the scorer's own.
-        costs = np.array([self._problem.cost(child, row) for row in flags])
-        families = Families(np.full(len(flags), child), pack(flags), costs)
-        return Found(families, floor if finished else -math.inf, finished, False)
+        model.setObjlimit(query.best)
+        return model, chosen
 
     def _misfit(self, model: Model, child: int, chosen: dict[int, Any]) -> Any:
         """The likelihood term, with the residual in units of the least that all the others leave."""

@@ -19,6 +19,9 @@ from bn_batch.solver.problem import Status
 
 Reply = dict[str, Any]
 
+_FAR_OFF = 1e9  # seconds
+_GRACE = 0.05  # lets the request to stop come first
+
 
 def optimize(model: Model, status: Status) -> None:
     """Solve, unless another thread asks to stop."""
@@ -90,11 +93,17 @@ class Run:
             try:
                 reply = step()
                 if not self._status.stopped:
+                    self._limit_time()
                     return reply
             except BaseException as error:
                 self._error = error
         self._abandon()
         return {"result": otherwise}
+
+    def _limit_time(self) -> None:
+        """Only SCIP's own limit ends a long LP. It is set afresh, since compiling does not count."""
+        if (left := self._status.seconds_left) < _FAR_OFF:
+            self.model.setRealParam("limits/time", self.model.getSolvingTime() + max(0.0, left) + _GRACE)
 
     def _abandon(self) -> None:
         """From here on SCIP's bounds and status mean nothing."""

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bn_batch.compiled import ONE, Array, has, kernel, members, words_for
+from bn_batch.compiled import ONE, Array, has, kernel, members
 from bn_batch.solver.cuts import no_prices
-from bn_batch.solver.problem import Families, Problem, Status, joined
+from bn_batch.solver.problem import Families, Problem, Status, joined, no_families
 from bn_batch.solver.search import Query, search
 
 _MOST_FAMILIES = 2_000_000
@@ -15,8 +15,7 @@ class Pool:
 
     def __init__(self, count: int) -> None:
         self.count = count
-        empty = Families(np.zeros(0, np.int64), np.zeros((0, words_for(count)), np.uint64), np.zeros(0))
-        self._by_child = [empty] * count
+        self._by_child = [no_families(count)] * count
         self._families: Families | None = None
         self.floors = np.full(count, -np.inf)
         """Under the cost of each child's useful families outside the pool. Infinite: it needs no pricing."""

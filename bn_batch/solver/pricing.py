@@ -9,7 +9,7 @@ from bn_batch.compiled import Array
 from bn_batch.solver.cuts import Prices, values
 from bn_batch.solver.incumbent import Incumbent
 from bn_batch.solver.pool import Pool, query_for
-from bn_batch.solver.problem import Families, Problem, Status, joined
+from bn_batch.solver.problem import Families, Problem, Status, joined, no_families
 from bn_batch.solver.search import Found, Query, search
 
 _COLUMNS_PER_CHILD = 4
@@ -72,7 +72,7 @@ class Pricing:
         waiting, rest = self.pool.open_children, self.pool.floors.copy()
         gap = self.incumbent.cost - _lagrangian(duals.prices, duals.targets)
         slack = 1.1 * gap + self.incumbent.tolerance if at_root and gap < self._widest_listable else 0.0
-        columns = self.pool.families.take(np.arange(0))
+        columns = no_families(self.pool.count)
         while waiting and not len(columns.costs) and not self.status.stopped:
             for child in list(waiting):
                 found = self._search(child, duals, slack)
@@ -106,9 +106,9 @@ class Pricing:
             candidates = self.problem.allowed[child] & duals.allowed[child] & ~required
             query = query._replace(required=np.flatnonzero(required), candidates=np.flatnonzero(candidates))
         if len(query.required) > query.max_parents:
-            return Found(self.pool.families.take(np.arange(0)), np.inf, True, False)
+            return Found(no_families(self.pool.count), np.inf, True, False)
         if self._other is not None:
-            return self._other(query, duals.prices)
+            return self._other(query._replace(best=query.best - duals.tolerance), duals.prices)
         return search(self.problem.scorer, query, duals.prices, self.pool.capacity, self.status.stop)
 
     def _values(self, families: Families, duals: Duals) -> Array:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bn_batch.compiled import Array, pack, unpack
+from bn_batch.compiled import Array, pack, unpack, words_for
 from bn_batch.scores.interface import Scorer, family_cost
 
 
@@ -40,6 +40,10 @@ class Families(NamedTuple):
     def starts(self, count: int) -> Array:
         """Where each child's families begin, if they are sorted by child."""
         return np.searchsorted(self.children, np.arange(count + 1))
+
+
+def no_families(count: int) -> Families:
+    return Families(np.zeros(0, np.int64), np.zeros((0, words_for(count)), np.uint64), np.zeros(0))
 
 
 def joined(*parts: Families) -> Families:
@@ -115,6 +119,7 @@ class Status:
     stage: str = "scoring"
     cost: float = np.inf
     bound: float = -np.inf
+    seconds_left: float = np.inf
     counters: Counters = field(default_factory=Counters)
     stop: Array = field(default_factory=lambda: np.zeros(1, np.int64))
     _interrupt: Callable[[], None] | None = None

@@ -52,7 +52,8 @@ class Solver:
     def solve(self, start: Array | None, other_pricer: Search | None = None) -> Outcome:
         """`start` is a permitted network to begin from."""
         self._begin(start)
-        optimal = self._is_proved() or (not self.status.stopped and self._prove(other_pricer))
+        optimal = self.status.bound >= self.incumbent.cost - self.incumbent.rounding
+        optimal = optimal or (not self.status.stopped and self._prove(other_pricer))
         if not optimal:
             self.incumbent.try_order(self.incumbent.order)
             self.method = "scip"

@@ -1,7 +1,8 @@
 """Proves the reference cases, and compares CPU time with GOBNILP's recorded times.
 
 Reading the file and loading compiled code are left out; everything else in `learn` counts. Peak memory is
-the process's so far, so give one case with --only to see its own. Fails on a wrong score or bound.
+the process's so far, so give one case with --only to see its own. Fails on a wrong
+score or bound, or a missing proof.
 """
 
 import sys
@@ -23,7 +24,7 @@ from bn_batch.files import read_table
 
 
 def fresh_table(case: Case, seed: int):
-    """As many rows again from the rest of the file, or else a resample; an odd seed drops a fifth of the columns."""
+    """Other rows of the file, or else a resample. An odd seed also drops a fifth of the columns."""
     random, whole = np.random.default_rng(seed), read_table(case.path)
     if whole.num_rows >= 2 * case.rows:
         rows = case.rows + random.choice(whole.num_rows - case.rows, case.rows, replace=False)
@@ -43,8 +44,8 @@ def main() -> None:
     cases = [case for case in read_cases(options) if options.only or case.proven != options.open]
     warm_up()
     print_header(
-        "No.", "Case", "Status", "Over reference", "Gap", "Scoring, CPU s", "Solving, CPU s", "Wall s", "Peak MB",
-        "Nodes", "Families", "In LP", "GOBNILP, CPU s", "Ratio",
+        "No.", "Case", "Status", "Over reference", "Gap", "Scoring, CPU s", "Solving, CPU s", "Wall s",
+        "Peak MB", "Nodes", "Families", "In LP", "GOBNILP, CPU s", "Ratio",
     )  # fmt: skip
     ratios, wrong = [], False
     for case in cases:
@@ -56,18 +57,20 @@ def main() -> None:
         if options.fresh is None:
             over = f"{round(result.score - case.best_score, 4) + 0:.4f}"
             wrong |= result.bound < case.best_score - 1e-3
-            wrong |= case.proven and (result.status != "optimal" or result.score > case.best_score + 1e-3)
-        if case.gobnilp and case.gobnilp >= 1:
+            wrong |= case.proven and result.score > case.best_score + 1e-3
+        wrong |= case.proven and result.status != "optimal"
+        if result.status == "optimal" and (case.gobnilp or 0) >= 1:
             ratios.append(case.gobnilp / cpu)
         counters = result.counters
         print_row(
-            case.number, case.title, result.status, over, f"{result.gap:.1f}", f"{scoring:.2f}", f"{cpu - scoring:.2f}",
-            f"{wall:.2f}", f"{peak_megabytes():.0f}", counters.nodes, counters.families_scored, counters.families_in_lp,
+            case.number, case.title, result.status, over, f"{result.gap:.1f}", f"{scoring:.2f}",
+            f"{cpu - scoring:.2f}", f"{wall:.2f}", f"{peak_megabytes():.0f}", counters.nodes,
+            counters.families_scored, counters.families_in_lp,
             case.gobnilp or "-", f"{case.gobnilp / cpu:.1f}" if case.gobnilp else "-",
         )  # fmt: skip
     if ratios:
         print(
-            f"\nOn the {len(ratios)} cases that took GOBNILP 1 s or more (as recorded, not in this run): "
+            f"\nOn {len(ratios)} proved cases that took GOBNILP 1 s or more (as recorded, not in this run): "
             f"geometric mean {geometric_mean(ratios):.1f}x, least {min(ratios):.1f}x"
         )
     sys.exit(wrong)
