@@ -65,16 +65,23 @@ class NonlinearPricer:
         per_parent = scorer.constant[1] - scorer.constant[0]
         model = Model()
         model.hideOutput()
-        model.setHeuristics(SCIP_PARAMSETTING.FAST)
+        model.setHeuristics(SCIP_PARAMSETTING.OFF)
         model.setParams(
             {
                 "misc/catchctrlc": False,
+                # On programmes this small, branching is far quicker than stronger relaxations.
+                "nlp/disable": True,
+                "propagating/obbt/freq": -1,
+                "separating/maxroundsroot": 5,
+                "separating/maxrounds": 2,
                 "constraints/nonlinear/tightenlpfeastol": False,
                 "limits/absgap": prices.weight
                 * max(per_parent / 10, 1e-4 * abs(query.best - scorer.constant[0])),
             }
         )
         chosen = {parent: model.addVar(vtype="B", lb=float(parent in query.required)) for parent in usable}
+        for indicator in chosen.values():
+            model.chgVarBranchPriority(indicator, 1)
         model.addCons(quicksum(chosen.values()) <= query.max_parents)
         value = quicksum(prices.arrows[child, parent] * chosen[parent] for parent in usable)
         for cut in np.flatnonzero(prices.cuts.groups[child]):

@@ -19,6 +19,8 @@ from bn_batch.solver.problem import Status
 
 Reply = dict[str, Any]
 
+_ITERATIONS_TO_EXPLORE = 6000
+_WORK_PER_ITERATION = 2e5
 _FAR_OFF = 1e9  # seconds
 _GRACE = 0.05  # lets the request to stop come first
 
@@ -57,6 +59,7 @@ class Run:
         self._waiting_rows: list[Any] | None = None
         self._error: BaseException | None = None
         self._abandoned = False
+        self._explored_at = 0
 
     def solve(self) -> bool:
         """Whether the search tree was exhausted."""
@@ -121,6 +124,7 @@ class Run:
         counters = self._status.counters
         counters.farkas_rounds += farkas
         self._waiting_rows = None
+        self._explore(self.pricing)
         duals = self.master.duals(farkas)
         added = self.master.add_columns(self.pricing.from_pool(duals))
         if not added and self.pricing.pool.open_children and not self._is_proved():
@@ -135,6 +139,13 @@ class Run:
         if self._is_proved():
             self._abandon()
         return {"result": SCIP_RESULT.SUCCESS}
+
+    def _explore(self, pricing: Pricing) -> None:
+        """A long root may never end, so a share of its time goes to finding a better network."""
+        iterations = self.model.getNLPIterations() - self._explored_at
+        if pricing.pool.open_children and not self.master.absent and iterations >= _ITERATIONS_TO_EXPLORE:
+            self._explored_at += iterations
+            self.incumbent.explore(pricing.problem, self._status, _WORK_PER_ITERATION * iterations)
 
     def _is_proved(self) -> bool:
         return not self.master.absent and self._status.bound >= self.incumbent.cost - self.incumbent.tolerance

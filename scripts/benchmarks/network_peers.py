@@ -5,8 +5,10 @@ given a score that reads a covariance matrix: its own fits a model per family, w
 It may take six times our limit; a star marks the runs that it had not finished by then.
 """
 
+import contextlib
 import functools
 import math
+import signal
 import sys
 import time
 
@@ -45,12 +47,21 @@ def peer_score(case: Case, table, limit: float) -> tuple[float, str]:
     scorers = {"bic": BIC, "bdeu": lambda data: BDeu(data, equivalent_sample_size=1), "bic-g": CovarianceBic}
     started = time.process_time()
     scorer, graph, arrows, finished = scorers[case.score](frame), None, set(), False
-    while not finished and time.process_time() - started < limit:
-        search = HillClimbSearch(
-            scorer, graph, max_indegree=case.max_parents, return_type="dag", max_iter=10, show_progress=False
-        )
-        graph = search.fit(frame).causal_graph_
-        finished, arrows = set(graph.edges) == arrows, set(graph.edges)
+    signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_VIRTUAL, limit)  # on a dense graph, one step can outlast the limit
+    with contextlib.suppress(KeyboardInterrupt):
+        while not finished:
+            search = HillClimbSearch(
+                scorer,
+                graph,
+                max_indegree=case.max_parents,
+                return_type="dag",
+                max_iter=10,
+                show_progress=False,
+            )
+            graph = search.fit(frame).causal_graph_
+            finished, arrows = set(graph.edges) == arrows, set(graph.edges)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0)
     seconds = f"{time.process_time() - started:.1f}" + "*" * (not finished)
     others = [(a, b) for a in frame for b in frame if a != b and (a, b) not in arrows]
     return case.learn(table, require=arrows, forbid=others).score, seconds

@@ -21,7 +21,7 @@ from stream_acq.service.journal import Batch
 from stream_acq.service.networks import NETWORK, STATISTICS, NetworkOptions, run_network
 from stream_acq.service.state import State
 
-LARGE_CASES = [0, 2, 7, 14, 13]
+LARGE_CASES = [0, 2, 7]
 ROWS_PER_BATCH = 50_000
 
 
