@@ -274,3 +274,28 @@ def test_retractions_fall_on_the_same_example_whatever_the_batching():
         seen = slice(event.example + 1)
         assert (event.a, event.r) == ((broken & ~labels)[seen].sum(), (broken & labels)[seen].sum())
     assert retracted
+
+
+def test_approximations_of_a_rule_outside_the_bias_are_not_taken_for_noisy_rules():
+    rows = np.random.default_rng(0).integers(0, 21, (20_000, 3))
+    labels = rows[:, 0] + 2 * rows[:, 1] <= rows[:, 2] + 12
+    model = learn({name: {"domain": [0, 20]} for name in "abc"}, rows, labels).model()
+    assert model.constraints
+    assert max(found.r for found in model.constraints) <= 2  # an accepted rule outlives two odd solutions
+    assert model.findings.noise < 0.001
+
+
+@pytest.mark.parametrize("flip", [0, 0.05])
+@pytest.mark.parametrize(
+    ("variable", "high", "rule"),
+    [
+        ({"shape": [4], "type": "bool"}, 1, lambda x: x[:, 0] | x[:, 1] > 0),
+        ({"shape": [2], "domain": [0, 8]}, 8, lambda x: x[:, 0] < x[:, 1]),
+    ],
+)
+def test_rules_are_accepted_once_every_possible_row_has_been_seen(variable, high, rule, flip):
+    rng = np.random.default_rng(0)
+    rows = rng.integers(0, high + 1, (4000, *variable["shape"]))
+    model = learn({"x": variable}, rows, rule(rows) ^ (rng.random(4000) < flip)).model()
+    assert np.array_equal(model.accepted_only().check(rows).satisfied, rule(rows))
+    assert not model.findings.notes

@@ -9,7 +9,7 @@ from stream_acq.bias.catalogue import Bias
 from stream_acq.bias.vocabulary import CLAUSE, RELATIONS
 from stream_acq.sequential.auto.edges import beyond_edge
 from stream_acq.sequential.auto.pooling import Patterns
-from stream_acq.sequential.auto.window import Sample
+from stream_acq.sequential.auto.window import MOSTLY_SEEN, Sample
 from stream_acq.sequential.columns import HOLDS_INSIDE
 from stream_acq.sequential.evidence import contrast
 from stream_acq.sequential.simd import words_for
@@ -115,7 +115,9 @@ class Selector:
         patterns = self._patterns
         members, intact = patterns.locate(stored.indices, forget=lasting)
         intact &= patterns.total((r - _MOST_OF_CHANCE * expected)[members]) <= 0
-        chosen = (plausible & (alone | (expected >= _FAINT))) | followed
+        chosen = (
+            plausible & (alone | (expected >= _FAINT) | ((a > 0) & (sample.coverage >= MOSTLY_SEEN)))
+        ) | followed
         wanted = chosen.copy()
         wanted[members[intact[patterns.owners]]] = True
         places = np.flatnonzero(wanted)

@@ -7,7 +7,7 @@ import numpy as np
 from stream_acq.bias.catalogue import Bias
 from stream_acq.sequential.auto.review import Review
 from stream_acq.sequential.auto.sweep import NON_SOLUTIONS, SOLUTIONS
-from stream_acq.sequential.auto.window import Sample
+from stream_acq.sequential.auto.window import MOSTLY_SEEN, Sample
 from stream_acq.sequential.findings import Suspect
 from stream_acq.sequential.stored import Stored
 
@@ -73,9 +73,14 @@ def near_rules(found: Review, bias: Bias, stored: Stored) -> list[str]:
     ]
 
 
-def notes_on(fit: Fit, threshold: float) -> list[str]:
+def notes_on(fit: Fit, threshold: float, coverage: float) -> list[str]:
     notes = []
-    if fit.all_solutions <= threshold:
+    if coverage >= MOSTLY_SEEN:
+        if coverage < 1:
+            notes.append(
+                f"{1 - coverage:.1%} of the possible examples have not been seen, and may refute a rule."
+            )
+    elif fit.all_solutions <= threshold:
         notes.append(
             f"Too little data: {fit.all_solutions} distinct solutions cannot tell a rule from chance."
         )

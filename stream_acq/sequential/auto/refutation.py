@@ -3,7 +3,7 @@
 import numpy as np
 
 from stream_acq.sequential.auto.contenders import Contenders, Pooled
-from stream_acq.sequential.auto.sweep import DECOYS, NON_SOLUTIONS, SOLUTIONS, Credit, Violations
+from stream_acq.sequential.auto.sweep import DECOYS, NON_SOLUTIONS, SOLUTIONS, Credit, Noise, Violations
 from stream_acq.sequential.auto.window import Sample
 from stream_acq.sequential.evidence import contrast
 
@@ -58,20 +58,24 @@ def not_refuted(
         / max(non_solutions, 1)
     )
     highest = max(_HIGHEST_ODDS * solutions / non_solutions, stated) if non_solutions else np.inf
+    ceiling, cleanest = _cleanest_odds(counts[found.since == 0])
 
     def settle(
         order: np.ndarray, allowance: np.ndarray, slack: np.ndarray | int
     ) -> tuple[np.ndarray, np.ndarray]:
         """The contenders that hold, and the rows that they explain."""
-        held, wrong_to_right = np.zeros(len(found), np.bool_), highest
+        held, wrong_to_right, most = np.zeros(len(found), np.bool_), highest, np.inf
         for _ in range(_ROUNDS):
-            noise, allowed = 1 - 1 / (1 + wrong_to_right), np.maximum(allowance, slack)
+            noise = Noise(*(1 - 1 / (1 + x) for x in (wrong_to_right, min(wrong_to_right, most))))
+            allowed = np.maximum(allowance, slack)
             held, before = violations.excuse(order, left, noise, allowed, found.accepted), held
             once, exactly_once = violations.explained(held)
             if np.array_equal(held, before):
                 break
             wrong, right, _ = violations.size(once)
             wrong_to_right = max((wrong + 0.5) / right, stated) if right else np.inf
+            if wrong_to_right > ceiling:
+                most = max(cleanest, stated)
             # Where a kind abounds in nearly true candidates, a few violations are probably real.
             # Every true bound has nearly true neighbours, so they show nothing.
             allowance = allowance * (constant | _rare_in_kind(found, strong & ~held, strong & held, 0.1))
@@ -95,6 +99,20 @@ def not_refuted(
         return held
     lenient, explained = settle(order, allowance, _SLACK * weak)
     return lenient if violations.size(explained)[SOLUTIONS] <= _MOST_NOISE * solutions else held
+
+
+def _cleanest_odds(counts: np.ndarray) -> tuple[float, float]:
+    """The lowest odds of a solution among any contender's violators: a safe ceiling, and an estimate.
+
+    Wrong labels would strike that contender too. Where the others' odds exceed its ceiling, they only
+    approximate a rule that the bias lacks.
+    """
+    if not counts[:, NON_SOLUTIONS].any():
+        return np.inf, np.inf
+    root, a = np.sqrt(counts[:, SOLUTIONS]), counts[:, NON_SOLUTIONS] + 1e-9
+    ceilings = (root + np.sqrt(np.log(len(counts)) + 4)) ** 2 / np.maximum(np.sqrt(a) - 1, 1e-9) ** 2
+    best = np.argmin(ceilings)
+    return ceilings[best], root[best] * (root[best] + 2) / a[best]
 
 
 def _rare_in_kind(found: Contenders, some: np.ndarray, others: np.ndarray, ratio: float) -> np.ndarray:

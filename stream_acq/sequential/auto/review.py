@@ -7,7 +7,7 @@ import numpy as np
 from stream_acq.sequential.auto.contenders import Contenders, Pooled
 from stream_acq.sequential.auto.refutation import NEAR_MISS, not_refuted, shadowed
 from stream_acq.sequential.auto.sweep import DECOYS, NON_SOLUTIONS, SOLUTIONS, Credit, Violations
-from stream_acq.sequential.auto.window import Sample
+from stream_acq.sequential.auto.window import MOSTLY_SEEN, Sample
 from stream_acq.sequential.columns import Evaluator
 from stream_acq.sequential.evidence import contrast
 from stream_acq.sequential.stored import Stored
@@ -63,7 +63,12 @@ def review(
     order = order[held[order]]
     order = order[np.argsort(2 * ~sure[order] + ~essential[order], kind="stable")]
     needed = np.where(sure, 0, np.where(found.since > 0, np.inf, threshold))
-    credit = violations.credit(order, needed, found.steps == 0)
+    by_decoys = found.steps == 0
+    if sample.coverage >= MOSTLY_SEEN:
+        # So few rows are possible that distinct ones would never add up to the threshold.
+        unbroken = (counts[:, SOLUTIONS] == 0) & ~sure
+        needed[unbroken], by_decoys[unbroken] = 1e-9, False
+    credit = violations.credit(order, needed, by_decoys)
     new, left = credit.new.T, credit.left.T
     unaided = contrast(new[SOLUTIONS], left[SOLUTIONS], new[NON_SOLUTIONS], left[NON_SOLUTIONS])
     evidence = np.maximum(np.maximum(evidence, unaided), support)

@@ -13,6 +13,7 @@ from stream_acq.sequential.auto.diagnosis import Fit, fit_of, near_rules, notes_
 from stream_acq.sequential.auto.pooling import Patterns
 from stream_acq.sequential.auto.rejection import FEW_NON_SOLUTIONS, Rejection, suspect_share
 from stream_acq.sequential.auto.review import Review, review
+from stream_acq.sequential.auto.sweep import Noise
 from stream_acq.sequential.auto.window import Sample, Window
 from stream_acq.sequential.rule import Arrays, Progress, SequentialRule, Verdict
 from stream_acq.sequential.screen import Sieve
@@ -48,7 +49,7 @@ class Auto(SequentialRule):
         self._odds = None if noise is None else noise / (1 - noise)
         self._rejection = Rejection(self._odds)
         self._accept_at = math.log(max(bias.size, 1) / problem.test.error_rate)
-        self._window = Window(len(problem.cells), problem.dtype)
+        self._window = Window(problem)
         self._until = np.full(2, _FIRST_INTERVAL)  # non-solutions or solutions at the next checkpoint
         self._fit = Fit(0, 0, 0, 0, 0, 0)
         self._kept = np.empty(0, np.int64)
@@ -95,7 +96,7 @@ class Auto(SequentialRule):
         self._kept = stored.indices[found.contenders.places[found.kept]] if found else np.empty(0, np.int64)
         tally, states = stored.tally, stored.states
         tally[:, DUE], tally[:, NEARNESS] = NEVER, 0
-        changes = self._settle(stored, found, len(sample.solutions), example) if found else []
+        changes = self._settle(stored, found, sample, example) if found else []
         if self._odds != 0:
             tally[states == ACCEPTED, LIMIT] = NEVER
         rejected = np.flatnonzero((states == OPEN) & (tally[:, R] >= tally[:, LIMIT]))
@@ -133,11 +134,13 @@ class Auto(SequentialRule):
         return review(stored, sample, contenders, pooled, self._selector.provisional_at, self._odds), d
 
     def _settle(
-        self, stored: Stored, found: Review, window: int, example: int
+        self, stored: Stored, found: Review, sample: Sample, example: int
     ) -> list[tuple[np.ndarray, int]]:
         """Set the contenders' thresholds. Returns those that are retracted or accepted at once."""
         places, tally = found.contenders.places, stored.tally
         due, nearness = thresholds.due_solutions(found, self._accept_at, self.solutions, int(self._until[1]))
+        if sample.coverage == 1:  # no unseen row is left that could refute it
+            due[found.kept & ~found.contenders.accepted & (found.window_r == 0)] = self.solutions
         if self._shard.count > 1 and self._odds is None and np.count_nonzero(found.kept) < _MANY_RULES:
             # With few rules of its own, a shard cannot tell noise from a nearly true neighbour of another's.
             due[found.contenders.r > 0] = NEVER
@@ -149,7 +152,7 @@ class Auto(SequentialRule):
             chance * disputed / max(clock, 1),
             (self._odds or 0) * np.maximum(chance, own.a / max(self.solutions, 1)),
         )
-        watch.tolerate(tally, places, clock, (found.window_r, window), unseen, chance)
+        watch.tolerate(tally, places, clock, (found.window_r, len(sample.solutions)), unseen, chance)
         retracted, accepted = places[found.contenders.accepted & ~found.held], places[due <= self.solutions]
         stored.states[retracted], stored.states[accepted] = OPEN, ACCEPTED
         tally[accepted, ALARM], tally[places, NEARNESS] = 0, 1000 * nearness
@@ -186,7 +189,7 @@ class Auto(SequentialRule):
             self._noise(fit),
             fit.unexplained,
             suspects_of(found, sample, fit) if found else [],
-            notes_on(fit, self._selector.provisional_at)
+            notes_on(fit, self._selector.provisional_at, sample.coverage)
             + (near_rules(found, self._bias, stored) if found else []),
         )
 
@@ -218,11 +221,12 @@ class Auto(SequentialRule):
         watch.retractions(stored, Block(rows, every, every), every, 0)
         self._window.admit(rows, ~every, 0, self._until)
         self._window.admit(rows + 1, every, 0, self._until)
-        found, _ = self._review(stored, self._window.sample())
+        sample = self._window.sample()
+        found, _ = self._review(stored, sample)
         if found:
             order, none = np.arange(len(found.held)), np.zeros(len(found.held))
-            found.violations.excuse(order, found.explained, 0.5, none, found.held)
-            self._settle(stored, found, 1, 0)
+            found.violations.excuse(order, found.explained, Noise(0.5, 0.5), none, found.held)
+            self._settle(stored, found, sample, 0)
 
     def snapshot(self) -> Arrays:
         own = {"until": self._until.copy(), "fit": np.array(self._fit), "kept": self._kept.copy()}

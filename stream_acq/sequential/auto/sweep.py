@@ -16,6 +16,13 @@ SOLUTIONS, NON_SOLUTIONS, DECOYS = range(3)
 _IMPLAUSIBLE = 8.0  # nats against noise having caused a contender's violations; twice this if accepted
 
 
+class Noise(NamedTuple):
+    """The share of solutions among the examples that violate a true rule."""
+
+    overall: float
+    shared: float  # what wrong labels that strike every rule alike can amount to
+
+
 class Credit(NamedTuple):
     """By contender and group: its `new` violators, among the rows that earlier contenders had `left`."""
 
@@ -74,12 +81,9 @@ class Violations:
         return np.unpackbits(words.view(np.uint8), count=self._sizes[group], bitorder="little").view(np.bool_)
 
     def excuse(
-        self, order: np.ndarray, left: np.ndarray, noise: float, allowance: np.ndarray, accepted: np.ndarray
+        self, order: np.ndarray, left: np.ndarray, noise: Noise, allowance: np.ndarray, accepted: np.ndarray
     ) -> np.ndarray:
-        """The contenders whose violations by solutions, among the rows `left`, can be put down to noise.
-
-        `noise` is the share of solutions among the examples that violate a true rule.
-        """
+        """The contenders whose violations by solutions, among the rows `left`, can be put down to noise."""
         held = np.zeros(len(self.masks), np.bool_)
         _excuse(self.masks, self._starts, order, left.copy(), noise, allowance, accepted, held)
         return held
@@ -141,15 +145,16 @@ def _count_by_row(masks: np.ndarray, chosen: np.ndarray, start: int, stop: int, 
 
 @kernel
 def _excusable(
-    r: int, a: int, left_r: int, left_a: int, noise: float, allowance: float, accepted: bool
+    r: int, a: int, left_r: int, left_a: int, noise: Noise, allowance: float, accepted: bool
 ) -> bool:
-    if surprise(r, a, noise) < -_IMPLAUSIBLE * (1 + accepted):
-        return False
+    implausible = -_IMPLAUSIBLE * (1 + accepted)
     if r <= (2 * allowance + 2 if accepted else allowance):
-        return True
+        return surprise(r, a, noise.overall) >= implausible
     # A false candidate's violators would be labelled like the unexplained rows in general.
-    usual = left_r / (left_r + left_a + 0.5)
-    return 0 < noise < usual and r * math.log(noise / usual) + a * math.log((1 - noise) / (1 - usual)) > 0
+    share, usual = noise.shared, left_r / (left_r + left_a + 0.5)
+    if not 0 < share < usual or surprise(r, a, share) < implausible:
+        return False
+    return r * math.log(share / usual) + a * math.log((1 - share) / (1 - usual)) > 0
 
 
 @kernel
@@ -158,7 +163,7 @@ def _excuse(
     starts: np.ndarray,
     order: np.ndarray,
     left: np.ndarray,
-    noise: float,
+    noise: Noise,
     allowance: np.ndarray,
     accepted: np.ndarray,
     held: np.ndarray,

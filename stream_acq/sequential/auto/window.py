@@ -1,15 +1,18 @@
 """Recent examples: recognising repeats, and the sample on which candidates are compared."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from stream_acq.problem import Problem
 from stream_acq.sequential.rule import Arrays
 from stream_acq.sequential.simd import helper, kernel, word_at
 
 KEPT = 8192  # the latest fresh examples of each label
 REMEMBERED = 32_768  # a row is a repeat if it is among at least this many latest distinct rows
 _SLOTS = 2 * REMEMBERED
+MOSTLY_SEEN = 0.5  # from this coverage on, a rule needs no statistics to be provisional
 _TURNED_ROW = 64
 _FEWEST_DECOYS, _MOST_DECOYS = 1024, 4096
 
@@ -28,11 +31,16 @@ class Sample(NamedTuple):
     solution_examples: np.ndarray  # each row's number in the stream
     non_solution_examples: np.ndarray
     sightings: np.ndarray  # how often each solution came
+    coverage: float  # the share of all possible rows that are here, if they would fit
 
 
 class Window:
-    def __init__(self, cells: int, dtype: np.dtype) -> None:
-        self._rows = np.zeros((2, KEPT, cells), dtype)
+    def __init__(self, problem: Problem) -> None:
+        self._possible_bits = sum(
+            math.inf if v.kind == "real" else v.size * math.log2(v.high - v.low + 1)
+            for v in problem.variables
+        )
+        self._rows = np.zeros((2, KEPT, len(problem.cells)), problem.dtype)
         self._examples = np.zeros((2, KEPT), np.int64)
         self._hashes = np.zeros((2, KEPT), np.int64)
         self._seen = np.zeros(
@@ -61,7 +69,7 @@ class Window:
 
     def sample(self) -> Sample:
         """The kept examples whose label stands, and decoys: rows with each cell from a random solution."""
-        rows, examples, sightings = [], [], []
+        rows, examples, sightings, hashes = [], [], [], []
         for label in (1, 0):
             times = np.ones(min(self._counters[label], KEPT), np.int64)
             if self._counters[_REPEATS]:
@@ -70,10 +78,14 @@ class Window:
             rows.append(self._rows[label, places])
             examples.append(self._examples[label, places])
             sightings.append(times[places])
+            hashes.append(self._hashes[label, places])
         count = min(max(4 * len(rows[0]), _FEWEST_DECOYS), _MOST_DECOYS) if len(rows[0]) else 0
         decoys = np.empty((count, rows[0].shape[1]), rows[0].dtype)
         _fill_decoys(rows[0], self._counters[1], decoys)
-        return Sample(rows[0], rows[1], decoys, examples[0], examples[1], sightings[0])
+        coverage = 0.0
+        if self._possible_bits <= math.log2(KEPT):
+            coverage = len(np.unique(np.concatenate(hashes))) / round(2**self._possible_bits)
+        return Sample(rows[0], rows[1], decoys, examples[0], examples[1], sightings[0], coverage)
 
     def snapshot(self) -> Arrays:
         used = min(self._counters[:2].max(), KEPT)
