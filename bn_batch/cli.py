@@ -111,7 +111,7 @@ def learn(
     quiet: bool,
     **options: Any,
 ) -> None:
-    """Learn the best network for a table (CSV, TSV, Parquet, JSON Lines) or for local scores (.jkl).
+    """Learn the best network for a table (CSV, TSV, Parquet) or for local scores (.jkl).
 
     At the time limit or on Ctrl-C, the best network so far is printed, with a bound on the best score.
     """
@@ -142,4 +142,10 @@ def learn(
         click.echo(
             "\n".join([formats.headline(result), *(f"Note: {note}" for note in result.notes)]), err=True
         )
-    click.echo(output)
+    try:
+        click.echo(output)
+    except BrokenPipeError:
+        raise  # click ends quietly when the reader has gone
+    except OSError as error:
+        sys.stdout = None  # or Python would try to flush it again on exit
+        raise click.ClickException(f"cannot write the result: {error.strerror}") from None

@@ -54,6 +54,8 @@ def learn(
     1
     """
     tuning = tuning or Tuning()
+    if tuning.pricer == "nonlinear" and tuning.start_size is None:
+        tuning = replace(tuning, start_size=1)  # or the compiled search would leave it nothing to price
     _check_options(score, method, time_limit, max_parents, penalty, sample_size, tuning)
     if isinstance(table, LocalScores) and score is not None:
         raise InputError(f"local scores are already scored, so {score} cannot apply")
@@ -87,10 +89,9 @@ def learn(
             problem, notes = scored_problem(data, name, rules, penalty, sample_size or 1.0)
         first = None if start is None else starting_network(problem, names, start)
         pricer = NonlinearPricer(problem, name, status) if tuning.pricer == "nonlinear" else None
-        chosen = replace(tuning, matroid_cuts=False) if pricer else tuning
         rows = 1 if data is None else data.rows
-        prices = warm.decode(None if pricer else warm_start, names, rows)
-        outcome = Solver(problem, method, chosen, status, prices).solve(first, pricer)
+        prices = warm.decode(warm_start, names, rows)
+        outcome = Solver(problem, method, tuning, status, prices).solve(first, pricer)
 
         arrows, cost = outcome.arrows, _checked_cost(problem, outcome.arrows)
         if first is not None and (kept := problem.families(first).costs.sum()) <= cost + outcome.tolerance:

@@ -1,9 +1,10 @@
 """Runs the solver in a thread, while the caller's thread minds the clock, Ctrl-C and progress."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
 from typing import Any, NamedTuple, TypeVar
 
 from numba.core import event
@@ -62,16 +63,24 @@ def watched(
 ) -> tuple[T, float, bool]:
     """The task's result, its seconds, and whether Ctrl-C cut it short.
 
-    The limit leaves out compiling. The seconds also leave out loading compiled code.
+    The limit leaves out compiling. The seconds also leave out loading compiled code. A second Ctrl-C, or
+    one while compiling has yet to give a result, is raised at once.
     """
     limited, working = Stopwatch(), Stopwatch()
+    future: Future[T] = Future()
     interrupted = False
+
+    def work() -> None:
+        try:
+            future.set_result(task())
+        except BaseException as error:
+            future.set_exception(error)
+
     with (
         event.install_listener("numba:compile", limited),
         event.install_listener("numba:compiler_lock", working),
-        ThreadPoolExecutor(1, "bn-batch") as executor,
     ):
-        future = executor.submit(task)
+        threading.Thread(target=work, name="bn-batch", daemon=True).start()
         try:
             while not future.done():
                 try:
@@ -82,6 +91,8 @@ def watched(
                             Progress(working.seconds, stage, -status.cost, -min(status.bound, status.cost))
                         )
                 except KeyboardInterrupt:
+                    if interrupted or (limited.paused and math.isinf(status.bound)):
+                        raise
                     interrupted = True
                 if time_limit is not None:
                     status.seconds_left = time_limit * (1 - _SHARE_FOR_FINISHING) - limited.seconds

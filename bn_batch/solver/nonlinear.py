@@ -19,7 +19,10 @@ from bn_batch.solver.search import Found, Query
 
 
 class NonlinearPricer:
-    """Regression coefficients under SOS-1 indicators, with an OR variable for each priced cluster."""
+    """Regression coefficients under SOS-1 indicators, with an OR variable for each priced cluster.
+
+    A cut of higher rank has one for each of its groups, so that both pricers serve the same master problem.
+    """
 
     def __init__(self, problem: Problem, score: str, status: Status) -> None:
         if not isinstance(problem.scorer, GaussianScorer) or score == "bge":
@@ -85,10 +88,16 @@ class NonlinearPricer:
         model.addCons(quicksum(chosen.values()) <= query.max_parents)
         value = quicksum(prices.arrows[child, parent] * chosen[parent] for parent in usable)
         for cut in np.flatnonzero(prices.cuts.groups[child]):
-            if inside := [chosen[parent] for parent in usable if prices.cuts.groups[parent, cut]]:
-                meets = model.addVar(vtype="B")
-                model.addConsOr(inside, meets)
-                value += prices.tolls[cut] * meets
+            groups, rank = prices.cuts.groups[:, cut], int(prices.cuts.ranks[cut])
+            covered, reached = model.addVar(vtype="B"), []
+            for group in set(groups[usable].tolist()) - {0}:
+                reached.append(model.addVar(vtype="B"))
+                model.addConsOr([chosen[parent] for parent in usable if groups[parent] == group], reached[-1])
+                if group == groups[child]:
+                    model.addCons(reached[-1] <= covered)
+            if len(reached) >= rank:
+                model.addCons(quicksum(reached) <= rank - 1 + (len(reached) - rank + 1) * covered)
+            value += prices.tolls[cut] * covered
         if prices.weight:
             value += (
                 self._misfit(model, child, chosen)
