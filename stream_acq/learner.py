@@ -3,18 +3,13 @@
 import os
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from bn_batch.errors import InputError
-from stream_acq.examples.tables import to_examples, to_row
+from stream_acq.examples.tables import to_example, to_examples
 from stream_acq.problem import Problem, load_problem, problem_from_dict
 from stream_acq.sequential.engine import Engine
 from stream_acq.sequential.events import Events
 
 if TYPE_CHECKING:
     from stream_acq.model import Model
-
-_LABELS = {True: np.array([True]), False: np.array([False])}
 
 
 class Learner(Engine):
@@ -36,11 +31,13 @@ class Learner(Engine):
             problem = load_problem(problem)
         super().__init__(problem, **options)
 
-    def learn_one(self, values: Any, solution: bool = True) -> Events:
-        """Learn from one example: a dict by name, or a list or array in declared order."""
-        if solution not in (True, False):
-            raise InputError(f"solution must be True or False, not {solution!r}")
-        return self.update(to_row(self.problem, values), _LABELS[bool(solution)])
+    def learn_one(self, values: Any, solution: bool | None = None) -> Events:
+        """Learn from one example, given in declared order or by name.
+
+        It is a list, an array, a dict, a pandas row, a one-row table or `{"values": ..., "solution": ...}`.
+        The label is `solution` or the example's own entry of that name; without either, it is a solution.
+        """
+        return self.update(*to_example(self.problem, values, solution))
 
     def learn_many(self, table: Any, labels: Any = None) -> Events:
         """Learn from a NumPy array or a pandas, Polars or Arrow table, with one example in each row.

@@ -25,6 +25,8 @@ class Binding:
     columns: np.ndarray  # of each cell
     label: int | None
     strict: bool = True
+    # If given, -1 may stand for a non-solution in place of 0, and this holds the one seen so far.
+    negatives: set[int] | None = None
 
     @cached_property
     def text_columns(self) -> set[int]:
@@ -74,7 +76,7 @@ class Binding:
     def _labels(self, block: Block) -> np.ndarray:
         if self.label is None:
             return np.ones(len(block), bool)
-        return column_labels(block, self.label, self.names[self.label])
+        return column_labels(block, self.label, self.names[self.label], self.negatives)
 
 
 def plain_column(block: Block, column: int, name: str) -> pa.Array:
@@ -109,18 +111,26 @@ def column_numbers(cells: pa.Array, decimal: str) -> np.ndarray | None:
     return arrays.to_numpy(cells.cast(pa.int8()) if pa.types.is_boolean(cells.type) else cells)
 
 
-def column_labels(block: Block, column: int, name: str) -> np.ndarray:
+def column_labels(block: Block, column: int, name: str, negatives: set[int] | None = None) -> np.ndarray:
     values: Any
     if block.places[column] >= 0:
         values = block.matrix[:, block.places[column]]
     elif (values := column_numbers(cells := plain_column(block, column, name), block.decimal)) is None:
         texts, places = arrays.distinct_texts(cells)
-        values = np.array([-1 if (label := label_of(text)) is None else label for text in texts], np.int8)[
+        values = np.array([2 if (label := label_of(text)) is None else label for text in texts], np.int8)[
             places
         ]
-    labels = values == 1
-    if not (known := labels | (values == 0)).all():
+    labels, negative = values == 1, 0
+    if negatives is not None:
+        if not negatives and not labels.all():
+            negatives.add(-1 if values[labels.argmin()] == -1 else 0)
+        negative = min(negatives, default=0)
+    if not (known := labels | (values == negative)).all():
         row = int(known.argmin())
+        if negatives and values[row] in (0, -1):
+            raise block.error(
+                row, name, "the labels hold both 0 and -1; write one of them for a non-solution"
+            )
         value = values[row].item() if block.places[column] >= 0 else cells[row].as_py()
         raise block.error(row, name, label_refusal(value))
     return labels

@@ -48,16 +48,28 @@ class Survey:
         self.names = list(names)
         self.low, self.high = np.full(len(names), np.inf), np.full(len(names), -np.inf)
         self.fractional = np.zeros(len(names), bool)
+        # A label has a name of its own, unlike `x[3]` or `x3`.
+        self._unnumbered = np.array([not re.search(r"\d", name) for name in names], bool)
+        self._without_zero = self._unnumbered.copy()
         self.texts: defaultdict[int, Counter[str]] = defaultdict(Counter)
 
     def add_matrix(self, matrix: np.ndarray, places: np.ndarray) -> None:
         """`places` gives each column's place in the matrix, or -1."""
         if (columns := np.flatnonzero(places >= 0)).size and len(matrix):
             self._widen(columns, *(seen[places[columns]] for seen in _ranges(matrix)))
+            watched = columns[self._may_be_signs(columns)]
+            self._without_zero[watched] = matrix[:, places[watched]].all(axis=0)
 
     def add_numbers(self, column: int, numbers: np.ndarray) -> None:
         if len(numbers):
             self._widen(column, *_ranges(numbers))
+            if self._may_be_signs(column):
+                self._without_zero[column] = numbers.all()
+
+    def _may_be_signs(self, columns: int | np.ndarray) -> np.ndarray:
+        """Whether the columns have held nothing but 1 and -1."""
+        within = (self.low[columns] >= -1) & (self.high[columns] <= 1)
+        return self._without_zero[columns] & within & ~self.fractional[columns]
 
     def _widen(
         self, columns: int | np.ndarray, low: np.ndarray, high: np.ndarray, fractional: np.ndarray
@@ -94,7 +106,7 @@ class Survey:
         return words and ends <= {0, 1} and not self.fractional[column]
 
     def misnamed_label(self, ends: Sequence[int]) -> int | None:
-        """The column that looks like a label: by its name, or as a lone Boolean at one of the `ends`."""
+        """The column that looks like a label: by name, as the lone 1/-1, or as a lone Boolean at an end."""
         scalars = [column for column, name in enumerate(self.names) if not _ELEMENT.fullmatch(name)]
         for column in scalars:
             name = self.names[column]
@@ -102,7 +114,10 @@ class Survey:
             few = few or (self.high[column] - self.low[column] in (1, 2) and abs(self.low[column]) == 1)
             if named_like_solution(name) or (named_like_label(name) and few):
                 return column
-        booleans = [c for c in scalars if self.is_two_valued(c) and not re.search(r"\d", self.names[c])]
+        signs = [c for c in scalars if self._may_be_signs(c) and self.low[c] < self.high[c]]
+        if len(signs) == 1:
+            return signs[0]
+        booleans = [c for c in scalars if self.is_two_valued(c) and self._unnumbered[c]]
         if len(booleans) == 1 and booleans[0] in ends:
             column = booleans[0]
             return column if self.low[column] < self.high[column] or len(self.texts[column]) > 1 else None

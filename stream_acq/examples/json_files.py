@@ -20,6 +20,7 @@ from stream_acq.examples.domains import value_parts
 from stream_acq.examples.files import Batch, ExampleFile
 from stream_acq.examples.inference import Survey
 from stream_acq.examples.records import RecordDecoder
+from stream_acq.examples.spare import label_remedy, suspect
 from stream_acq.problem import Problem, Variable
 from stream_acq.problem.checks import HIGHEST, LABEL, LOWEST
 
@@ -46,9 +47,11 @@ class JsonExamples(ExampleFile):
             if not lines:
                 raise self._no_examples()
             first = _at(where, 0, _document, lines[0])
-            self._label = _label_key(first, label, strict)
+            self._label = _label_key(first, label)
             self.labelled = self._label is not None
             self._forbids_label = label is None and not self.labelled and strict
+            if self._forbids_label:
+                self._refuse_misnamed_label(first)
             self._compiled = sum(map(len, lines)) >= _COMPILED_FROM_BYTES
             if problem is None and declared:
                 problem = self._problem_of(tuple(v for v in declared if v.name not in self._ignore))
@@ -66,6 +69,18 @@ class JsonExamples(ExampleFile):
                         f"{where(place)}: it has a label and the first example has none; label all"
                     )
             yield decoded.rows, decoded.labels
+
+    def _refuse_misnamed_label(self, first: dict[str, Any]) -> None:
+        keys = [key for key in first if key != "values" and tidy_name(key) not in self._ignore]
+        parts = (
+            [_at(where, place, _document, line) for place, line in enumerate(lines)]
+            for lines, where in self._lines()
+        )
+        evident = next((key for key in keys if isinstance(first[key], bool) or named_like_label(key)), None)
+        if key := evident or suspect(keys, parts, lambda part, place: (d.get(keys[place]) for d in part)):
+            raise InputError(
+                f'there is no "{LABEL}", and {shown(key)} looks like the label; {label_remedy(key)}'
+            )
 
     def _read_whole(self) -> tuple[Variable, ...]:
         """Take a file that is not a line per example. Returns the variables that it declares, if any."""
@@ -134,10 +149,10 @@ class JsonExamples(ExampleFile):
         for column, counts in survey.texts.items():
             if slip := second_spelling(counts):
                 raise InputError(f"{survey.names[column]}: {shown(slip[0])} {slip[1]}")
-        if self._forbids_label and (suspect := survey.misnamed_label(())) is not None:
+        if self._forbids_label and (alike := survey.misnamed_label(())) is not None:
             raise InputError(
-                f"{shown(survey.names[suspect])} among the values looks like the label; move it beside "
-                f'"values" as "{LABEL}", or give --label none if every example is a solution'
+                f"{shown(survey.names[alike])} among the values looks like the label; move it beside "
+                f'"values" as "{LABEL}", or, if every example is a solution, give --label none or --ignore'
             )
         return self._problem_of(survey.variables(self.notes))
 
@@ -162,18 +177,10 @@ def _document(line: bytes) -> dict[str, Any]:
     return documents[0]
 
 
-def _label_key(first: dict[str, Any], label: str | None, strict: bool) -> str | None:
+def _label_key(first: dict[str, Any], label: str | None) -> str | None:
     if label not in (None, "last"):
         return None if label == "none" else label
-    if LABEL in first or label == "last":
-        return LABEL
-    for key, value in first.items() if strict else ():
-        if isinstance(value, bool) or named_like_label(key):
-            raise InputError(
-                f'there is no "{LABEL}", and {shown(key)} looks like the label; '
-                f"give --label {shown(key)} if it is, or --label none if every example is a solution"
-            )
-    return None
+    return LABEL if LABEL in first or label == "last" else None
 
 
 def _outline(name: str, value: Any) -> Variable:

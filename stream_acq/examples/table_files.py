@@ -1,8 +1,6 @@
 """Examples in CSV, TSV and Parquet files."""
 
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
-from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +15,7 @@ from stream_acq.examples.blocks import Binding, column_numbers, plain_column
 from stream_acq.examples.columns import are_numbered, cell_columns, find_column, label_column, require_column
 from stream_acq.examples.files import Batch, ExampleFile
 from stream_acq.examples.inference import Survey
+from stream_acq.examples.spare import label_remedy, suspect_column
 from stream_acq.problem import Problem
 from stream_acq.problem.checks import LABEL
 
@@ -53,11 +52,11 @@ class TableExamples(ExampleFile):
             if not header and labels is not None:
                 self._names[labels] = f"{labels + 1} (the label)"
             if spare := sorted(set(free) - set(cells.tolist())):
-                if guarded:
-                    self._refuse_misnamed_label(self._survey_start(spare), spare)
+                if guarded and (name := suspect_column(self._names, spare, self._table.blocks())):
+                    raise _misnamed_label(name)
                 names = shown([self._names[column] for column in spare])
                 self.notes.append(f"Passed over the columns that the problem does not declare: {names}.")
-        self._binding = Binding(self.problem, self._names, cells, labels, strict)
+        self._binding = Binding(self.problem, self._names, cells, labels, strict, negatives=set())
 
     def _batches(self) -> Iterator[Batch]:
         return map(self._binding.examples, self._table.blocks(self._binding.text_columns))
@@ -96,8 +95,9 @@ class TableExamples(ExampleFile):
         for place in words:
             if spoilt := spoilt_cell(survey.texts[place], decimal):
                 raise self._error_at(free[place], *spoilt)
-        if guarded:
-            self._refuse_misnamed_label(survey, free)
+        ends = [place for place, column in enumerate(free) if column in (0, len(self._names) - 1)]
+        if guarded and (suspect := survey.misnamed_label(ends)) is not None:
+            raise _misnamed_label(survey.names[suspect])
         return self._problem_of(survey.variables(self.notes))
 
     def _survey(self, columns: list[int], text: Collection[int]) -> tuple[Survey, str]:
@@ -110,17 +110,6 @@ class TableExamples(ExampleFile):
         if block is None:
             raise self._no_examples()
         return survey, block.decimal
-
-    def _survey_start(self, columns: list[int]) -> Survey:
-        """Columns that are not used, and so may hold anything."""
-        survey = Survey([self._names[column] for column in columns])
-        for block in islice(self._table.blocks(), 1):
-            survey.add_matrix(block.matrix, block.places[columns])
-            for place, column in enumerate(columns):
-                if column in block.others:
-                    with suppress(InputError):
-                        self._add_column(survey, place, block, column, as_text=False)
-        return survey
 
     def _add_column(self, survey: Survey, place: int, block: Block, column: int, *, as_text: bool) -> None:
         cells = plain_column(block, column, self._names[column])
@@ -139,11 +128,9 @@ class TableExamples(ExampleFile):
                 return block.error(row, self._names[column], f"{shown(text)} {reason}")
         return InputError(f"column {self._names[column]}: {shown(text)} {reason}")
 
-    def _refuse_misnamed_label(self, survey: Survey, columns: list[int]) -> None:
-        ends = [place for place, column in enumerate(columns) if column in (0, len(self._names) - 1)]
-        if (place := survey.misnamed_label(ends)) is not None:
-            name = shown(survey.names[place])
-            raise InputError(
-                f"there is no column {LABEL!r}, and the column {name} looks like the label; "
-                f"give --label {name} if it is, or --label none if every row is a solution"
-            )
+
+def _misnamed_label(name: str) -> InputError:
+    return InputError(
+        f"there is no column {LABEL!r}, and the column {shown(name)} looks like the label; "
+        + label_remedy(name)
+    )

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from stream_acq.examples.records import ARROW_CONTENT_TYPE, encode_arrow, encode_json
-from stream_acq.examples.tables import to_examples, to_row
+from stream_acq.examples.tables import to_example, to_examples
 from stream_acq.problem import Problem, load_problem
 from stream_acq.service.cluster import Cluster
 from stream_acq.service.errors import RunError
@@ -48,9 +48,9 @@ class Producer:
             self._record_bytes = min(_RECORD_BYTES, limit * 9 // 10)
             self._client = self._cluster.producer(batch_size=min(1 << 16, self._record_bytes))
 
-    def send_one(self, values: Any, solution: bool = True) -> None:
+    def send_one(self, values: Any, solution: bool | None = None) -> None:
         """Send one example, given by name or as a flat list, as a JSON record."""
-        rows, labels = to_examples(self.problem, to_row(self.problem, values), [solution])
+        rows, labels = to_example(self.problem, values, solution)
         self._send(encode_json(self.problem, rows, labels)[0])
 
     def send_many(self, table: Any, labels: Any = None) -> None:

@@ -110,11 +110,47 @@ def test_challenge_objects_inside_lists(opened):
 def test_a_misnamed_label_is_never_learned_or_dropped(opened, text, name, problem):
     text = text.replace("solution", name)
     with pytest.raises(
-        InputError, match=r"looks like the label; give --label '.*' if it is, or --label none"
+        InputError, match=r"looks like the label; give --label '.*' if it is; .*--label none.*--ignore"
     ):
         opened(text, problem)
     assert contents(opened(text, problem, label=name)) == [ROWS, LABELS]
     assert contents(opened(text, problem, label="none"))[1] == [True] * 3
+    assert contents(opened(text, problem, ignore=[name])) == [ROWS, [True] * 3]
+
+
+def with_column_y(*values):
+    return '"x[0,0]",y,"x[1,0]"\n' + "".join(f"{a},{y},{b}\n" for (a, b), y in zip(ROWS, values, strict=True))
+
+
+@pytest.mark.parametrize("problem", [PROBLEM, None], ids=["given", "inferred"])
+def test_labels_of_1_and_minus_1(opened, problem):
+    with pytest.raises(InputError, match="'y' looks like the label"):
+        opened(with_column_y(1, 1, -1), problem)
+    assert contents(opened(with_column_y(1, "+1", -1), problem, label="y")) == [ROWS, LABELS]
+    with pytest.raises(InputError, match=r"line 4, .*both 0 and -1"):
+        contents(opened(with_column_y(1, 0, -1), problem, label="y"))
+
+
+def test_signs_that_are_variables(opened):
+    assert variables(opened(with_column_y(1, 0, -1)))["y"] == {"domain": [-1, 1]}
+    assert list(variables(opened("x,y,z\n1,-1,1\n-1,1,-1\n"))) == ["x", "y", "z"]
+
+
+@pytest.mark.parametrize("values", [(1, 1, 2), ("pass", "pass", "fail"), (1, "", 0), (0, 0, 0)])
+def test_an_undeclared_column_of_two_values_is_not_dropped(opened, values):
+    lines = "".join(json.dumps({"values": r, "y": y}) + "\n" for r, y in zip(ROWS, values, strict=True))
+    for text in (with_column_y(*values), lines):
+        with pytest.raises(InputError, match="'y' looks like the label"):
+            opened(text, PROBLEM)
+
+
+def test_an_undeclared_column_is_judged_by_the_whole_file(opened, monkeypatch):
+    monkeypatch.setattr("bn_batch.files.source.CHUNK_BYTES", 1_100_000)
+    text = with_column_y(1, 1, 1) + "1,1,2\n" * 500_000
+    assert not opened(text, PROBLEM).labelled
+    with pytest.raises(InputError, match="'y' looks like the label"):
+        opened(text + "1,-1,2\n", PROBLEM)
+    assert "['y']" in opened(with_column_y(7, 8, 9), PROBLEM).notes[0]
 
 
 @pytest.mark.parametrize("text", ["a,b,c\n1,0,1\n0,1,0\n", '{"values": [1, 2]}\n{"values": [3, 2]}\n'])

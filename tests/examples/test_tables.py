@@ -5,7 +5,8 @@ import pyarrow as pa
 import pytest
 
 from bn_batch.errors import InputError
-from stream_acq.examples.tables import to_examples, to_row
+from stream_acq import Learner
+from stream_acq.examples.tables import to_example, to_examples
 from stream_acq.problem import Problem, Variable
 
 GRID = Problem("grid", (Variable("grid", "int", 1, 9, (2, 2)),))
@@ -80,7 +81,45 @@ def test_a_misnamed_label_is_refused_until_it_is_named():
     ],
 )
 def test_one_example(values):
-    assert to_row(MIXED, values).tolist() == ROWS[:1]
+    assert [part.tolist() for part in to_example(MIXED, values)] == [ROWS[:1], [True]]
+    assert to_example(MIXED, values, False)[1].tolist() == [False]
+
+
+@pytest.mark.parametrize(
+    "example",
+    [
+        {"values": [2, 0, "a", -2.0], "solution": False, "id": 17},
+        {"values": {"x": [2, 0], "site": "a", "t": -2.0}, "solution": False},
+        pa.table(COLUMNS).to_pylist()[1],
+        pd.DataFrame(COLUMNS).iloc[1],
+        pd.DataFrame(COLUMNS)[1:],
+        pl.DataFrame(COLUMNS)[1:],
+        pa.table(COLUMNS)[1:],
+    ],
+    ids=lambda example: type(example).__name__,
+)
+def test_one_example_with_its_own_label(example):
+    for again in (None, False):
+        assert [part.tolist() for part in to_example(MIXED, example, again)] == [ROWS[1:], [False]]
+    with pytest.raises(InputError, match="give only one"):
+        to_example(MIXED, example, True)
+    learner = Learner(MIXED)
+    learner.learn_one(example)
+    assert learner.examples == 1
+
+
+def test_a_table_is_not_one_example_and_its_labels_are_not_overruled():
+    with pytest.raises(InputError, match="one row, and this has 2"):
+        to_example(MIXED, pd.DataFrame(COLUMNS))
+    with pytest.raises(InputError, match=r"row 1: .*give only one"):
+        to_examples(MIXED, COLUMNS, [True, True])
+
+
+def test_an_undeclared_column_of_two_values_is_not_dropped():
+    frame = pd.DataFrame(COLUMNS).drop(columns="solution").assign(y=[1, -1])
+    with pytest.raises(InputError, match="'y' looks like the label"):
+        to_examples(MIXED, frame)
+    assert to_examples(MIXED, frame, True)[0].tolist() == ROWS
 
 
 @pytest.mark.parametrize(
