@@ -49,7 +49,7 @@ def write(name: str, paths: dict[int, Path], problem_file: Path) -> None:
     import pyarrow.parquet
 
     from stream_acq.generators import benchmark
-    from stream_acq.generators.writing import write_csv, write_json_lines
+    from stream_acq.generators.writing import WRITERS
     from stream_acq.problem import problem_to_toml
 
     chosen = benchmark(name)
@@ -64,9 +64,7 @@ def write(name: str, paths: dict[int, Path], problem_file: Path) -> None:
             pyarrow.csv.write_csv(pa.table([*rows.T.astype(bool), labels], names), path)
         else:
             with pa.output_stream(path) as output:
-                (write_json_lines if path.suffix == ".jsonl" else write_csv)(
-                    chosen.problem, rows, labels, output
-                )
+                WRITERS["jsonl" if path.suffix == ".jsonl" else "csv"](chosen.problem, rows, labels, output)
 
 
 def measure(case: str, rows: int, runs: int, folder: Path) -> str:

@@ -1,10 +1,18 @@
 """`stream-acq generate`: labelled examples of a problem whose true model is known."""
 
-from typing import BinaryIO, TextIO
+import gzip
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import PurePath
+from typing import IO, Any
 
 import click
 
+from bn_batch.errors import InputError
 from stream_acq.generators import NAMES, ORDERS, benchmark
+
+_FORMATS = ("csv", "tsv", "jsonl", "parquet")
+_ENDINGS = {f".{name}": name for name in _FORMATS} | {".ndjson": "jsonl"}
 
 
 @click.command("generate")
@@ -13,18 +21,18 @@ from stream_acq.generators import NAMES, ORDERS, benchmark
 @click.option(
     "-o",
     "--output",
-    type=click.File("wb"),
+    metavar="FILE",
     default="-",
-    help="Where to write them. [default: standard output]",
+    help="Where to write them; *.gz is compressed. [default: standard output]",
 )
 @click.option(
     "--format",
     "format_",
-    type=click.Choice(["csv", "jsonl"]),
-    help="[default: jsonl for an output named *.jsonl, else csv]",
+    type=click.Choice(_FORMATS),
+    help="[default: what the output's name ends in, or csv]",
 )
-@click.option("--problem-out", type=click.File("w", "utf-8"), help="Also write the problem file here.")
-@click.option("--target-out", type=click.File("w", "utf-8"), help="Also write the true constraints here.")
+@click.option("--problem-out", metavar="FILE", help="Also write the problem file here.")
+@click.option("--target-out", metavar="FILE", help="Also write the true constraints here.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Picks the examples.")
 @click.option(
     "--instance", type=click.IntRange(0), default=0, show_default=True, help="Picks the clauses or the graph."
@@ -44,10 +52,10 @@ from stream_acq.generators import NAMES, ORDERS, benchmark
 def command(
     name: str,
     examples: int,
-    output: BinaryIO,
+    output: str,
     format_: str | None,
-    problem_out: TextIO | None,
-    target_out: TextIO | None,
+    problem_out: str | None,
+    target_out: str | None,
     seed: int,
     instance: int,
     share: float,
@@ -58,9 +66,10 @@ def command(
     **sizes: int | None,
 ) -> None:
     """Write labelled examples of a problem whose true model is known."""
-    from stream_acq.generators.writing import write_csv, write_json_lines
+    from stream_acq.generators.writing import WRITERS
     from stream_acq.problem import problem_to_toml
 
+    write = WRITERS[_format_of(output, format_)]
     chosen = benchmark(name, seed=instance, **{size: n for size, n in sizes.items() if n is not None})
     for rule in without:
         chosen = chosen.without(rule)
@@ -68,8 +77,39 @@ def command(
         examples, seed=seed, share=share, near_miss=near_miss, flip=flip, order=order
     )
     if problem_out:
-        problem_out.write(problem_to_toml(chosen.problem))
+        with _created(problem_out) as file:
+            file.write(problem_to_toml(chosen.problem).encode())
     if target_out:
-        target_out.writelines(f"{constraint}\n" for constraint in chosen.target)
-    as_json = format_ == "jsonl" if format_ else str(getattr(output, "name", "")).endswith(".jsonl")
-    (write_json_lines if as_json else write_csv)(chosen.problem, rows, labels, output)
+        with _created(target_out) as file:
+            file.writelines(f"{constraint}\n".encode() for constraint in chosen.target)
+    with _created(output) as file:
+        write(chosen.problem, rows, labels, file)
+
+
+def _format_of(output: str, asked: str | None) -> str:
+    ending = PurePath(output.lower().removesuffix(".gz")).suffix
+    named = _ENDINGS.get(ending)
+    if named and asked not in (None, named):
+        raise InputError(f"--format {asked} does not suit the name {output}; change one of them")
+    if ending and not (named or asked):
+        raise InputError(
+            f"{ending} cannot be written; end the name in {', '.join(_ENDINGS)}, or give --format"
+        )
+    chosen = named or asked or "csv"
+    if chosen == "parquet" and output.lower().endswith(".gz"):
+        raise InputError("Parquet compresses itself; leave out .gz")
+    return chosen
+
+
+@contextmanager
+def _created(name: str) -> Iterator[Any]:
+    try:
+        file: IO[bytes] = click.open_file(name, "wb")
+    except OSError as error:
+        raise InputError(f"{name} cannot be written: {error.strerror}") from None
+    with file:
+        if name.lower().endswith(".gz"):
+            with gzip.GzipFile(fileobj=file, mode="wb", compresslevel=1, mtime=0) as packed:
+                yield packed
+        else:
+            yield file

@@ -1,11 +1,13 @@
 """Generated examples as files that `learn` and `send` read."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+import pyarrow.parquet
 
 from stream_acq.examples.records import encode_json
 from stream_acq.problem import Problem
@@ -13,20 +15,41 @@ from stream_acq.problem import Problem
 _VALUES_PER_BLOCK = 1 << 21
 
 
-def write_csv(problem: Problem, rows: np.ndarray, labels: np.ndarray, output: BinaryIO) -> None:
-    names = [*(cell.name for cell in problem.cells), "solution"]
+def _write_text(
+    problem: Problem, rows: np.ndarray, labels: np.ndarray, output: BinaryIO, separator: str
+) -> None:
     for block in _blocks(rows):
-        columns = [
-            pa.array(cell.variable.values).take(column) if cell.variable.values else column
-            for cell, column in zip(problem.cells, np.ascontiguousarray(rows[block].T), strict=True)
-        ]
-        options = pyarrow.csv.WriteOptions(include_header=block.start == 0, quoting_style="none")
-        pyarrow.csv.write_csv(pa.table([*columns, labels[block].view(np.int8)], names), output, options)
+        options = pyarrow.csv.WriteOptions(
+            include_header=block.start == 0, delimiter=separator, quoting_style="none"
+        )
+        pyarrow.csv.write_csv(_table(problem, rows[block], labels[block].view(np.int8)), output, options)
 
 
-def write_json_lines(problem: Problem, rows: np.ndarray, labels: np.ndarray, output: BinaryIO) -> None:
+def _write_parquet(problem: Problem, rows: np.ndarray, labels: np.ndarray, output: BinaryIO) -> None:
+    with pyarrow.parquet.ParquetWriter(output, _table(problem, rows[:0], labels[:0]).schema) as writer:
+        for block in _blocks(rows):
+            writer.write_table(_table(problem, rows[block], labels[block]))
+
+
+def _write_json_lines(problem: Problem, rows: np.ndarray, labels: np.ndarray, output: BinaryIO) -> None:
     for block in _blocks(rows):
         output.writelines(line + b"\n" for line in encode_json(problem, rows[block], labels[block]))
+
+
+WRITERS: dict[str, Callable[[Problem, np.ndarray, np.ndarray, BinaryIO], None]] = {
+    "csv": partial(_write_text, separator=","),
+    "tsv": partial(_write_text, separator="\t"),
+    "jsonl": _write_json_lines,
+    "parquet": _write_parquet,
+}
+
+
+def _table(problem: Problem, rows: np.ndarray, labels: np.ndarray) -> pa.Table:
+    columns = [
+        pa.array(cell.variable.values).take(column) if cell.variable.values else column
+        for cell, column in zip(problem.cells, np.ascontiguousarray(rows.T), strict=True)
+    ]
+    return pa.table([*columns, labels], [*(cell.name for cell in problem.cells), "solution"])
 
 
 def _blocks(rows: np.ndarray) -> Iterator[slice]:

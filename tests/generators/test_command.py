@@ -15,7 +15,7 @@ def stream_acq(*arguments):
     return CliRunner().invoke(main, list(map(str, arguments)))
 
 
-@pytest.mark.parametrize("suffix", ["csv", "jsonl"])
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "tsv", "parquet", "csv.gz", "jsonl.gz"])
 @pytest.mark.parametrize("name", ["sudoku", "sat", "roster"])
 def test_the_files_hold_the_examples(tmp_path, name, suffix):
     path, problem = tmp_path / f"examples.{suffix}", tmp_path / "problem.toml"
@@ -23,6 +23,22 @@ def test_the_files_hold_the_examples(tmp_path, name, suffix):
     [(rows, labels)] = open_examples(path, load_problem(problem)).batches()
     expected = benchmark(name).examples(100)
     assert (rows.tolist(), labels.tolist()) == (expected[0].tolist(), expected[1].tolist())
+
+
+@pytest.mark.parametrize(
+    ("name", "start"), [("x.parquet", b"PAR1"), ("x.CSV.GZ", b"\x1f\x8b"), ("x.tsv", b'"grid[0,0]"\t')]
+)
+def test_the_file_is_what_its_name_says(tmp_path, name, start):
+    assert stream_acq("generate", "sudoku", "-n", 10, "-o", tmp_path / name).exit_code == 0
+    assert (tmp_path / name).read_bytes().startswith(start)
+
+
+@pytest.mark.parametrize(
+    "options", [("x.xlsx",), ("x.parquet.gz",), ("x.csv", "--format", "jsonl"), ("no/x.csv",)], ids=str
+)
+def test_an_output_that_cannot_be_written_is_bad_usage(tmp_path, options):
+    result = stream_acq("generate", "sudoku", "-n", 10, "-o", tmp_path / options[0], *options[1:])
+    assert (result.exit_code, result.stderr.count("\n"), list(tmp_path.iterdir())) == (2, 1, [])
 
 
 def test_learn_finds_the_target(tmp_path):
