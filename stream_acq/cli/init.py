@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from bn_batch.errors import InputError
 from stream_acq.cli import options, startup
 
 _ADVICE = """\
@@ -17,13 +18,24 @@ _CHOICES = """
 
 
 @click.command("init")
-@options.file_argument
+@click.argument("file", required=False, type=click.Path(allow_dash=True, readable=False, path_type=Path))
 @options.file_options
-def command(file: Path, label: str | None, header: bool, ignore: tuple[str, ...]) -> None:
-    """Print a problem file that suits the examples in FILE."""
+@click.option("--state", metavar="DIR", type=click.Path(path_type=Path), help="Print this folder's problem.")
+def command(
+    file: Path | None, label: str | None, header: bool, ignore: tuple[str, ...], state: Path | None
+) -> None:
+    """Print a problem file that suits the examples in FILE, or the one that a state folder learns."""
     startup.collect_less()
     from stream_acq.problem import problem_to_toml
 
+    if state and not file:
+        from stream_acq.service.state import State
+
+        with State(state) as folder:
+            click.echo(problem_to_toml(folder.problem).encode(), nl=False)
+        return
+    if state or not file:
+        raise InputError("give either FILE or --state DIR")
     examples = options.open_file(file, None, label, header, ignore)
     with options.progress_bar("Checking", examples.source.size) as report:
         for _ in options.tracked(examples, report):

@@ -25,7 +25,12 @@ _PATH = click.Path(readable=False, path_type=Path)
 
 @click.command("learn")
 @options.file_argument
-@click.option("--problem", "problem_file", type=_PATH, help="A problem file.  [default: inferred from FILE]")
+@click.option(
+    "--problem",
+    "problem_file",
+    type=_PATH,
+    help="A problem file.  [default: that of --state, or inferred from FILE]",
+)
 @options.file_options
 @click.option("--bias", metavar="FAMILY,...", help="The families of candidates.  [default: all that suit]")
 @click.option("--relations", metavar="RELATION,...", help='For the families of --bias, such as "<=,!=,>=".')
@@ -71,8 +76,12 @@ def command(
     from stream_acq.model import Model
     from stream_acq.problem import load_problem
     from stream_acq.service.loop import learn_batches
+    from stream_acq.service.state import read_problem
 
-    given = load_problem(problem_file) if problem_file else None
+    stored = read_problem(state) if state and not problem_file else None
+    if stored:
+        options.say(f"Using the problem stored in {state}.")
+    given = load_problem(problem_file) if problem_file else stored
     with startup.quick_kernels(), _event_writer(events, (file, problem_file)) as write:
         examples = options.open_file(file, given, label, header, ignore)
         problem = _with_test(_with_bias(examples.problem, bias, relations, arity), test)
@@ -83,12 +92,26 @@ def command(
                 batches = _shuffled(
                     examples.batches(), shuffle, lambda share: report(share * examples.source.size)
                 )
+            if state and stored:
+                batches = _naming_the_remedy(batches, state)
             engine = learn_batches(problem, batches, state=state, on_events=write)
         findings = engine.findings()
         if not examples.labelled:
             findings.notes.append(UNLABELLED)
         text = Model(problem, findings).render(format, accepted_only)
     click.echo(text.encode(), nl=False)
+
+
+def _naming_the_remedy(batches: Iterator[Batch], state: Path) -> Iterator[Batch]:
+    """With a stored problem, the user has no file in which to widen a domain."""
+    try:
+        yield from batches
+    except InputError as error:
+        raise InputError(
+            f"{error}. Nothing was added. If a stored variable is too narrow, run `stream-acq init --state "
+            f"{state} > P.toml`, widen it there, and run "
+            f"`stream-acq relearn --state {state} --problem P.toml`"
+        ) from None
 
 
 def _with_bias(problem: Problem, bias: str | None, relations: str | None, arity: int | None) -> Problem:
@@ -150,6 +173,8 @@ def _event_writer(path: Path | None, inputs: tuple[Path | None, ...]) -> Iterato
     if path is None:
         yield lambda events: None
         return
+    if str(path) == "-":
+        raise InputError("--events cannot be -, since standard output carries the model; give a file's name")
     if path.exists() and any(other and other.exists() and path.samefile(other) for other in inputs):
         raise InputError(f"--events {path} is also an input, and would be overwritten; choose another name")
     target = path.resolve()

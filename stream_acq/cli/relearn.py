@@ -15,14 +15,16 @@ def command(state: Path, problem_file: Path, shard: tuple[int, int] | None) -> N
     """Learn a journal again, under a changed bias, rule or shard.
 
     Stop `serve` first. When it next starts, it publishes a reset and then the new epoch's events.
-    On an empty folder, this lets `serve` take over the topics of a folder that was lost.
+    On an empty folder, which you create, this lets `serve` take over the topics of a folder that was lost.
     """
     from stream_acq.problem import load_problem
     from stream_acq.service.relearning import relearn
 
     engine = relearn(state, load_problem(problem_file), shard)
-    click.echo(
+    learned = (
         f"Learned {engine.examples:,} examples again: {engine.progress().accepted:,} constraints accepted. "
-        "`stream-acq serve` will publish a reset, and then the new events.",
-        err=True,
+        "`stream-acq serve` will"
+        if engine.examples
+        else f"{state} holds no examples. `stream-acq serve` will take over the topics from any other folder,"
     )
+    click.echo(f"{learned} publish a reset, and then the new events.", err=True)

@@ -138,9 +138,11 @@ class _NetworkJob(_Job):
         if metrics.network and metrics.network.solutions == journal.solutions and not schedule.network.label:
             metrics.network_examples = examples  # non-solutions do not enter it
         if 0 < schedule.network_every <= waited and examples > metrics.network_examples:
+            log.info("Learning a network at example %d.", examples)
             self._run_child(
                 msgspec.json.encode(schedule.network).decode(), seconds=schedule.network.time_limit
             )
+            log.info("The network run ended after %.1f s.", time.monotonic() - self._started_at)
             metrics.network_examples = examples
             self._publish_if_new()
 
@@ -155,6 +157,8 @@ class _NetworkJob(_Job):
                 latest = inspector.last_value(TopicPartition(self._topics.networks, 0))
             if value != latest:
                 self._send(self._topics.networks, value)
+                arcs = sum(map(len, network.parents.values()))
+                log.info("Published a network: %s, %d arc(s), %d rows.", network.status, arcs, network.rows)
             metrics.network = network
             metrics.network_examples = max(metrics.network_examples, network.examples)
         self._stored = stored

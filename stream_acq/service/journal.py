@@ -110,6 +110,10 @@ class Journal:
         with self._explained():
             return {row[0]: Cursor(*row[1:]) for row in self._db.execute("SELECT * FROM cursors")}
 
+    def forget_cursors(self) -> None:
+        with self._explained(), self._db:
+            self._db.execute("DELETE FROM cursors")
+
     def note(self, name: str) -> bytes | None:
         with self._explained():
             found = self._db.execute("SELECT value FROM notes WHERE name = ?", (name,)).fetchall()

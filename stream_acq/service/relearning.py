@@ -1,6 +1,5 @@
 """Starting a new epoch on a state folder's journal."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from bn_batch.errors import InputError
@@ -8,12 +7,19 @@ from stream_acq.problem import Problem, Variable, problem_to_dict
 from stream_acq.sequential.engine import Engine
 from stream_acq.service.state import Learning, Manifest, State
 
+_WIDER_KINDS = {("bool", "int"), ("bool", "real"), ("int", "real")}
+
 
 def relearn(folder: Path, problem: Problem, shard: tuple[int, int] | None = None) -> Engine:
     """Learn the journal again under this problem. If that fails, the folder keeps its old epoch.
 
     The next `serve` publishes a `reset` and the new epoch's events, whichever folder wrote the topic before.
     """
+    if not folder.exists():
+        raise InputError(
+            f"there is no folder {folder}: check --state. To take over from a folder that was lost, create "
+            "an empty one there first"
+        )
     with State(folder, Manifest(problem=problem_to_dict(problem))) as state:
         old = state.manifest
         _check_variables(state.problem, problem, folder)
@@ -44,14 +50,17 @@ def _check_variables(old: Problem, new: Problem, folder: Path) -> None:
         )
     if fault:
         raise InputError(
-            f"the examples in {folder} do not fit this problem: {fault}. A domain may grow, and a list of "
-            "values may grow at its end; for any other change, run `relearn` on an empty folder"
+            f"the examples in {folder} do not fit this problem: {fault}. A domain may grow, a list of "
+            "values may grow at its end, and a Boolean may become an integer or either a real; for any "
+            "other change, run `relearn` on an empty folder"
         )
 
 
 def _widens(before: Variable, after: Variable) -> bool:
     return (
-        replace(after, low=before.low, high=before.high, values=after.values[: len(before.values)]) == before
+        (after.name, after.shape) == (before.name, before.shape)
+        and (after.kind == before.kind or (before.kind, after.kind) in _WIDER_KINDS)
+        and after.values[: len(before.values)] == before.values
         and after.low <= before.low
         and after.high >= before.high
     )

@@ -14,7 +14,6 @@ from typing import Literal
 import numpy as np
 from kafka.errors import KafkaError
 
-from bn_batch.errors import InputError
 from stream_acq.problem import Problem
 from stream_acq.sequential.engine import Engine, kernels_cached
 from stream_acq.service.claim import starting_point
@@ -53,11 +52,7 @@ def serve(problem: Problem, cluster: Cluster, topics: Topics, settings: Settings
         signal.signal(number, lambda *_: cluster.stopping.set())
     engine = Engine(problem, shard=settings.shard)  # refuses a bad bias before the folder is touched
     with State.for_learning(settings.state, problem, settings.shard) as state:
-        if state.manifest.examples_topic not in (None, topics.examples):
-            raise InputError(
-                f"{state.folder} reads {state.manifest.examples_topic}, not {topics.examples}: give that "
-                "topic, or another --state"
-            )
+        state.follow(topics.examples)
         metrics = Metrics(state.folder, state.journal.end)
         with serving_metrics(metrics, settings.metrics_host, settings.metrics_port):
             if not kernels_cached():

@@ -102,14 +102,19 @@ class State:
         state = cls(folder, wanted)
         held, asked = problem_to_dict(state.problem), wanted.problem
         changed = [f"`{key}`" for key in held | asked if held.get(key) != asked.get(key)]
+        if held["variables"] == asked["variables"] and list(held["variables"]) != list(asked["variables"]):
+            changed.append("the order of `variables`")
         changed += ["--shard"] * (state.manifest.shard != shard)
-        if changed and not state.journal.end.entry and state.manifest.standing == "unpublished":
+        if changed and state.is_blank:
             state.adopt(wanted)
+        elif changed == ["`name`"] and state.manifest.standing != "published":
+            state.amend(problem=asked)  # the name only picks the topics
         elif changed:
             state.close()
             raise InputError(
-                f"{folder} was learned with other settings for {' and '.join(changed)}. Go back to those, or "
-                f"run `stream-acq relearn --state {folder} --problem FILE` to learn again from its journal"
+                f"{folder} was learned with other settings for {' and '.join(changed)}. Go back to those "
+                f"(`stream-acq init --state {folder}` prints its problem file), or run "
+                f"`stream-acq relearn --state {folder} --problem FILE` to learn again from its journal"
             )
         return state
 
@@ -121,6 +126,23 @@ class State:
 
     def close(self) -> None:
         self._stack.close()
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether nothing depends on the folder's settings yet."""
+        return not self.journal.end.entry and self.manifest.standing == "unpublished"
+
+    def follow(self, topic: str) -> None:
+        """See that the folder reads this topic. It is bound to one by the first example from there."""
+        if self.manifest.examples_topic in (None, topic):
+            return
+        if self.journal.end.examples > sum(count for count, _ in self.manifest.files):
+            raise InputError(
+                f"{self.folder} reads {self.manifest.examples_topic}, not {topic}: give that topic, or "
+                "another --state"
+            )
+        self.journal.forget_cursors()
+        self.amend(examples_topic=topic)
 
     def adopt(self, manifest: Manifest) -> None:
         self.journal.write_note("manifest", msgspec.json.encode(manifest))
@@ -207,8 +229,9 @@ def read_engine(state_dir: Path) -> Engine:
         return state.caught_up().engine
 
 
-def read_examples(state_dir: Path) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The rows and labels that the journal holds, in order. Safe while `serve` runs."""
+def read_problem(state_dir: Path) -> Problem | None:
+    """The problem that a folder is bound to, or None if it is new or blank."""
+    if not (state_dir / JOURNAL).exists():
+        return None
     with State(state_dir) as state:
-        for batch in state.batches():
-            yield batch.rows, batch.labels
+        return None if state.is_blank else state.problem

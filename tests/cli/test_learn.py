@@ -74,6 +74,21 @@ def test_the_state_folder_gives_the_same_model(sudoku, tmp_path):
     assert stored["constraints"] == model["constraints"]
 
 
+def test_a_later_file_is_added_under_the_stored_problem_which_can_be_widened(tmp_path):
+    state, wider = ("--state", tmp_path / "state"), tmp_path / "wider.toml"
+    for day, rows in enumerate(["2,0\n9,1\n", "3,0\n4,0\n", "12,2\n"]):
+        (tmp_path / f"day{day}.csv").write_text("a,b,solution\n" + rows.replace("\n", ",1\n"))
+    assert learned(tmp_path / "day0.csv", *state, *COUNTS)["examples"] == 2
+    assert learned(tmp_path / "day1.csv", *state, *COUNTS)["examples"] == 4
+    refusal = run("learn", tmp_path / "day2.csv", *state, status=2).stderr
+    assert all(part in refusal for part in ("outside the domain [2, 9]", "init --state", "relearn --state"))
+    stored = run("init", *state).stdout
+    wider.write_text(stored.replace("[2, 9]", "[2, 20]").replace('type = "bool"', "domain = [0, 2]"))
+    run("relearn", *state, "--problem", wider)
+    model = learned(tmp_path / "day2.csv", *state)
+    assert (model["examples"], model["rule"]) == (5, "counts")
+
+
 def test_says_that_there_are_no_labels():
     result = run("learn", "-", "--bias", "compare", input="a,b\n1,2\n2,3\n")
     assert "every row is taken to be a solution" in result.stdout
@@ -102,6 +117,7 @@ def test_a_failed_run_overwrites_nothing(sudoku, tmp_path):
         (("--label", "solved"), "there is no column 'solved' for the label"),
         (("--problem", "none.toml"), "none.toml: cannot be read"),
         (("--events", "no/folder/e.jsonl"), "cannot be written"),
+        (("--events", "-"), "standard output carries the model"),
     ],
 )
 def test_bad_usage_is_one_line_and_status_2(sudoku, options, message):

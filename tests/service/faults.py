@@ -8,8 +8,7 @@ import time
 import numpy as np
 from kafka import KafkaProducer
 
-from stream_acq.service.state import read_examples
-from tests.service.harness import as_records, until
+from tests.service.harness import as_records, read_examples, until
 
 CRASHING = [sys.executable, "-m", "tests.service.crashing"]
 PARTITIONS = 3

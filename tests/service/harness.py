@@ -16,7 +16,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from stream_acq.generators import benchmark
 from stream_acq.problem import load_problem
 from stream_acq.sequential.engine import Engine
-from stream_acq.service.state import read_examples
+from stream_acq.service.state import State
 from tests.service.broker import free_ports
 
 ROOT = Path(__file__).parents[2]
@@ -38,6 +38,13 @@ def latin_examples(count, seed=0, **options):
     latin = benchmark("latin", size=4)
     rows, labels = latin.examples(count, seed=seed, **options)
     return rows + (1 - int(latin.problem.variables[0].low)), labels
+
+
+def read_examples(folder):
+    """The rows and labels that a journal holds, in order."""
+    with State(folder) as state:
+        for batch in state.batches():
+            yield batch.rows, batch.labels
 
 
 def as_records(rows, labels):

@@ -9,7 +9,7 @@ import time
 import pytest
 from kafka import TopicPartition
 
-from tests.service.harness import COUNTS, LATIN, Stream, run, until
+from tests.service.harness import COUNTS, LATIN, Stream, as_records, latin_examples, run, until
 
 
 def relearn(stream, state=None):
@@ -41,6 +41,21 @@ def test_a_second_instance_on_the_same_or_an_empty_folder_leaves_the_first_alone
     stream.send_latin(300)
     assert first.counted(300).metric("stream_acq_kafka_failures_total") == 0
     stream.assert_events_are_the_journals()
+
+
+@pytest.mark.parametrize("earlier", [0, 200], ids=["new", "from a file"])
+def test_a_folder_is_bound_to_a_topic_only_by_an_example_from_it(stream, tmp_path, earlier):
+    if earlier:
+        (tmp_path / "day1.jsonl").write_bytes(b"\n".join(as_records(*latin_examples(earlier, seed=1))))
+        (tmp_path / "day1.toml").write_text(stream.problem_file.read_text().replace(stream.name, "day1"))
+        run("learn", tmp_path / "day1.jsonl", "--problem", tmp_path / "day1.toml", "--state", stream.state)
+    mistyped = ("--examples-topic", stream.topic("exmaples"))
+    stream.create("exmaples", partitions=2)
+    stream.send_latin(300)
+    stream.serve(*mistyped).ready().stop()
+    stream.serve().counted(earlier + 300).stop()
+    stream.assert_events_are_the_journals()
+    assert f"reads {stream.topic('examples')}, not" in stream.serve(*mistyped).ended(2)
 
 
 def test_a_second_instance_on_a_copy_fences_the_first(served, tmp_path):

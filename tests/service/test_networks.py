@@ -69,6 +69,8 @@ def test_a_change_of_dependencies_is_published_while_events_flow_and_a_crash_is_
     assert second["changed"]["removed"] == second["changed"]["reversed"] == []
     service.until(lambda: service.metric("bn_batch_rows") == 3010, "its metrics")
     assert service.metric("bn_batch_failures_total") == 1
+    for line in ("Learning a network at example 1000", "run ended after", "optimal, 2 arc(s), 3010 rows"):
+        assert line in service.log
     assert service.metric("bn_batch_last_success_timestamp_seconds") == pytest.approx(
         second["finished"], abs=1
     )

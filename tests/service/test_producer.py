@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 from stream_acq import InputError, Producer
-from stream_acq.service.state import read_examples
 from tests.service.broker import free_ports
-from tests.service.harness import latin_examples, run
+from tests.service.harness import latin_examples, read_examples, run
 
 
 @pytest.mark.parametrize(("packed", "count"), [(True, 150_000), (False, 500)])

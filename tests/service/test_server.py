@@ -10,8 +10,17 @@ from kafka.admin import ConfigResource
 from stream_acq import Producer
 from stream_acq.generators import benchmark
 from stream_acq.sequential.engine import Engine
-from stream_acq.service.state import read_examples
-from tests.service.harness import COUNTS, LATIN, SUDOKU, Stream, as_records, latin_examples, run, until
+from tests.service.harness import (
+    COUNTS,
+    LATIN,
+    SUDOKU,
+    Stream,
+    as_records,
+    latin_examples,
+    read_examples,
+    run,
+    until,
+)
 
 
 def sudoku_rules():

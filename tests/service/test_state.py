@@ -12,8 +12,8 @@ from stream_acq.sequential.engine import Engine
 from stream_acq.service import loop
 from stream_acq.service.loop import learn_batches
 from stream_acq.service.relearning import relearn
-from stream_acq.service.state import State, read_engine, read_examples
-from tests.service.harness import latin_examples
+from stream_acq.service.state import State, read_engine
+from tests.service.harness import latin_examples, read_examples
 
 ROWS, LABELS = latin_examples(1500, flip=0.01)
 
@@ -130,6 +130,27 @@ def test_a_folder_that_has_lost_its_journal_is_not_taken_for_a_new_one(tmp_path)
         read_engine(tmp_path)
     with pytest.raises(InputError, match="is damaged"):
         State.for_learning(tmp_path, problem())
+
+
+def test_an_unpublished_folder_takes_another_name_but_no_other_order_of_variables(tmp_path, caplog):
+    def named(name, order):
+        return problem_from_dict({"name": name, "variables": {v: {"domain": [1, 4]} for v in order}})
+
+    learn_batches(named("day1", "ab"), [(ROWS[:, :2].copy(), LABELS)], state=tmp_path, on_events=list)
+    with pytest.raises(InputError, match="the order of `variables`"):
+        State.for_learning(tmp_path, named("day1", "ba"))
+    with State.for_learning(tmp_path, named("live", "ab")) as state:
+        assert (state.problem.name, state.resume().engine.examples, caplog.text) == ("live", 1500, "")
+        state.amend(standing="published")
+    with pytest.raises(InputError, match="`name`"):
+        State.for_learning(tmp_path, named("other", "ab"))
+
+
+def test_relearn_needs_a_folder_though_it_may_be_empty(tmp_path):
+    with pytest.raises(InputError, match="create an empty one"):
+        relearn(tmp_path / "typo", problem())
+    assert not list(tmp_path.iterdir())
+    assert relearn(tmp_path, problem()).epoch == 1
 
 
 def test_relearn_takes_another_rule_and_a_wider_domain_but_not_a_narrower_one(tmp_path):
