@@ -49,7 +49,7 @@ class Producer:
             self._client = self._cluster.producer(batch_size=min(1 << 16, self._record_bytes))
 
     def send_one(self, values: Any, solution: bool | None = None) -> None:
-        """Send one example, given by name or as a flat list, as a JSON record."""
+        """Send one example, as `Learner.learn_one` takes it, as a JSON record."""
         rows, labels = to_example(self.problem, values, solution)
         self._send(encode_json(self.problem, rows, labels)[0])
 

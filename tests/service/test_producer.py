@@ -44,3 +44,13 @@ def test_a_bad_or_dead_address_gives_one_message(stream, tmp_path):
     (tmp_path / "client.toml").write_text("bootstrap_timeout_ms = 500")
     dead = run(*watch, f"127.0.0.1:{free_ports()}", "--client-config", tmp_path / "client.toml", status=1)
     assert "check that it runs there" in dead.stderr
+
+
+def test_send_publishes_no_row_under_a_misnamed_label(stream, tmp_path):
+    rows, labels = latin_examples(20)
+    header = ";".join([*(cell.name for cell in stream.problem.cells), "y"])
+    table = np.column_stack([rows, np.where(labels, 1, -1)])
+    np.savetxt(tmp_path / "signs.csv", table, "%d", ";", header=header, comments="")
+    assert "--label 'y'" in run("send", tmp_path / "signs.csv", *stream.kafka, status=2).stderr
+    run("send", tmp_path / "signs.csv", *stream.kafka, "--label", "y")
+    assert [example["solution"] for example in stream.read("examples")] == labels.tolist()
