@@ -17,6 +17,8 @@ from bn_batch.solver.plugins import optimize
 from bn_batch.solver.problem import Families, Problem, Status, joined, no_families
 from bn_batch.solver.search import Found, Query
 
+_LOOSER = 0.02  # scales the nonlinear rows: at SCIP's own tolerance, spatial branching may never end
+
 
 class NonlinearPricer:
     """Regression coefficients under SOS-1 indicators, with an OR variable for each priced cluster.
@@ -128,9 +130,9 @@ class NonlinearPricer:
             model.addCons(error + fitted == factor[-1, column])
             squares.append(error * error)
         residual = model.addVar(lb=factor[-1, -1] ** 2, ub=scorer.correlation[child, child] / unit + 1)
-        model.addCons(quicksum(squares) + factor[-1, -1] ** 2 <= residual)
+        model.addCons(_LOOSER * (quicksum(squares) + factor[-1, -1] ** 2 - residual) <= 0)
         if not scorer.logarithmic:
             return scorer.slope[0] * unit * math.exp(scorer.log_scale[child]) * residual
         misfit = model.addVar(lb=None)
-        model.addCons(scorer.slope[0] * log(residual) <= misfit)
-        return misfit + scorer.slope[0] * (math.log(unit) + scorer.log_scale[child])
+        model.addCons(_LOOSER * log(residual) <= _LOOSER * misfit)
+        return scorer.slope[0] * (misfit + math.log(unit) + scorer.log_scale[child])
