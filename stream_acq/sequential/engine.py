@@ -135,7 +135,7 @@ class Engine:
             rule.follow_up(candidates, block, found)
         else:
             candidates.add(rows[counted], labels[counted])
-            if paused:
+            if paused and pause > _FIRST_PAUSE:  # so few examples would leave too much to store
                 self._release(min(_ROOM_PER_EXAMPLE * self.examples, rule.most_stored))
         if rule.checkpoint_due(paused):
             found.append(self._announced(rule.checkpoint(self._stored, self.examples - 1)))
