@@ -25,7 +25,7 @@ class OverBudget(Exception):
 
 
 class Request:
-    """A family reads its options, calls `reserve` once, and only then adds to the vocabulary `words`.
+    """A family reads its options, and calls `reserve` before it builds anything large.
 
     `number` is the table's place in the problem. A request with a `budget` comes from the default bias,
     and is `lean`: it wants no candidate that another default family states.

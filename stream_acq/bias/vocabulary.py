@@ -6,7 +6,6 @@ literal is a relation. The kernels read a candidate as a *code*: a row of intege
 """
 
 import json
-import math
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 from typing import NamedTuple
@@ -82,14 +81,6 @@ class Vocabulary:
         if number == len(table):
             table.append(entry)
         return number
-
-    def reach(self, term: int) -> float:
-        """A bound on the term's absolute value."""
-        operation, cells, _ = self.terms[term]
-        if operation in (Operation.COUNT, Operation.COMPUTED):
-            return len(cells) + 1
-        variables = (self.problem.cells[cell].variable for cell in cells)
-        return sum(math.inf if v.kind == "real" else max(-v.low, v.high) for v in variables)
 
     def describe(self, code: Sequence[int]) -> tuple[str, str, list[int]]:
         """A candidate's Python expression, its relation and the cells in its scope."""

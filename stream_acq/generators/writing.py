@@ -11,6 +11,7 @@ import pyarrow.parquet
 
 from stream_acq.examples.records import encode_json
 from stream_acq.problem import Problem
+from stream_acq.problem.checks import LABEL
 
 _VALUES_PER_BLOCK = 1 << 21
 
@@ -49,7 +50,7 @@ def _table(problem: Problem, rows: np.ndarray, labels: np.ndarray) -> pa.Table:
         pa.array(cell.variable.values).take(column) if cell.variable.values else column
         for cell, column in zip(problem.cells, np.ascontiguousarray(rows.T), strict=True)
     ]
-    return pa.table([*columns, labels], [*(cell.name for cell in problem.cells), "solution"])
+    return pa.table([*columns, labels], [*(cell.name for cell in problem.cells), LABEL])
 
 
 def _blocks(rows: np.ndarray) -> Iterator[slice]:

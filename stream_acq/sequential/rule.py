@@ -85,7 +85,7 @@ class SequentialRule(ABC):
 
     @abstractmethod
     def progress(self, stored: Stored | None) -> Progress:
-        """All but the numbers of open and rejected candidates."""
+        """All but `open`, `rejected` and `repeats`, which the engine fills in."""
 
     @abstractmethod
     def standing(self, stored: Stored, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

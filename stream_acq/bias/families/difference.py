@@ -69,12 +69,11 @@ def _by_span(
     """Groups of pairs whose differences have about the same range, so that they can share constants."""
     if not len(left):
         return
-    domains = [(variable.low, variable.high, variable.kind == "real") for variable in problem.variables]
-    lows, highs, real = np.repeat(np.array(domains, float), [v.size for v in problem.variables], axis=0).T
+    lows, highs, discrete, *_ = problem.bounds
     low, high = lows[left] - highs[right], highs[left] - lows[right]
     if absolute:
         low, high = np.maximum(0, np.maximum(low, -high)), np.maximum(high, -low)
-    whole = real[left] + real[right] == 0
+    whole = discrete[left] & discrete[right]
     near_low, near_high = np.clip(low, -1e18, 1e18), np.clip(high, -1e18, 1e18)
     scale = np.frexp(near_high - near_low)[1]
     centre = np.rint(np.ldexp(near_low + near_high, -scale - 1))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from stream_acq.bias.domains import levels
 from stream_acq.bias.families.compare import on_all_pairs
 from stream_acq.bias.parts import Part
 from stream_acq.bias.request import Request
@@ -19,7 +20,7 @@ def quotient(request: Request) -> Iterator[Part]:
     relations = request.relations(["==", "!="])
     variables = request.variables(_is_divisible)
     cells = request.cells(variables)
-    widest = max((variable.high - variable.low + 1 for variable in variables), default=0)
+    widest = max(map(levels, variables), default=0)
     divisors = request.integers("divisors", [k for k in DIVISORS if 2 <= widest / k <= MOST_QUOTIENTS], 2)
     candidates = math.comb(len(cells), 2) * len(relations) * len(divisors)
     request.reserve(candidates, operands=len(cells) * len(divisors))
