@@ -39,7 +39,7 @@ class DiscreteScorer(NamedTuple):
     sample_size: float  # BDeu's equivalent sample size; 0 for BIC
     empty_term: float
     n_log_n: Array
-    log_gammas: Array  # (slot, 2): a prior, and lgamma(prior + n) - lgamma(prior) for the n of that slot
+    log_gammas: Array  # (slot, 2): a table's cells, and lgamma(prior + n) - lgamma(prior) for the slot's n
     least_misfit: Array  # rows times each variable's entropy given all the others
     family: Array  # scratch: the child, then its parents
     work: Array
@@ -231,9 +231,8 @@ def extend(
             flip(cache.mask, child)
             costs[place] = margin - joint + penalty * levels
             if s.sample_size:
-                floors[place] = (
-                    occupied * log_levels
-                )  # the first row of each cell has chance 1/levels or less
+                # The first row of each cell has chance 1/levels or less.
+                floors[place] = occupied * log_levels
             elif fewest_levels * penalty * levels < affordable:
                 floors[place] = s.least_misfit[child] + fewest_levels * penalty * levels
         flip(cache.mask, candidate)

@@ -16,13 +16,9 @@ if TYPE_CHECKING:
 
 _RULES_SHOWN = 10
 
-model_argument = click.argument(
-    "model_file", metavar="MODEL.json", type=click.Path(readable=False, path_type=Path)
-)
-
 
 @click.command("check")
-@model_argument
+@options.model_argument
 @options.file_argument
 @options.file_options
 @options.accepted_only_option

@@ -9,9 +9,7 @@ from stream_acq.cli import service_options as shared
 
 
 @click.command("model")
-@shared.setting(
-    "--state", required=True, multiple=True, type=click.Path(path_type=Path), help="Once for each shard."
-)
+@shared.states_setting
 @options.format_option
 @options.accepted_only_option
 def command(state: tuple[Path, ...], format: str, accepted_only: bool) -> None:

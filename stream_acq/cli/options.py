@@ -19,6 +19,9 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 FORMATS = ("text", "json", "cpmpy", "minizinc", "dimacs")
 
 file_argument = click.argument("file", type=click.Path(allow_dash=True, readable=False, path_type=Path))
+model_argument = click.argument(
+    "model_file", metavar="MODEL.json", type=click.Path(readable=False, path_type=Path)
+)
 format_option = click.option(
     "--format", type=click.Choice(FORMATS), default="text", show_default=True, help="How to print the model."
 )

@@ -10,9 +10,7 @@ from stream_acq.cli import service_options as shared
 
 
 @click.command("report")
-@shared.setting(
-    "--state", required=True, multiple=True, type=click.Path(path_type=Path), help="Once for each shard."
-)
+@shared.states_setting
 @click.option(
     "-o",
     "--output",

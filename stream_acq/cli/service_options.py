@@ -40,6 +40,7 @@ def _parse_shard(
 _PATH = click.Path(path_type=Path)
 problem_setting = setting("--problem", "problem_file", required=True, type=_PATH, help="The problem file.")
 state_setting = setting("--state", required=True, type=_PATH, help="The state folder.")
+states_setting = setting("--state", required=True, multiple=True, type=_PATH, help="Once for each shard.")
 shard_setting = setting(
     "--shard", metavar="I/N", callback=_parse_shard, help="Learn part I, from 0, of N parts of the bias."
 )

@@ -15,7 +15,6 @@ import click
 
 from bn_batch.errors import InputError
 from stream_acq.cli import options, startup
-from stream_acq.cli.check import model_argument
 
 if TYPE_CHECKING:
     from stream_acq.model.solving import Solution
@@ -32,7 +31,7 @@ _FAILURES = {
 
 
 @click.command("solve")
-@model_argument
+@options.model_argument
 @click.option(
     "--set", "settings", metavar="NAME=VALUE", multiple=True, help='Fix a value, as in "grid[0,0]=5".'
 )
@@ -98,7 +97,7 @@ def _read_partial(path: Path, problem: Problem) -> dict[str, Any]:
     from bn_batch.files.table import open_table
 
     source = Source(path)
-    if source.start.lstrip().startswith(b"{"):
+    if source.start.startswith(b"{"):
         try:
             given = json.loads(source.read(_MAX_PARTIAL_BYTES))
         except (ValueError, RecursionError) as error:

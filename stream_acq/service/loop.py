@@ -96,7 +96,8 @@ def learn_batches(
 ) -> Engine:
     """Learn a finite run of `(rows, labels)`, and return the flushed engine.
 
-    A state folder that holds examples is continued. If the run fails, the folder is left as it was.
+    A state folder that holds examples is continued. An exception takes back the run's examples;
+    a killed process leaves those it had journalled.
     """
 
     def announce(events: Events) -> None:
