@@ -76,13 +76,14 @@ def command(
     from stream_acq.model import Model
     from stream_acq.problem import load_problem
     from stream_acq.service.loop import learn_batches
-    from stream_acq.service.state import read_problem
+    from stream_acq.service.state import JOURNAL, SNAPSHOT, read_problem
 
     stored = read_problem(state) if state and not problem_file else None
     if stored:
         options.say(f"Using the problem stored in {state}.")
     given = load_problem(problem_file) if problem_file else stored
-    with startup.quick_kernels(), _event_writer(events, (file, problem_file)) as write:
+    kept = (file, problem_file, *((state / JOURNAL, state / SNAPSHOT) if state else ()))
+    with startup.quick_kernels(), _event_writer(events, kept) as write:
         examples = options.open_file(file, given, label, header, ignore)
         problem = _with_test(_with_bias(examples.problem, bias, relations, arity), test)
         with options.progress_bar("Learning", examples.source.size) as report:
@@ -175,9 +176,12 @@ def _event_writer(path: Path | None, inputs: tuple[Path | None, ...]) -> Iterato
         return
     if str(path) == "-":
         raise InputError("--events cannot be -, since standard output carries the model; give a file's name")
-    if path.exists() and any(other and other.exists() and path.samefile(other) for other in inputs):
-        raise InputError(f"--events {path} is also an input, and would be overwritten; choose another name")
     target = path.resolve()
+    if any(
+        target == other.resolve() or (path.exists() and other.exists() and path.samefile(other))
+        for other in filter(None, inputs)
+    ):
+        raise InputError(f"--events {path} is also an input, and would be overwritten; choose another name")
     direct = path.exists() and not path.is_file()  # a pipe or a terminal
     draft = path if direct else target.with_name(f".{target.name}.{os.getpid()}")
     try:

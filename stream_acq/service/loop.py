@@ -96,8 +96,7 @@ def learn_batches(
 ) -> Engine:
     """Learn a finite run of `(rows, labels)`, and return the flushed engine.
 
-    A state folder that holds examples is continued. An exception takes back the run's examples;
-    a killed process leaves those it had journalled.
+    A state folder that holds examples is continued. A run that fails or is killed adds nothing to it.
     """
 
     def announce(events: Events) -> None:
@@ -119,10 +118,11 @@ def learn_batches(
             loop, start = Loop(folder.caught_up(), folder, metrics), folder.journal.end
             if start.examples:
                 log.warning("Adding to the %s examples in %s.", f"{start.examples:,}", state)
+            folder.amend(unfinished=start)
             try:
                 run(loop, _counted_once(batches, folder))
             except BaseException:
-                folder.journal.drop_after(start)
+                folder.take_back()
                 raise
             loop.snapshot()
     announce(loop.learning.engine.flush())
@@ -144,4 +144,4 @@ def _counted_once(
             f"{state.folder} already holds these {count:,} examples, so they were not added. "
             f"`stream-acq model --state {state.folder}` prints its model; another --state starts afresh"
         )
-    state.amend(files=(*state.manifest.files, mark))
+    state.amend(files=(*state.manifest.files, mark), unfinished=None)

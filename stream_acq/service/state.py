@@ -39,6 +39,7 @@ class Manifest(msgspec.Struct, kw_only=True, frozen=True):
     standing: Literal["unpublished", "published", "replacing"] = "unpublished"
     examples_topic: str | None = None
     files: tuple[tuple[int, int], ...] = ()  # the size and checksum of the examples of each file learned
+    unfinished: Position | None = None  # a file is being added after this
 
 
 class _SnapshotHeader(msgspec.Struct):
@@ -93,6 +94,8 @@ class State:
                     self._take(msgspec.json.decode(stored or b"", type=Manifest))
                 except msgspec.DecodeError as error:
                     raise self.journal.damaged("it is empty or has lost its manifest") from error
+            if new:
+                self.take_back()
             self._stack = stack.pop_all()
 
     @classmethod
@@ -143,6 +146,12 @@ class State:
             )
         self.journal.forget_cursors()
         self.amend(examples_topic=topic)
+
+    def take_back(self) -> None:
+        """Drop the part of a file that a failed or killed run left, which a rerun would count twice."""
+        if self.manifest.unfinished is not None:
+            self.journal.drop_after(self.manifest.unfinished)
+            self.amend(unfinished=None)
 
     def adopt(self, manifest: Manifest) -> None:
         self.journal.write_note("manifest", msgspec.json.encode(manifest))

@@ -1,7 +1,10 @@
 """The state folder, with no broker."""
 
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -162,3 +165,25 @@ def test_relearn_takes_another_rule_and_a_wider_domain_but_not_a_narrower_one(tm
     relearn(tmp_path, problem(domain=(0, 1000), rule="wald"))
     engine = read_engine(tmp_path)
     assert (engine.epoch, engine.findings().constraints) == (1, expected(domain=(0, 1000), rule="wald"))
+
+
+KILLED_MIDWAY = """
+import os, signal, sys
+from pathlib import Path
+from tests.service.test_state import learn, pieces
+
+def batches():
+    yield from pieces(500, 1000)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+learn(Path(sys.argv[1]), batches())
+"""
+
+
+def test_a_killed_run_is_not_counted_again_by_the_rerun(tmp_path):
+    learn(tmp_path, pieces(0, 500))
+    killed = subprocess.run([sys.executable, "-c", KILLED_MIDWAY, tmp_path], cwd=Path(__file__).parents[2])
+    assert killed.returncode == -9
+    assert read_engine(tmp_path).examples == 1000
+    learn(tmp_path, pieces(500, 1500))
+    assert np.array_equal(np.concatenate([rows for rows, _ in read_examples(tmp_path)]), ROWS)
