@@ -19,6 +19,7 @@ _FEWEST_BROKEN = 8  # by a row that looks random
 
 def not_refuted(
     violations: Violations,
+    counts: np.ndarray,
     found: Contenders,
     pooled: Pooled,
     sample: Sample,
@@ -28,7 +29,6 @@ def not_refuted(
 ) -> np.ndarray:
     """Starts by excusing much, then takes back what the noise that remains cannot account for."""
     solutions, non_solutions = len(sample.solutions), len(sample.non_solutions)
-    counts = violations.among(violations.everything)
     strong, testable = found.evidence(found.r) >= threshold, found.evidence(0) >= threshold
     testable[pooled.members] = True
     anything = np.zeros(len(found))

@@ -46,7 +46,7 @@ def review(
     evidence = found.evidence(found.r)
     order = np.argsort((found.r + 2 * np.sqrt(found.r) + 3) / (found.expected + 1e-9), kind="stable")
     if counts[:, SOLUTIONS].any():
-        held = not_refuted(violations, found, pooled, sample, order, threshold, odds)
+        held = not_refuted(violations, counts, found, pooled, sample, order, threshold, odds)
     else:
         held = np.ones(len(found), np.bool_)
     once, exactly_once = violations.explained(held)
