@@ -1,7 +1,6 @@
 """Data reduced to what the scores need, added to chunk by chunk and stored without pickle."""
 
 import json
-import os
 import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 
 from bn_batch.compiled import Array, kernel
 from bn_batch.errors import InputError
+from bn_batch.replacing import replacing
 
 FORMAT_VERSION = 1
 _ROWS_PER_PASS = 1 << 16
@@ -98,23 +98,16 @@ class Statistics:
             "rows": self.rows,
             "note": note,
         }
-        partial = Path(f"{path}.{os.getpid()}.partial")
-        try:
-            with partial.open("wb") as file:
-                np.savez(
-                    file,
-                    header=np.frombuffer(json.dumps(header).encode(), np.uint8),
-                    categories=categories,
-                    weights=weights,
-                    numbers=numbers,
-                    mean=self.mean,
-                    scatter=self.scatter,
-                )
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        with replacing(Path(path)) as file:
+            np.savez(
+                file,
+                header=np.frombuffer(json.dumps(header).encode(), np.uint8),
+                categories=categories,
+                weights=weights,
+                numbers=numbers,
+                mean=self.mean,
+                scatter=self.scatter,
+            )
 
     @classmethod
     def load(cls, path: str | Path) -> "Statistics":

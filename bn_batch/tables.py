@@ -10,6 +10,7 @@ from bn_batch.compiled import Array
 from bn_batch.data import listed
 from bn_batch.errors import InputError
 from bn_batch.files.arrays import first_true, from_numpy, to_numpy
+from bn_batch.files.spelling import NUMBER
 from bn_batch.options import DISCRETE_SCORES, FEW_VALUES, GAUSSIAN_SCORES
 from bn_batch.statistics import Statistics
 
@@ -104,7 +105,7 @@ def _refuse_stray_text(name: str, column: pa.Array) -> None:
     """Measurements with a few cells such as `NA` or `?` would silently become hundreds of categories."""
     if not _is_text(column) or len(values := pc.unique(column)) <= FEW_VALUES:
         return
-    numeric = pc.match_substring_regex(values, r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$")
+    numeric = pc.match_substring_regex(values, rf"^\s*{NUMBER['.'].pattern}\s*$")
     stray = values.filter(pc.invert(numeric)).to_pylist()
     if 0 < len(stray) <= 3:
         raise InputError(

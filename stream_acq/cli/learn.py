@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bn_batch.errors import InputError
+from bn_batch.replacing import replacing
 from stream_acq.cli import options, startup
 
 if TYPE_CHECKING:
@@ -183,17 +183,10 @@ def _event_writer(path: Path | None, inputs: tuple[Path | None, ...]) -> Iterato
     ):
         raise InputError(f"--events {path} is also an input, and would be overwritten; choose another name")
     direct = path.exists() and not path.is_file()  # a pipe or a terminal
-    draft = path if direct else target.with_name(f".{target.name}.{os.getpid()}")
-    try:
-        file = draft.open("wb")
-    except OSError as error:
-        raise InputError(f"--events {path} cannot be written: {error.strerror}") from None
-    encoder = msgspec.json.Encoder()
-    try:
-        with file:
-            yield lambda events: file.writelines(encoder.encode(event) + b"\n" for event in events)
-        if not direct:
-            draft.replace(target)
-    finally:
-        if not direct:
-            draft.unlink(missing_ok=True)
+    with ExitStack() as stack:
+        try:
+            file = stack.enter_context(path.open("wb") if direct else replacing(target))
+        except OSError as error:
+            raise InputError(f"--events {path} cannot be written: {error.strerror}") from None
+        encoder = msgspec.json.Encoder()
+        yield lambda events: file.writelines(encoder.encode(event) + b"\n" for event in events)

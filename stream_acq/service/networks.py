@@ -17,7 +17,7 @@ from stream_acq.problem.checks import LABEL
 from stream_acq.service.journal import Position
 from stream_acq.service.messages import ArcChanges, NetworkRecord
 from stream_acq.service.state import State
-from stream_acq.service.storage import lock, replacing
+from stream_acq.service.storage import lock, storing
 
 NETWORK, STATISTICS = "network.json", "statistics.npz"
 log = logging.getLogger(__name__)
@@ -73,7 +73,7 @@ def run_network(
         context = {"examples": end.examples, "solutions": end.solutions, "finished": time.time()}
         changed = _changes(before, found["parents"])
         network = msgspec.convert(found | context | {"version": 1, "changed": changed}, NetworkRecord)
-        with replacing(folder / NETWORK) as file:
+        with storing(folder / NETWORK) as file:
             file.write(msgspec.json.encode(_Stored(network, result.warm_start)))
     return network, result
 

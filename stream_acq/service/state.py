@@ -20,7 +20,7 @@ from stream_acq.problem import Problem, problem_from_dict, problem_to_dict
 from stream_acq.sequential.engine import Engine
 from stream_acq.sequential.events import Events
 from stream_acq.service.journal import Batch, Journal, Position
-from stream_acq.service.storage import lock, replacing
+from stream_acq.service.storage import lock, storing
 
 JOURNAL, SNAPSHOT = "journal.sqlite", "snapshot.npz"
 _HEADER = "__header__"
@@ -208,7 +208,7 @@ class State:
         return learning.engine.snapshot() | {_HEADER: np.frombuffer(msgspec.json.encode(header), np.uint8)}
 
     def save(self, arrays: dict[str, Any]) -> None:
-        with replacing(self.folder / SNAPSHOT) as file:
+        with storing(self.folder / SNAPSHOT) as file:
             np.savez(file, **arrays)
 
     def _load_snapshot(self, published: tuple[int, int] | None) -> Learning | None:

@@ -8,26 +8,22 @@ from pathlib import Path
 from typing import BinaryIO
 
 from bn_batch.errors import InputError
+from bn_batch.replacing import replacing
 from stream_acq.service.errors import RunError
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """The caller must be the file's only writer."""
-    draft = path.with_name(f"{path.name}.draft")
+def storing(path: Path) -> Iterator[BinaryIO]:
+    """The caller must be the file's only writer. The new file survives a power cut."""
     try:
-        with draft.open("wb") as file:
+        with replacing(path, only_writer=True) as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
         folder = os.open(path.parent, os.O_RDONLY)
         try:
             os.fsync(folder)
         finally:
             os.close(folder)
     except OSError as error:
-        draft.unlink(missing_ok=True)
         raise RunError(f"cannot write {path}: {error.strerror}. Nothing is lost: free some space") from error
 
 
