@@ -15,9 +15,10 @@ MAX_CANDIDATES = 10**11
 
 
 class PatternTable(NamedTuple):
-    members: np.ndarray  # candidate indices, ascending
-    owners: np.ndarray  # the pattern that each belongs to
-    size: int
+    """The row `(start, stop, offset)` of `table` is the pattern `firsts[start:stop] + offset`, ascending."""
+
+    firsts: np.ndarray
+    table: np.ndarray
 
 
 class Bias:
@@ -70,14 +71,13 @@ class Bias:
     @cached_property
     def patterns(self) -> PatternTable:
         """The sets of candidates whose evidence may be pooled."""
-        listed = [
-            (start, members)
-            for part, start in zip(self.parts, self.starts.tolist(), strict=False)
-            for members in part.patterns()
-            if len(members) > 1
-        ]
-        owners = np.repeat(np.arange(len(listed)), [len(members) for _, members in listed])
-        starts = np.array([start for start, _ in listed], np.int64)
-        members = np.concatenate([starts[:0], *(members for _, members in listed)]) + starts[owners]
-        order = np.argsort(members)
-        return PatternTable(members[order], owners[order], len(listed))
+        firsts, rows, end = [np.empty(0, np.int64)], [], 0
+        for part, start in zip(self.parts, self.starts.tolist(), strict=False):
+            for members, count in part.patterns():
+                if len(members) > 1:
+                    firsts.append(np.sort(members, kind="stable"))
+                    rows.append((end, end := end + len(members), start, count))
+        alike = np.array(rows, np.int64).reshape(-1, 4)
+        table, counts = np.repeat(alike[:, :3], alike[:, 3], axis=0), alike[:, 3]
+        table[:, 2] += np.arange(len(table)) - np.repeat(np.cumsum(counts) - counts, counts)
+        return PatternTable(np.concatenate(firsts), table)

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,18 +15,25 @@ from stream_acq.bias.vocabulary import CLAUSE
 Numbers = np.ndarray
 
 
+class Alike(NamedTuple):
+    """`count` patterns: the candidate numbers `firsts`, those numbers plus one, and so on."""
+
+    firsts: Numbers
+    count: int = 1  # type: ignore[assignment]
+
+
 @dataclass(eq=False)
 class Part(ABC):
     """Candidates numbered from zero.
 
-    `patterns` yields arrays of candidate numbers that tend to hold or fail together ("in each row"), so
+    `patterns` yields sets of candidates that tend to hold or fail together ("in each row"), so
     that their evidence may be pooled. It is called only when needed. `learned_constant` says that the
     candidates differ in a constant chosen by the data, which then has to show a sharp edge there.
     """
 
     family: str
     _: KW_ONLY
-    patterns: Callable[[], Iterable[Numbers]] = tuple
+    patterns: Callable[[], Iterable[Alike]] = tuple
     learned_constant: bool = False
 
     @property

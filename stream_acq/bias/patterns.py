@@ -1,26 +1,28 @@
 """Groups of like candidates, which tend to hold or fail together so that their evidence may be pooled."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from stream_acq.bias import layout
+from stream_acq.bias.parts import Alike
 from stream_acq.problem import Problem
 
 # A larger part needs so many examples that its candidates have evidence of their own.
 MAX_POOLED = 1_000_000
 
 Groups = Callable[[], Iterable[np.ndarray]]
+Patterns = Callable[[], Iterable[Alike]]
 
 
-def for_each_test(groups: Groups, subjects: int, tests: int) -> Groups:
+def for_each_test(groups: Groups, subjects: int, tests: int) -> Patterns:
     """The patterns of a part that applies each of `tests` to each of `subjects`: one test on one group."""
 
-    def patterns() -> Iterator[np.ndarray]:
+    def patterns() -> Iterator[Alike]:
         if subjects * tests <= MAX_POOLED:
             distinct = {group.tobytes(): group for group in groups() if len(group) > 1}
-            for group in distinct.values():
-                yield from group * tests + np.arange(tests)[:, None]
+            yield from (Alike(group * tests, tests) for group in distinct.values())
 
     return patterns
 
@@ -28,7 +30,8 @@ def for_each_test(groups: Groups, subjects: int, tests: int) -> Groups:
 def by_key(members: np.ndarray, keys: np.ndarray) -> list[np.ndarray]:
     """`members` split into groups of equal key."""
     order = np.argsort(keys, kind="stable")
-    return np.split(members[order], np.flatnonzero(np.diff(keys[order])) + 1)
+    ordered, cuts = members[order], (np.flatnonzero(np.diff(keys[order])) + 1).tolist()
+    return [ordered[start:stop] for start, stop in pairwise([0, *cuts, len(ordered)])]
 
 
 def places(problem: Problem, grid: np.ndarray) -> np.ndarray:

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from stream_acq.sequential.simd import kernel
 
@@ -29,12 +28,20 @@ def rarer(r: float, solutions: float, a: float, others: float) -> float:
 
 def contrast(r: Numbers, solutions: Numbers, a: Numbers, others: Numbers) -> np.ndarray:
     """`rarer` over arrays."""
-    return _contrast(np.array(np.broadcast_arrays(r, solutions, a, others), np.float64))
+    table = as_table(r, solutions, a, others)
+    _contrast(table)
+    return table[0]
 
 
-@njit(cache=True, nogil=True)
-def _contrast(table: np.ndarray) -> np.ndarray:
-    nats = np.empty(table.shape[1])
-    for c in range(len(nats)):
-        nats[c] = rarer(table[0, c], table[1, c], table[2, c], table[3, c])
-    return nats
+def as_table(*rows: Numbers) -> np.ndarray:
+    """Arrays and numbers as the rows of one array, so that a kernel is compiled for one type."""
+    table = np.empty((len(rows), np.broadcast(*rows).size))
+    for place, row in enumerate(rows):
+        table[place] = row
+    return table
+
+
+@kernel
+def _contrast(table: np.ndarray) -> None:
+    for c in range(table.shape[1]):
+        table[0, c] = rarer(table[0, c], table[1, c], table[2, c], table[3, c])

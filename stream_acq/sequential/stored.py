@@ -8,7 +8,7 @@ from stream_acq.bias.catalogue import Bias
 from stream_acq.sequential import stepping
 from stream_acq.sequential.columns import Evaluator, Tables
 from stream_acq.sequential.events import NO_EVENTS
-from stream_acq.sequential.simd import kernel, words_for
+from stream_acq.sequential.simd import words_for
 from stream_acq.sequential.stepping import CLOSED, Lines
 from stream_acq.sequential.threads import run_sliced
 
@@ -82,25 +82,9 @@ class Stored:
 
     def drop_closed(self) -> None:
         self._closings = 0
-        before = len(self.indices)
-        count = _close_ranks(self.indices, self.codes, self.states, self.tally)
-        if count < before:
-            # A view would keep all the memory of a large first screen alive.
+        kept = np.flatnonzero(self.states != CLOSED)
+        if len(kept) < len(self.indices):
             self.indices, self.codes, self.states, self.tally = (
-                array[:count].copy() for array in (self.indices, self.codes, self.states, self.tally)
+                array.take(kept, axis=0) for array in (self.indices, self.codes, self.states, self.tally)
             )
             self.evaluator = Evaluator(self.tables, self.codes)
-
-
-@kernel
-def _close_ranks(indices: np.ndarray, codes: np.ndarray, states: np.ndarray, tally: np.ndarray) -> int:
-    count = 0
-    for c in range(len(indices)):
-        if states[c] != CLOSED:
-            indices[count], states[count] = indices[c], states[c]
-            for place in range(codes.shape[1]):
-                codes[count, place] = codes[c, place]
-            for place in range(tally.shape[1]):
-                tally[count, place] = tally[c, place]
-            count += 1
-    return count

@@ -42,5 +42,5 @@ def candidates(variables, family=None, /, **options):
 def patterns(variables, family=None, /, **options):
     bias = bias_of(variables, family, **options)
     names = np.array(texts(bias), object)
-    members, owners, size = bias.patterns
-    return [set(names[members[owners == pattern]]) for pattern in range(size)]
+    firsts, table = bias.patterns
+    return [set(names[firsts[start:stop] + offset]) for start, stop, offset in table]

@@ -170,6 +170,6 @@ def test_any_variables_give_distinct_readable_candidates(makers):
     parser = Parser(bias.vocabulary.problem)
     assert all(parser.parse(text).cells for text in found[:: len(found) // 200 + 1])
     for part in bias.parts:
-        pooled = list(part.patterns())
+        pooled = [firsts + offset for firsts, count in part.patterns() for offset in range(count)]
         assert all(0 <= members.min() <= members.max() < part.size for members in pooled if len(members))
         assert sum(map(len, pooled)) <= 10 * part.size

@@ -7,7 +7,7 @@ import numpy as np
 
 from stream_acq.bias import layout, patterns
 from stream_acq.bias.domains import is_binary
-from stream_acq.bias.parts import Clauses, Part
+from stream_acq.bias.parts import Alike, Clauses, Part
 from stream_acq.bias.request import Request
 
 MAX_ARITY = 36  # a single set of any more variables has more clauses than a bias may hold
@@ -30,19 +30,19 @@ def clause(request: Request) -> Iterator[Part]:
         yield Clauses(request.family, table, arity, patterns=pooled)
 
 
-def _binary_patterns(request: Request, cells: np.ndarray) -> patterns.Groups:
+def _binary_patterns(request: Request, cells: np.ndarray) -> patterns.Patterns:
     count = len(cells)
     by_pair = patterns.for_each_test(
         lambda: patterns.of_pairs(request.problem, *layout.all_pairs(cells)), math.comb(count, 2), 4
     )
 
-    def renumbered() -> Iterator[np.ndarray]:
+    def renumbered() -> Iterator[Alike]:
         # Clauses go by first variable, its sign, second variable, its sign.
         followers = np.arange(count - 1, 0, -1)
         starts = np.cumsum(followers) - followers
-        for members in by_pair():
-            pair, signs = np.divmod(members, 4)
+        for firsts, _ in by_pair():
+            pair = firsts // 4
             first = np.searchsorted(starts, pair, side="right") - 1
-            yield 2 * (starts[first] + pair + signs // 2 * followers[first]) + signs % 2
+            yield from (Alike(2 * (starts[first] + pair + sign * followers[first]), 2) for sign in (0, 1))
 
     return renumbered

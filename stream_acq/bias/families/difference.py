@@ -8,7 +8,7 @@ import numpy as np
 
 from stream_acq.bias import layout, patterns
 from stream_acq.bias.domains import BOUNDS, Span, constants, is_number, is_quantity
-from stream_acq.bias.parts import Part, Relations
+from stream_acq.bias.parts import Alike, Part, Relations
 from stream_acq.bias.request import Request
 from stream_acq.problem import Problem
 
@@ -83,8 +83,8 @@ def _by_span(
 
 
 def _with_index_patterns(
-    pooled: patterns.Groups, problem: Problem, left: np.ndarray, right: np.ndarray, values: Sequence[float]
-) -> Iterator[np.ndarray]:
+    pooled: patterns.Patterns, problem: Problem, left: np.ndarray, right: np.ndarray, values: Sequence[float]
+) -> Iterator[Alike]:
     """Adds the candidates whose constant is how far apart the cells are in a vector, as for queens."""
     yield from pooled()
     if not 0 < len(left) * len(values) <= patterns.MAX_POOLED:
@@ -94,6 +94,6 @@ def _with_index_patterns(
             place = patterns.places(problem, grid)
             apart = np.where((place[left] >= 0) & (place[right] >= 0), place[right] - place[left], np.nan)
             plus, minus = (np.flatnonzero(sign * apart[:, None] == np.array(values)) for sign in (1, -1))
-            yield from (plus, minus)
+            yield from (Alike(plus), Alike(minus))
             if len(plus) and len(minus):
-                yield np.union1d(plus, minus)
+                yield Alike(np.union1d(plus, minus))

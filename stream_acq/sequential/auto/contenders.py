@@ -1,18 +1,19 @@
 """Picks the stored candidates that could be rules, and says how often chance would violate each."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from stream_acq.bias.catalogue import Bias
 from stream_acq.bias.vocabulary import CLAUSE, RELATIONS
 from stream_acq.sequential.auto.edges import beyond_edge
-from stream_acq.sequential.auto.pooling import Patterns
+from stream_acq.sequential.auto.pooling import Patterns, Pooled
 from stream_acq.sequential.auto.window import MOSTLY_SEEN, Sample
 from stream_acq.sequential.columns import HOLDS_INSIDE
-from stream_acq.sequential.evidence import contrast
-from stream_acq.sequential.simd import words_for
+from stream_acq.sequential.evidence import contrast, rarer
+from stream_acq.sequential.simd import kernel, words_for
 from stream_acq.sequential.stepping import ACCEPTED, SINCE, A, R
 from stream_acq.sequential.stored import Stored
 
@@ -42,7 +43,7 @@ class Contenders:
         return len(self.places)
 
     def only(self, chosen: np.ndarray) -> "Contenders":
-        return Contenders(*(getattr(self, field.name)[chosen] for field in fields(self)))
+        return Contenders(*(array[chosen] for array in vars(self).values()))
 
     @property
     def chance_rate(self) -> np.ndarray:
@@ -63,12 +64,10 @@ class Contenders:
         return np.maximum(by_chance, contrast(r, self.solutions, self.telling_a, self.non_solutions))
 
 
-@dataclass
-class Pooled:
-    """The members of the patterns that have enough evidence as a whole."""
+class Support(NamedTuple):
+    """The patterns that have enough evidence as a whole. Their members are places among the contenders."""
 
-    members: np.ndarray  # among the contenders
-    owners: np.ndarray
+    patterns: Pooled
     evidence: np.ndarray
 
 
@@ -83,92 +82,133 @@ class Selector:
             [RELATIONS.index(test.relation) for test in bias.vocabulary.tests] + [len(RELATIONS)]
         )
         self._cells = np.array([len(term.cells) for term in bias.vocabulary.terms])
+        self._scale = np.log2(np.maximum(self._cells, 2)).astype(np.int64)
         # Fewer than one candidate in the whole bias is expected to get this far by chance.
         self.provisional_at = math.log(max(bias.size, 1 / error_rate)) + 2
 
     def on_one_cell(self, codes: np.ndarray) -> np.ndarray:
         """Decoys break such a candidate exactly as often as solutions do."""
-        relation = codes[:, 0] != CLAUSE
-        cells = self._cells[codes[:, 1] * relation] + self._cells[codes[:, 2] * relation]
-        return np.where(relation, cells == 1, codes[:, 1] == codes[:, 2])
+        marks = np.empty(len(codes), np.bool_)
+        _mark_one_cell(codes, self._cells, marks)
+        return marks
 
     def _kinds(self, parts: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """A number for each family, relation and, roughly, size of scope."""
-        scale = np.log2(np.maximum(self._cells[codes[:, 1] * (codes[:, 0] != CLAUSE)], 2)).astype(np.int64)
-        return np.ravel_multi_index(
-            (self._family[parts], self._relation[codes[:, 0]], scale),
-            (len(self._family), len(RELATIONS) + 1, 64),
-        )
+        tests = codes[:, 0]
+        scale = self._scale.take(codes[:, 1] * (tests != CLAUSE))
+        return (self._family.take(parts) * (len(RELATIONS) + 1) + self._relation.take(tests)) * 64 + scale
 
     def select(
         self, stored: Stored, sample: Sample, d: np.ndarray, solutions: int, non_solutions: int, lasting: bool
-    ) -> tuple[Contenders, Pooled]:
+    ) -> tuple[Contenders, Support]:
         """`d` counts violations by decoys. `lasting` says that what is not stored is rejected for good."""
-        a, r, since = stored.tally[:, A], stored.tally[:, R], stored.tally[:, SINCE]
         decoys, window = len(sample.decoys), len(sample.solutions)
-        expected = solutions * np.maximum(d / decoys, a / max(non_solutions, 1))
-        parts = self._bias.part_of(stored.indices)
         one_cell = self.on_one_cell(stored.codes)
-        alone = self._learned[parts] & one_cell
-        followed = (stored.states == ACCEPTED) | (since > 0)
-        plausible = r <= np.where(alone, _MOST_OF_SOLUTIONS * solutions, _MOST_OF_CHANCE * expected)
-        patterns = self._patterns
-        members, intact = patterns.locate(stored.indices, forget=lasting)
-        intact &= patterns.total((r - _MOST_OF_CHANCE * expected)[members]) <= 0
-        chosen = (
-            plausible & (alone | (expected >= _FAINT) | ((a > 0) & (sample.coverage >= MOSTLY_SEEN)))
-        ) | followed
+        in_parts = np.diff(np.searchsorted(stored.indices, self._bias.starts))
+        alone = one_cell & np.repeat(self._learned, in_parts)
+        chosen, excess = np.empty(len(stored), np.bool_), np.empty(len(stored))
+        sizes = (solutions, non_solutions, decoys)
+        _shortlist(stored.tally, stored.states, d, alone, sizes, sample.coverage, chosen, excess)
+        patterns = self._patterns.plausible(stored.indices, excess, forget=lasting)
         wanted = chosen.copy()
-        wanted[members[intact[patterns.owners]]] = True
+        wanted[patterns.members] = True
         places = np.flatnonzero(wanted)
+        parts, codes = self._bias.part_of(stored.indices[places]), stored.codes.take(places, axis=0)
+        tally = stored.tally.take(places, axis=0)
 
         def each(value: float) -> np.ndarray:
             return np.full(len(places), value, np.float64)
 
         found = Contenders(
             places,
-            r[places],
+            tally[:, R].copy(),
             each(solutions),
-            a[places],
+            tally[:, A].copy(),
             each(non_solutions),
             d[places].astype(np.float64),
             each(decoys),
             each(0),
-            self._kinds(parts[places], stored.codes[places]),
+            self._kinds(parts, codes),
             stored.states[places] == ACCEPTED,
-            since[places],
+            tally[:, SINCE].copy(),
         )
         chosen = chosen[places]
-        learned = np.flatnonzero(self._learned[parts[places]])
+        learned = np.flatnonzero(self._learned[parts])
         if len(learned):
-            codes = stored.codes[places[learned]]
+            codes = codes.take(learned, axis=0)
             edge, found.steps[learned] = beyond_edge(stored.tables, codes, sample.solutions, stored.threads)
             by_decoys = np.where(one_cell[places[learned]], np.inf, found.chance[learned] * window / decoys)
             found.chance[learned], found.trials[learned] = np.minimum(edge, by_decoys), window
             # A bound that no solution comes near says less than a tighter one does.
             slack = (edge == 0) & stored.tables.flags[codes[:, 0], HOLDS_INSIDE]
-            chosen[learned[slack & ~followed[places[learned]]]] = False
-        pooled = self._pool(found, (np.cumsum(wanted) - 1)[members], intact)
-        chosen[pooled.members] = True
-        most = _MASK_BYTES // (8 * sum(words_for(len(rows)) for rows in sample[:3]))
-        if np.count_nonzero(chosen) > most:
-            chosen[np.argsort(-np.where(found.accepted, np.inf, found.evidence(found.r) * chosen))[most:]] = (
-                False
-            )
-            whole = ~np.isin(pooled.owners, pooled.owners[~chosen[pooled.members]])
-            pooled = Pooled(pooled.members[whole], pooled.owners[whole], pooled.evidence[whole])
-        pooled.members = (np.cumsum(chosen) - 1)[pooled.members]
-        return found.only(chosen), pooled
-
-    def _pool(self, found: Contenders, members: np.ndarray, intact: np.ndarray) -> Pooled:
-        inside = intact[self._patterns.owners]
-        members = members[inside]
-        _, first, owners = np.unique(self._patterns.owners[inside], return_index=True, return_inverse=True)
-        whole = found.only(members[first])
-        whole.r, whole.a, whole.chance = (
-            np.bincount(owners, x[members]) for x in (found.r, found.a, found.chance)
-        )
-        evidence = whole.evidence(whole.r)[owners]
+            followed = found.accepted | (found.since > 0)
+            chosen[learned[slack & ~followed[learned]]] = False
+        patterns = patterns.renumbered(wanted)
+        evidence = np.empty(len(patterns.starts) - 1)
+        _pool(patterns, found.r, found.a, found.chance, found.trials, found.steps, sizes, evidence)
         # Members overlap, so their sum overstates the evidence: ask for twice as much.
         enough = evidence >= 2 * self.provisional_at
-        return Pooled(members[enough], owners[enough], evidence[enough])
+        patterns, evidence = patterns.only(enough), evidence[enough]
+        chosen[patterns.members] = True
+        most = _MASK_BYTES // (8 * sum(words_for(len(rows)) for rows in sample[:3]))
+        if np.count_nonzero(chosen) > most:
+            weakest = np.argsort(-np.where(found.accepted, np.inf, found.evidence(found.r) * chosen))[most:]
+            chosen[weakest] = False
+            whole = np.logical_and.reduceat(chosen[patterns.members], patterns.starts[:-1])
+            patterns, evidence = patterns.only(whole), evidence[whole]
+        if not chosen.all():
+            found, patterns = found.only(np.flatnonzero(chosen)), patterns.renumbered(chosen)
+        return found, Support(patterns, evidence)
+
+
+@kernel
+def _mark_one_cell(codes: np.ndarray, cells: np.ndarray, marks: np.ndarray) -> None:
+    for c in range(len(codes)):
+        left, right = np.uint64(codes[c, 1]), np.uint64(codes[c, 2])
+        marks[c] = left == right if codes[c, 0] == CLAUSE else cells[left] + cells[right] == 1
+
+
+@kernel
+def _shortlist(
+    tally: np.ndarray,
+    states: np.ndarray,
+    d: np.ndarray,
+    alone: np.ndarray,
+    sizes: tuple[int, int, int],
+    coverage: float,
+    chosen: np.ndarray,
+    excess: np.ndarray,
+) -> None:
+    """Who contends on its own counts, and by how much each `r` exceeds what wrong labels could cause."""
+    solutions, non_solutions, decoys = sizes
+    for c in range(len(states)):
+        a, r = tally[c, A], tally[c, R]
+        expected = solutions * max(d[c] / decoys, a / max(non_solutions, 1))
+        excess[c] = r - _MOST_OF_CHANCE * expected
+        telling = (expected >= _FAINT) | ((a > 0) & (coverage >= MOSTLY_SEEN))
+        plausible = r <= _MOST_OF_SOLUTIONS * solutions if alone[c] else (excess[c] <= 0) & telling
+        chosen[c] = plausible | (states[c] == ACCEPTED) | (tally[c, SINCE] > 0)
+
+
+@kernel
+def _pool(
+    patterns: Pooled,
+    r: np.ndarray,
+    a: np.ndarray,
+    chance: np.ndarray,
+    trials: np.ndarray,
+    steps: np.ndarray,
+    sizes: tuple[int, int, int],
+    evidence: np.ndarray,
+) -> None:
+    """`Contenders.evidence` for the sum of each pattern's members."""
+    members, starts = patterns
+    for pattern in range(len(evidence)):
+        all_r = all_a = all_chance = 0.0
+        for c in members[starts[pattern] : starts[pattern + 1]]:
+            all_r, all_a, all_chance = all_r + r[c], all_a + a[c], all_chance + chance[c]
+        first, solutions = members[starts[pattern]], float(sizes[0])
+        evidence[pattern] = max(
+            rarer(all_r, solutions, all_chance, trials[first]),
+            rarer(all_r, solutions, all_a * (steps[first] == 0), float(sizes[1])),
+        )

@@ -1,33 +1,91 @@
 """Patterns: sets of like candidates, such as one rule in each row, that share their evidence."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from stream_acq.bias.catalogue import Bias
-from stream_acq.sequential.shard import Shard
+from stream_acq.sequential.shard import Shard, owned
+from stream_acq.sequential.simd import helper, kernel
+
+
+class Pooled(NamedTuple):
+    """The members of some patterns, end to end. Those of pattern `i` are from `starts[i]` to the next."""
+
+    members: np.ndarray
+    starts: np.ndarray
+
+    def only(self, chosen: np.ndarray) -> "Pooled":
+        if chosen.all():
+            return self
+        sizes = np.diff(self.starts)
+        return Pooled(self.members[np.repeat(chosen, sizes)], np.append(0, np.cumsum(sizes[chosen])))
+
+    def renumbered(self, kept: np.ndarray) -> "Pooled":
+        """With the members as places among those `kept`."""
+        places, order = np.empty(len(kept), np.int64), np.flatnonzero(kept)
+        places[order] = np.arange(len(order))
+        return Pooled(places.take(self.members), self.starts)
 
 
 class Patterns:
-    """The members of all patterns end to end, each with the number of the pattern that owns it."""
-
     def __init__(self, bias: Bias, shard: Shard) -> None:
-        self._members, self.owners, self.count = bias.patterns
-        if shard.count > 1:
-            own = shard.owns(self._members)
-            self._members, self.owners = self._members[own], self.owners[own]
+        self._firsts, self._table = bias.patterns
+        self._shard = shard
 
-    def locate(self, indices: np.ndarray, *, forget: bool) -> tuple[np.ndarray, np.ndarray]:
-        """Each member's place in the ascending `indices`, and which patterns have all their members there.
+    def plausible(self, indices: np.ndarray, excess: np.ndarray, *, forget: bool) -> Pooled:
+        """The patterns that are wholly among the ascending `indices`, with no `excess` in sum, as places.
 
-        With `forget`, the other patterns are dropped for good: rejections are final.
+        With `forget`, those that lack a member are dropped for good: rejections are final.
         """
-        places = np.searchsorted(indices, self._members).clip(max=len(indices) - 1)
-        intact = np.ones(self.count, np.bool_)
-        intact[self.owners[indices[places] != self._members]] = False
-        if forget and not intact.all():
-            kept = intact[self.owners]
-            self._members, self.owners, places = self._members[kept], self.owners[kept], places[kept]
-        return places, intact
+        table = self._table
+        members = np.empty((table[:, 1] - table[:, 0]).sum(), np.int64)
+        starts, intact = np.zeros(len(table) + 1, np.int64), np.ones(len(table), np.bool_)
+        count = _gather(self._firsts, table, self._shard, indices, excess, intact, members, starts)
+        if forget:
+            self._table = table.compress(intact, axis=0)
+        return Pooled(members[: starts[count]], starts[: count + 1])
 
-    def total(self, by_member: np.ndarray) -> np.ndarray:
-        """The sum over each pattern's members."""
-        return np.bincount(self.owners, by_member, self.count)
+
+@helper
+def _place_of(index: int, indices: np.ndarray, earlier: int) -> int:
+    """Or -1. It is not before the place `earlier`, and while nothing is rejected the first guess is right."""
+    low, high = earlier, min(earlier + index - indices[earlier], len(indices) - 1)
+    if high < low:
+        return -1
+    if indices[high] > index:
+        while high - low > 1:
+            middle = (low + high) >> 1
+            low, high = (middle, high) if indices[middle] <= index else (low, middle)
+        high = low
+    return high if indices[high] == index else -1
+
+
+@kernel
+def _gather(
+    firsts: np.ndarray,
+    table: np.ndarray,
+    shard: Shard,
+    indices: np.ndarray,
+    excess: np.ndarray,
+    intact: np.ndarray,
+    members: np.ndarray,
+    starts: np.ndarray,
+) -> int:
+    count = 0
+    for pattern in range(len(table)):
+        end, place, total = starts[count], 0, 0.0
+        for i in range(table[pattern, 0], table[pattern, 1]):
+            index = firsts[i] + table[pattern, 2]
+            if shard.count > 1 and not owned(index, shard):
+                continue
+            place = _place_of(index, indices, place)
+            if place < 0:
+                intact[pattern] = False
+                break
+            members[end] = place
+            end, total = end + 1, total + excess[place]
+        if intact[pattern] and total <= 0 and end > starts[count]:
+            count += 1
+            starts[count] = end
+    return count

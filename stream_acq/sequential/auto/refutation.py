@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_acq.sequential.auto.contenders import Contenders, Pooled
+from stream_acq.sequential.auto.contenders import Contenders, Support
 from stream_acq.sequential.auto.sweep import DECOYS, NON_SOLUTIONS, SOLUTIONS, Credit, Noise, Violations
 from stream_acq.sequential.auto.window import Sample
 from stream_acq.sequential.evidence import contrast
@@ -21,7 +21,7 @@ def not_refuted(
     violations: Violations,
     counts: np.ndarray,
     found: Contenders,
-    pooled: Pooled,
+    pooled: Support,
     sample: Sample,
     order: np.ndarray,
     threshold: float,
@@ -30,7 +30,7 @@ def not_refuted(
     """Starts by excusing much, then takes back what the noise that remains cannot account for."""
     solutions, non_solutions = len(sample.solutions), len(sample.non_solutions)
     strong, testable = found.evidence(found.r) >= threshold, found.evidence(0) >= threshold
-    testable[pooled.members] = True
+    testable[pooled.patterns.members] = True
     anything = np.zeros(len(found))
     distinct = ~shadowed(violations.credit(order[testable[order]], anything, anything > 0), counts, sample)
 

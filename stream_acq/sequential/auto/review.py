@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stream_acq.sequential.auto.contenders import Contenders, Pooled
+from stream_acq.sequential.auto.contenders import Contenders, Support
+from stream_acq.sequential.auto.pooling import Pooled
 from stream_acq.sequential.auto.refutation import NEAR_MISS, not_refuted, shadowed
 from stream_acq.sequential.auto.sweep import DECOYS, NON_SOLUTIONS, SOLUTIONS, Credit, Violations
 from stream_acq.sequential.auto.window import MOSTLY_SEEN, Sample
 from stream_acq.sequential.columns import Evaluator
 from stream_acq.sequential.evidence import contrast
+from stream_acq.sequential.simd import kernel
 from stream_acq.sequential.stored import Stored
 
 _HELD_OUT_RISK = 0.002  # the share of new solutions that one kind of candidate may wrongly exclude
@@ -35,7 +37,7 @@ class Review:
 
 
 def review(
-    stored: Stored, sample: Sample, found: Contenders, pooled: Pooled, threshold: float, odds: float | None
+    stored: Stored, sample: Sample, found: Contenders, pooled: Support, threshold: float, odds: float | None
 ) -> Review:
     """`threshold` is what a provisional rule needs, in nats. `odds` are those of a wrong label, if known."""
     codes = stored.codes[found.places]
@@ -55,7 +57,8 @@ def review(
     trusted = held & (evidence >= threshold)
     trusted &= _few_near_misses(found, held, ~held & (against <= NEAR_MISS), threshold, len(sample.solutions))
     trusted |= held & found.accepted
-    support = _pattern_support(pooled, held, noisy=bool(violations.size(once)[SOLUTIONS]))
+    support = np.zeros(len(found))
+    _pattern_support(*pooled, held, bool(violations.size(once)[SOLUTIONS]), support)
     sure = trusted | (support > 0)
 
     alone = violations.among(exactly_once)
@@ -108,10 +111,15 @@ def _few_near_misses(
     return safe
 
 
-def _pattern_support(pooled: Pooled, held: np.ndarray, noisy: bool) -> np.ndarray:
+@kernel
+def _pattern_support(
+    patterns: Pooled, evidence: np.ndarray, held: np.ndarray, noisy: bool, support: np.ndarray
+) -> None:
     """Each contender's evidence from the best pattern that holds throughout."""
-    failures, sizes = np.bincount(pooled.owners, ~held[pooled.members]), np.bincount(pooled.owners)
-    holding = (failures <= 0.005 * noisy * sizes)[pooled.owners] & held[pooled.members]
-    support = np.zeros(len(held))
-    np.maximum.at(support, pooled.members[holding], pooled.evidence[holding])
-    return support
+    for pattern in range(len(evidence)):
+        members, failures = patterns.members[patterns.starts[pattern] : patterns.starts[pattern + 1]], 0
+        for c in members:
+            failures += not held[c]
+        if failures <= 0.005 * noisy * len(members):
+            for c in members:
+                support[c] = max(support[c], evidence[pattern] * held[c])

@@ -4,7 +4,7 @@ import numpy as np
 
 from stream_acq.sequential.auto.review import Review
 from stream_acq.sequential.auto.sweep import NON_SOLUTIONS, SOLUTIONS
-from stream_acq.sequential.evidence import rarer
+from stream_acq.sequential.evidence import as_table, rarer
 from stream_acq.sequential.simd import kernel
 from stream_acq.sequential.stepping import NEVER
 
@@ -41,10 +41,9 @@ def due_solutions(
         ),
     )
     waits, nearness = np.full(len(own), NEVER), np.zeros(len(own))
+    waiting = found.kept & ~own.accepted
     for usable, *counts in routes:
-        table = np.array(
-            np.broadcast_arrays(usable & found.kept & ~own.accepted, needed, *counts), np.float64
-        )
+        table = as_table(usable & waiting, needed, *counts)
         _shorten_waits(table, last - solutions, waits, nearness)
     return np.where(waits == NEVER, NEVER, solutions + waits), nearness.clip(max=0.99) * found.held
 
