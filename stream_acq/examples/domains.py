@@ -34,7 +34,11 @@ def checked_rows(
         low, shared_low, shared_high = -high, -_EXACT, _EXACT
     if matrix.size:
         # Most examples pass on two reductions; NaN fails every comparison.
-        good = shared_low <= matrix.min().item() and matrix.max().item() <= shared_high
+        if len(matrix) == 1:  # `min` and `max` take longer to start than these take to finish
+            least, most = matrix.item(matrix.argmin()), matrix.item(matrix.argmax())
+        else:
+            least, most = matrix.min().item(), matrix.max().item()
+        good = shared_low <= least and most <= shared_high
         good = good or ((low <= matrix.min(axis=0)).all() and (matrix.max(axis=0) <= high).all())
         if good and matrix.dtype.kind == "f":
             good = np.isfinite(matrix).all() and ((matrix == np.rint(matrix)) | ~whole).all()

@@ -14,6 +14,7 @@ from stream_acq.bias.vocabulary import CLAUSE, Comparison, Operation, Vocabulary
 from stream_acq.sequential.simd import (
     TILE,
     WORD,
+    aligned,
     first_bits,
     helper,
     kernel,
@@ -103,7 +104,7 @@ class Evaluator:
     def columns(self, rows: np.ndarray) -> Columns:
         tables, words = self._tables, words_for(len(rows))
         # An odd number of words in a line keeps the columns out of each other's cache sets.
-        values = np.empty((self._height, (words | 1) * WORD), tables.dtype)
+        values = aligned((self._height, (words | 1) * WORD), tables.dtype)
         literal_masks = np.empty((len(tables.literals), words), np.int64)
         columns = Columns(values, self._slots, tables.ranges, tables.flags, literal_masks, len(rows))
         _fill_terms(rows, self._terms, tables.members, values)
@@ -234,8 +235,9 @@ def _fill_terms(rows: np.ndarray, terms: np.ndarray, members: np.ndarray, values
         for place in range(size if operation != Operation.COMPUTED else 0):
             column = values[members[first + place]]
             if operation == Operation.COUNT:
+                value = values.dtype.type(argument)  # or every lane would be widened to 64 bits
                 for i in range(count):
-                    out[i] += column[i] == argument
+                    out[i] += column[i] == value
             elif operation == Operation.QUOTIENT:
                 for i in range(count):
                     out[i] = np.floor(column[i] / argument)

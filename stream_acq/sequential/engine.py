@@ -16,6 +16,7 @@ from stream_acq.problem import Problem
 from stream_acq.sequential import events as kinds
 from stream_acq.sequential import stepping
 from stream_acq.sequential.auto.rule import Auto
+from stream_acq.sequential.backlog import Backlog
 from stream_acq.sequential.columns import Tables
 from stream_acq.sequential.events import NO_EVENTS, Events
 from stream_acq.sequential.findings import Findings
@@ -69,6 +70,7 @@ class Engine:
         self._rejected = self._unannounced = 0
         self._reset_due = epoch > 0
         self._ended = False
+        self._backlog = Backlog()
         if not self._summarised and self._size > self._rule.most_stored:
             raise InputError(
                 f"{self._size:,} candidates are too many to reject one by one (the limit is "
@@ -103,9 +105,8 @@ class Engine:
             tables.append(np.array([[0, kinds.RESET, 0, 0, 0]]))
         if not (rows.flags.writeable and labels.flags.writeable):
             rows, labels = rows.copy(), labels.copy()  # numba would compile again for read-only arrays
-        done = 0
-        while done < len(rows):
-            done += self._step(rows[done:], labels[done:], tables)
+        while len(rows) and (done := self._step(rows, labels, tables)) < len(rows):
+            rows, labels = rows[done:], labels[done:]
         return self._numbered(tables, started)
 
     def _step(self, rows: np.ndarray, labels: np.ndarray, tables: list[np.ndarray]) -> int:
@@ -120,30 +121,39 @@ class Engine:
         candidates = self._candidates
         if isinstance(candidates, Stored):
             count = min(count, candidates.evaluator.block)
-        before = (self.examples, rule.solutions)
-        counted = rule.admit(rows[:count], labels[:count], self.examples)
-        count = len(counted)
-        rows, labels = rows[:count], labels[:count]
+        if count < len(rows):
+            rows, labels = rows[:count], labels[:count]
+        block = rule.admit(rows, labels, self.examples)
+        count, solutions = len(block.labels), int(np.count_nonzero(block.labels))
         self.examples += count
-        self.solutions += int(np.count_nonzero(labels))
+        self.solutions += solutions
         paused = self.examples == pause
+        due = rule.checkpoint_due(paused)
         found: list[np.ndarray] = []
         if isinstance(candidates, Stored):
-            block = Block(rows, labels, counted, *before)
-            found, rejections = candidates.advance(block, rule.lines, not self._summarised)
-            self._count_rejections(rejections)
-            rule.follow_up(candidates, block, found)
+            if due or not self._backlog.takes(block, solutions, rule, candidates):
+                found = self._test(block)
         else:
-            candidates.add(rows[counted], labels[counted])
+            candidates.add(block.rows[block.counted], block.labels[block.counted])
             if paused and pause > _FIRST_PAUSE:  # so few examples would leave too much to store
                 self._release(min(_ROOM_PER_EXAMPLE * self.examples, rule.most_stored))
-        if rule.checkpoint_due(paused):
+        if due:
             found.append(self._announced(rule.checkpoint(self._stored, self.examples - 1)))
         if found:
             tables.append(_in_order(np.concatenate(found)))
         if paused:
             tables.append(self._summary())
         return count
+
+    def _test(self, latest: Block | None = None) -> list[np.ndarray]:
+        """Bring the stored candidates up to date. Only the `latest` examples can cause events."""
+        block, stored = self._backlog.emptied(latest), self._stored
+        if block is None or stored is None:
+            return []
+        found, rejections = stored.advance(block, self._rule.lines, not self._summarised)
+        self._count_rejections(rejections)
+        self._rule.follow_up(stored, block, found)
+        return found
 
     def _release(self, room: int, *, forced: bool = False, final: bool = False) -> Stored | None:
         """Screen a bias that is held back, and store the survivors if they fit in `room`."""
@@ -204,6 +214,7 @@ class Engine:
 
         NaN for those that are not stored: held back, rejected, or accepted for good.
         """
+        self._test()
         standing = np.full(len(indices), np.nan)
         if self._stored:
             there, places = self._stored.find(indices)
@@ -252,6 +263,7 @@ class Engine:
 
     def _current(self) -> Stored | None:
         if isinstance(self._candidates, Stored):
+            self._test()
             return self._candidates
         screened = self._candidates.survivors(self._store, _MOST_PREVIEWED, forced=True, final=True)
         return screened[0] if screened else None
@@ -280,6 +292,7 @@ class Engine:
 
     def snapshot(self) -> Arrays:
         """Copies of the whole state, as plain arrays."""
+        self._test()
         counters = [self.examples, self.solutions, self.seq, self.epoch, self._rejected, self._unannounced]
         counters += [self._reset_due, self._rule.solutions, self._rule.non_solutions]
         arrays = {
@@ -308,11 +321,12 @@ class Engine:
         """Compile or load the kernels that this problem needs, by a rehearsal on a few of its candidates."""
         indices = np.unique(np.concatenate([self.bias.starts[:-1], self.bias.starts[1:] - 1]))
         rehearsal = copy.copy(self)
-        rehearsal._rule, rehearsal._ended = self._new_rule(), False
+        rehearsal._rule, rehearsal._backlog, rehearsal._ended = self._new_rule(), Backlog(), False
         rehearsal._candidates = stored = rehearsal._store(indices)
         stored.drop_closed()
         rows = np.zeros((2, len(self.problem.cells)), self.problem.dtype)
         rehearsal.update(rows, np.array([True, False]))
+        rehearsal._test()
         rehearsal._rule.warm_up(stored, rows)
         rehearsal.findings()
         if isinstance(self._candidates, Holdback):

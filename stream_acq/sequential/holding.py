@@ -61,12 +61,9 @@ class Holdback:
         except TooManySurvivors:
             return None
         rejections, block = self.screen.size - len(stored), stored.evaluator.block
-        counted = np.ones(len(rows), np.bool_)
         for start in range(0, len(rows), block):
             some = slice(start, start + block)
-            rejections += stored.advance(
-                Block(rows[some], labels[some], counted[some]), self._rule.lines, False
-            )[1]
+            rejections += stored.advance(Block.plain(rows[some], labels[some]), self._rule.lines, False)[1]
         return stored, rejections
 
     def snapshot(self) -> Arrays:

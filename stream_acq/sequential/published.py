@@ -29,11 +29,12 @@ class TwoLines(SequentialRule):
     def blank_tally(self, candidates: int) -> np.ndarray:
         return np.zeros((candidates, 2), np.int64)
 
-    def admit(self, rows: np.ndarray, labels: np.ndarray, first_example: int) -> np.ndarray:
+    def admit(self, rows: np.ndarray, labels: np.ndarray, first_example: int) -> Block:
+        block = Block.plain(rows, labels, first_example, self.solutions)
         solutions = int(np.count_nonzero(labels))
         self.solutions += solutions
         self.non_solutions += len(labels) - solutions
-        return np.ones(len(labels), np.bool_)
+        return block
 
     def follow_up(self, stored: Stored, block: Block, found: list[np.ndarray]) -> None:
         for table in found:

@@ -58,8 +58,15 @@ class SequentialRule(ABC):
     def blank_tally(self, candidates: int) -> np.ndarray: ...
 
     @abstractmethod
-    def admit(self, rows: np.ndarray, labels: np.ndarray, first_example: int) -> np.ndarray:
-        """Take the rows up to the next checkpoint, at least one. Says which of those count as evidence."""
+    def admit(self, rows: np.ndarray, labels: np.ndarray, first_example: int) -> Block:
+        """Take the rows up to the next checkpoint, at least one."""
+
+    def calm(self, stored: Stored, block: Block) -> int:
+        """How many solutions, from the start of the block on, cannot cause an event before a checkpoint.
+
+        Negative if a non-solution can cause one.
+        """
+        return -1
 
     def checkpoint_due(self, paused: bool) -> bool:
         return False

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, njit, types
 
 WORD = 64
 TILE = 16
+_LINE = 64
 _BITS = ir.IntType(WORD)
 
 # For loops that allocate nothing: without reference counting, passing arrays to a helper is free.
@@ -60,8 +62,12 @@ def within(typing: Any, values: Any, left: Any, right: Any, low: Any, high: Any,
         difference, opposite = subtract(first, second), subtract(second, first)
         distance = builder.select(compare(">", difference, opposite), difference, opposite)
         value = builder.select(args[5], distance, difference)
-        above = compare(">=", value, _repeat(builder, args[3]))
-        return builder.bitcast(builder.and_(above, compare("<=", value, _repeat(builder, args[4]))), _BITS)
+        low, high = _repeat(builder, args[3]), _repeat(builder, args[4])
+        if real:
+            return builder.bitcast(builder.and_(compare(">=", value, low), compare("<=", value, high)), _BITS)
+        # Below `low` the subtraction wraps round, so one comparison tests both ends.
+        inside = builder.icmp_unsigned("<=", subtract(value, low), subtract(high, low))
+        return builder.and_(builder.bitcast(inside, _BITS), builder.sext(compare("<=", *args[3:5]), _BITS))
 
     return types.int64(values, types.int64, types.int64, values.dtype, values.dtype, types.boolean), generate
 
@@ -118,6 +124,12 @@ def transpose_tile(typing: Any, source: Any, target: Any, row: Any, column: Any)
 def first_bits(count: int) -> int:
     """A word with its lowest `count` bits set."""
     return -1 if count >= WORD else (1 << count) - 1
+
+
+def aligned(shape: tuple[int, int], dtype: np.dtype) -> np.ndarray:
+    """An empty array that starts on a cache line. Vector loads that straddle two are a third slower."""
+    memory = np.empty(shape[0] * shape[1] * dtype.itemsize + _LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _LINE)
 
 
 def words_for(examples: int) -> int:

@@ -17,8 +17,16 @@ class Block(NamedTuple):
     rows: np.ndarray
     labels: np.ndarray
     counted: np.ndarray  # which rows are evidence
+    disputed: np.ndarray  # which are solutions that were known as non-solutions
     first_example: int = 0
     solutions_before: int = 0  # that were evidence
+    clock: int = 0  # solutions before, repeats included
+
+    @classmethod
+    def plain(cls, rows: np.ndarray, labels: np.ndarray, first_example: int = 0, before: int = 0) -> "Block":
+        """Every row is evidence."""
+        counted, disputed = np.ones(len(rows), np.bool_), np.zeros(len(rows), np.bool_)
+        return cls(rows, labels, counted, disputed, first_example, before, before)
 
 
 class Stored:

@@ -50,15 +50,15 @@ class Patterns:
 @helper
 def _place_of(index: int, indices: np.ndarray, earlier: int) -> int:
     """Or -1. It is not before the place `earlier`, and while nothing is rejected the first guess is right."""
-    low, high = earlier, min(earlier + index - indices[earlier], len(indices) - 1)
+    low, high = earlier, min(earlier + index - indices[np.uint64(earlier)], len(indices) - 1)
     if high < low:
         return -1
-    if indices[high] > index:
+    if indices[np.uint64(high)] > index:
         while high - low > 1:
             middle = (low + high) >> 1
-            low, high = (middle, high) if indices[middle] <= index else (low, middle)
+            low, high = (middle, high) if indices[np.uint64(middle)] <= index else (low, middle)
         high = low
-    return high if indices[high] == index else -1
+    return high if indices[np.uint64(high)] == index else -1
 
 
 @kernel
@@ -75,7 +75,7 @@ def _gather(
     count = 0
     for pattern in range(len(table)):
         end, place, total = starts[count], 0, 0.0
-        for i in range(table[pattern, 0], table[pattern, 1]):
+        for i in range(np.uint64(table[pattern, 0]), np.uint64(table[pattern, 1])):
             index = firsts[i] + table[pattern, 2]
             if shard.count > 1 and not owned(index, shard):
                 continue
@@ -83,8 +83,8 @@ def _gather(
             if place < 0:
                 intact[pattern] = False
                 break
-            members[end] = place
-            end, total = end + 1, total + excess[place]
+            members[np.uint64(end)] = place
+            end, total = end + 1, total + excess[np.uint64(place)]
         if intact[pattern] and total <= 0 and end > starts[count]:
             count += 1
             starts[count] = end

@@ -55,7 +55,6 @@ class Auto(SequentialRule):
         self._kept = np.empty(0, np.int64)
         self._checked_at = -1
         self._joint = False
-        self._clock, self._disputed = 0, np.empty(0, np.bool_)  # before and in the latest block
 
     @cached_property
     def _selector(self) -> Selector:
@@ -66,14 +65,16 @@ class Auto(SequentialRule):
         tally[:, DUE], tally[:, LIMIT] = NEVER, 1 if self._odds == 0 else NEVER
         return tally
 
-    def admit(self, rows: np.ndarray, labels: np.ndarray, first_example: int) -> np.ndarray:
-        self._clock = self._window.solutions()[0]
-        fresh, self._disputed = self._window.admit(rows, labels, first_example, self._until)
+    def admit(self, rows: np.ndarray, labels: np.ndarray, first_example: int) -> Block:
+        block = self._window.admit(rows, labels, first_example, self._until)
         self.non_solutions, self.solutions = self._window.fresh()
-        return fresh
+        return block
+
+    def calm(self, stored: Stored, block: Block) -> int:
+        return watch.calm(stored.states, stored.tally, block.solutions_before, block.clock)
 
     def follow_up(self, stored: Stored, block: Block, found: list[np.ndarray]) -> None:
-        if len(retracted := watch.retractions(stored, block, self._disputed, self._clock)):
+        if len(retracted := watch.retractions(stored, block)):
             found.append(retracted)
 
     def checkpoint_due(self, paused: bool) -> bool:
@@ -218,7 +219,7 @@ class Auto(SequentialRule):
     def warm_up(self, stored: Stored, rows: np.ndarray) -> None:
         stored.states[:] = ACCEPTED  # which makes every candidate a contender
         every = np.ones(len(rows), np.bool_)
-        watch.retractions(stored, Block(rows, every, every), every, 0)
+        watch.retractions(stored, Block(rows, every, every, every))
         self._window.admit(rows, ~every, 0, self._until)
         self._window.admit(rows + 1, every, 0, self._until)
         sample = self._window.sample()
@@ -239,5 +240,8 @@ class Auto(SequentialRule):
 
 
 def _events(stored: Stored, places: np.ndarray, kind: int, example: int) -> np.ndarray:
-    when_and_what = np.broadcast_to([example, kind], (len(places), 2))
-    return np.column_stack([when_and_what, stored.indices[places], stored.tally[places][:, [A, R]]])
+    table = np.empty((len(places), events.NO_EVENTS.shape[1]), np.int64)
+    table[:, events.EXAMPLE], table[:, events.TYPE] = example, kind
+    table[:, events.CANDIDATE] = stored.indices[places]
+    table[:, events.A], table[:, events.R] = stored.tally[:, A][places], stored.tally[:, R][places]
+    return table

@@ -7,7 +7,6 @@ solution moves ALARM one JUMP further ahead of a clock that counts solutions.
 import math
 
 import numpy as np
-from numba import njit
 
 from stream_acq.sequential.events import NO_EVENTS, RETRACT
 from stream_acq.sequential.simd import WORD, helper, kernel, lowest_bit
@@ -15,7 +14,11 @@ from stream_acq.sequential.stepping import (
     ACCEPTED,
     ALARM,
     CHANGED,
+    CLOSED,
+    DUE,
     JUMP,
+    LIMIT,
+    NEVER,
     ONSET,
     OPEN,
     SINCE,
@@ -55,20 +58,38 @@ def tolerate(
     tally[places, SPACING] = 1 / (_MOST_OF_CHANCE * np.maximum(chance, 1e-9))
 
 
-def retractions(stored: Stored, block: Block, disputed: np.ndarray, clock: int) -> np.ndarray:
-    """Go over the block that the candidates have just been advanced by, from the `clock` before it.
+@kernel
+def calm(states: np.ndarray, tally: np.ndarray, solutions: int, clock: int) -> int:
+    """How many more solutions can come before any candidate could be accepted, rejected or retracted."""
+    most = NEVER
+    for c in range(len(states)):
+        if states[c] != CLOSED:
+            most = min(most, tally[c, DUE] - solutions - 1, tally[c, LIMIT] - tally[c, R] - 1)
+        if states[c] == ACCEPTED:
+            ahead = tally[c, ALARM] - clock
+            most = min(most, _PATIENCE - 1 - (ahead // tally[c, JUMP] if ahead > 0 else 0))
+        if most <= 0:
+            return 0
+    return most
+
+
+def retractions(stored: Stored, block: Block) -> np.ndarray:
+    """Go over the block that the candidates have just been advanced by.
 
     Fresh solutions strike. So do the `disputed` ones, known as non-solutions: where few rows are possible,
     they are the only sign of a changed rule.
     """
-    rows, labels, fresh, first_example, _ = block
-    places = _struck(stored.states, stored.tally, disputed)
+    rows, labels, fresh, disputed, first_example, _, clock = block
+    places = np.empty(len(stored), np.int64)
+    places = places[: _list_struck(stored.states, stored.tally, disputed, places)]
     if not len(places):
         return NO_EVENTS
     masks = stored.evaluator.masks(stored.codes[places], [rows], stored.threads)
     striking = np.zeros(masks.shape[1] * WORD, np.bool_)
     striking[: len(rows)] = fresh & labels | disputed
-    strikes = _by_example(masks & np.packbits(striking, bitorder="little").view(np.int64))
+    struck = masks & np.packbits(striking, bitorder="little").view(np.int64)
+    strikes = np.empty(np.bitwise_count(struck.view(np.uint64)).sum(), np.int64), np.zeros(len(rows), np.int64)
+    _list_by_example(struck, *strikes)
     fired = np.full(len(places), -1)
     _raise_alarms(
         strikes, places, first_example, clock + np.cumsum(labels), stored.states, stored.tally, fired
@@ -87,22 +108,21 @@ def retractions(stored: Stored, block: Block, disputed: np.ndarray, clock: int) 
     )
 
 
-@njit(cache=True, nogil=True)
-def _struck(states: np.ndarray, tally: np.ndarray, disputed: np.ndarray) -> np.ndarray:
-    places, count, unknown = np.empty(len(states), np.int64), 0, False
+@kernel
+def _list_struck(states: np.ndarray, tally: np.ndarray, disputed: np.ndarray, places: np.ndarray) -> int:
+    count, unknown = 0, False
     for row in range(len(disputed)):
         unknown |= disputed[row]
     for c in range(len(states)):
         if states[c] == ACCEPTED and (unknown or tally[c, R] != tally[c, WATCHED_R]):
             tally[c, WATCHED_R], places[count] = tally[c, R], c
             count += 1
-    return places[:count]
+    return count
 
 
-@njit(cache=True, nogil=True)
-def _by_example(masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+@kernel
+def _list_by_example(masks: np.ndarray, listed: np.ndarray, ends: np.ndarray) -> None:
     """For each example in turn, the masks that have its bit; and where each example's list ends."""
-    ends, listed = np.zeros(masks.shape[1] * WORD, np.int64), np.empty(0, np.int64)
     for filling in range(2):
         for c in range(len(masks)):
             for word in range(masks.shape[1]):
@@ -117,8 +137,6 @@ def _by_example(masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             total = 0
             for example in range(len(ends)):
                 ends[example], total = total, total + ends[example]
-            listed = np.empty(total, np.int64)
-    return listed, ends
 
 
 @kernel

@@ -8,6 +8,7 @@ import numpy as np
 from stream_acq.problem import Problem
 from stream_acq.sequential.rule import Arrays
 from stream_acq.sequential.simd import helper, kernel, word_at
+from stream_acq.sequential.stored import Block
 
 KEPT = 8192  # the latest fresh examples of each label
 REMEMBERED = 32_768  # a row is a repeat if it is among at least this many latest distinct rows
@@ -57,15 +58,14 @@ class Window:
         """How many solutions came, repeats included, and how many of them were known as non-solutions."""
         return self._counters[_SOLUTIONS:].tolist()
 
-    def admit(
-        self, rows: np.ndarray, labels: np.ndarray, first_example: int, until: np.ndarray
-    ) -> np.ndarray:
-        """Take rows until either count in `fresh` reaches its entry of `until`, which a turned row lowers.
-
-        Returns two marks for each: that it is fresh, and that it is a solution known as a non-solution.
-        """
-        marks = np.empty((2, len(rows)), np.bool_)
-        return marks[:, : _admit(rows.view(np.uint8), labels, first_example, until, marks, *self._state)]
+    def admit(self, rows: np.ndarray, labels: np.ndarray, first_example: int, until: np.ndarray) -> Block:
+        """Take rows until either count in `fresh` reaches its entry of `until`, which a turned row lowers."""
+        before = (first_example, self._counters.item(1), self._counters.item(_SOLUTIONS))
+        fresh, disputed = np.empty(len(rows), np.bool_), np.empty(len(rows), np.bool_)
+        count = _admit(rows.view(np.uint8), labels, first_example, until, fresh, disputed, *self._state)
+        if count < len(rows):
+            return Block(rows[:count], labels[:count], fresh[:count], disputed[:count], *before)
+        return Block(rows, labels, fresh, disputed, *before)
 
     def sample(self) -> Sample:
         """The kept examples whose label stands, and decoys: rows with each cell from a random solution."""
@@ -81,7 +81,7 @@ class Window:
             hashes.append(self._hashes[label, places])
         count = min(max(4 * len(rows[0]), _FEWEST_DECOYS), _MOST_DECOYS) if len(rows[0]) else 0
         decoys = np.empty((count, rows[0].shape[1]), rows[0].dtype)
-        _fill_decoys(rows[0], self._counters[1], decoys)
+        _fill_decoys(rows[0], self._counters[1], np.empty(decoys.shape[1], np.uint64), decoys)
         coverage = 0.0
         if self._possible_bits <= math.log2(KEPT):
             coverage = len(np.unique(np.concatenate(hashes))) / round(2**self._possible_bits)
@@ -132,7 +132,8 @@ def _admit(
     labels: np.ndarray,
     first_example: int,
     until: np.ndarray,
-    marks: np.ndarray,
+    fresh: np.ndarray,
+    disputed_solutions: np.ndarray,
     rows: np.ndarray,
     examples: np.ndarray,
     hashes: np.ndarray,
@@ -152,11 +153,11 @@ def _admit(
             entry = seen[1 - current, _slot(seen, 1 - current, key)]
         lead = entry & _LEAD
         disputed = lead > 0 and entry & _LABEL != label * _LABEL
-        marks[0, i], marks[1, i] = lead == 0 or (disputed and lead == 1), disputed and labels[i]
+        fresh[i], disputed_solutions[i] = lead == 0 or (disputed and lead == 1), disputed and labels[i]
         counters[_REPEATS] += lead > 0
         counters[_SOLUTIONS] += label
-        counters[_DISPUTED_SOLUTIONS] += marks[1, i]
-        if not marks[0, i]:
+        counters[_DISPUTED_SOLUTIONS] += disputed_solutions[i]
+        if not fresh[i]:
             more = (lead < _MOST_LEAD) + _ONCE * (entry & _OWN <= _OFTEN)
             seen[current, slot] = entry - 1 if disputed else entry + more
             continue
@@ -187,9 +188,11 @@ def _look_up(hashes: np.ndarray, label: int, seen: np.ndarray, current: int, tim
 
 
 @kernel
-def _fill_decoys(solutions: np.ndarray, seed: int, decoys: np.ndarray) -> None:
-    state, count = _mix(np.uint64(seed + 1)), np.uint64(len(solutions))
+def _fill_decoys(solutions: np.ndarray, seed: int, picks: np.ndarray, decoys: np.ndarray) -> None:
+    state, count, step = _mix(np.uint64(seed + 1)), np.uint64(len(solutions)), np.uint64(0x9E3779B97F4A7C15)
     for i in range(len(decoys)):
-        for cell in range(decoys.shape[1]):
-            state += np.uint64(0x9E3779B97F4A7C15)
-            decoys[i, cell] = solutions[(_mix(state) >> np.uint64(32)) * count >> np.uint64(32), cell]
+        for cell in range(len(picks)):  # on its own, this loop is vectorised
+            picks[cell] = (_mix(state + np.uint64(cell + 1) * step) >> np.uint64(32)) * count >> np.uint64(32)
+        state += np.uint64(len(picks)) * step
+        for cell in range(len(picks)):
+            decoys[i, cell] = solutions[picks[cell], cell]
