@@ -63,13 +63,15 @@ class Batch(NamedTuple):
 
 
 class Journal:
-    """One SQLite file with one writer and any number of readers."""
+    """One SQLite file with one writer and any number of readers. Threads must take turns with it."""
 
     def __init__(self, path: Path, *, writable: bool) -> None:
         self.path = path
         with self._explained():
             self._db = sqlite3.connect(
-                f"{path.resolve().as_uri()}?mode={'rwc' if writable else 'ro'}", uri=True
+                f"{path.resolve().as_uri()}?mode={'rwc' if writable else 'ro'}",
+                uri=True,
+                check_same_thread=False,
             )
             (version,) = self._db.execute("PRAGMA user_version").fetchone()
             if version > FORMAT:

@@ -44,14 +44,18 @@ class Loop:
 
     def run(self, batches: Iterable[Batch], publish: Callable[[Step], None]) -> None:
         """The commit order. Batches that have a position come from the journal, and are being replayed."""
-        with ThreadPoolExecutor(1) as saver:
+        with ThreadPoolExecutor(1) as writer, ThreadPoolExecutor(1) as saver:
             for batch in batches:
                 # 1. The journal fixes the order.
+                appending = None
                 if self._state and not batch.position:
-                    batch = batch._replace(position=self._state.journal.append(batch))
-                # 2. Learn.
+                    appending = writer.submit(self._state.journal.append, batch)
+                # 2. Learn meanwhile. Nothing of it leaves memory until the journal holds the batch.
                 digest = self.learning.digest
                 events = self.learning.advance(batch)
+                if appending:
+                    self.learning.position = appending.result()
+                    batch = batch._replace(position=self.learning.position)
                 # 3. Publish. For Kafka: sync the journal, then commit records and checkpoint together.
                 publish(Step(batch, events, digest))
                 if self._metrics:

@@ -6,7 +6,7 @@ import platform
 import threading
 import time
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _COLLECT_EVERY = 5  # seconds
 
 
@@ -16,8 +16,13 @@ def tune_memory() -> None:
     gc.set_threshold(100_000)
     threading.Thread(target=_keep_collecting, daemon=True).start()
     # glibc would give each poll's buffers back to the system, and fault them in again for the next.
+    # What it keeps instead, it keeps for each arena.
     if platform.libc_ver()[0] == "glibc":
-        for parameter, size in ((_M_MMAP_THRESHOLD, 16 << 20), (_M_TRIM_THRESHOLD, 64 << 20)):
+        for parameter, size in (
+            (_M_MMAP_THRESHOLD, 16 << 20),
+            (_M_TRIM_THRESHOLD, 64 << 20),
+            (_M_ARENA_MAX, 1),
+        ):
             ctypes.CDLL(None).mallopt(parameter, size)
 
 

@@ -4,6 +4,7 @@ import logging
 import time
 import zlib
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Literal
 
 import msgspec
@@ -37,9 +38,11 @@ class Source:
         self._partitions: list[TopicPartition] = []
         self._checked_at = self._received_at = self._located_at = time.monotonic()
         self.lag = 0
+        self._reader = ThreadPoolExecutor(1, "read")
+        self._ahead: Future[tuple[Batch, int]] | None = None
         self._consumer = cluster.consumer(
             max_poll_records=20_000,
-            max_partition_fetch_bytes=2 << 20,
+            max_partition_fetch_bytes=4 << 20,
             fetch_max_bytes=4 << 20,
             metadata_max_age_ms=int(PARTITION_CHECK_SECONDS * 1000),
         )
@@ -62,10 +65,22 @@ class Source:
         return self._batch([], moved)._replace(dead_letters=letters if self._keeps_letters else [])
 
     def close(self) -> None:
+        self._reader.shutdown()
         self._cluster.close(self._consumer)
 
     def poll(self) -> Batch:
-        """Whatever has arrived, at once; or, after a short wait, nothing."""
+        """Whatever has arrived, at once; or, after a short wait, nothing.
+
+        In a backlog the next batch is read while the caller learns this one. Otherwise it is not, since it
+        would lack the records that arrive meanwhile, and delay them.
+        """
+        batch, self.lag = self._ahead.result() if self._ahead else self._read()
+        behind = self.lag > len(self._partitions)  # each may end with a transaction marker
+        self._ahead = self._reader.submit(self._read) if behind and batch.cursors else None
+        return batch
+
+    def _read(self) -> tuple[Batch, int]:
+        """The next batch, and the lag after it."""
         if time.monotonic() - self._checked_at > PARTITION_CHECK_SECONDS:
             self._follow(self._current_partitions())
         polled = self._consumer.poll(timeout_ms=200)
@@ -84,8 +99,8 @@ class Source:
             self._cursors |= moved
             self._located_at = now
         ends = [(self._consumer.highwater(where), where.partition) for where in self._partitions]
-        self.lag = sum(max(0, end - self._cursors[p].next) for end, p in ends if end is not None)
-        return self._batch([record for records in polled.values() for record in records], moved)
+        lag = sum(max(0, end - self._cursors[p].next) for end, p in ends if end is not None)
+        return self._batch([record for records in polled.values() for record in records], moved), lag
 
     def _batch(self, records: list[Any], moved: dict[int, Cursor]) -> Batch:
         types = [_content_type(record.headers) if record.headers else None for record in records]
