@@ -68,8 +68,10 @@ def _holds_codes(problem: Problem, table: Any) -> bool:
 
 def _as_matrix(problem: Problem, table: np.ndarray) -> np.ndarray:
     cells, first = len(problem.cells), problem.variables[0]
+    if table.shape[1:] == (cells,):
+        return table
     shaped = len(problem.variables) == 1 and table.shape[1:] == first.shape and table.ndim
-    if table.shape[1:] != (cells,) and not shaped and table.shape != (0,):
+    if not shaped and table.shape != (0,):
         raise InputError(
             f"each example needs {cells} values, and these have the shape {list(table.shape[1:])}"
         )

@@ -9,32 +9,43 @@ from stream_acq.sequential.rule import SequentialRule
 from stream_acq.sequential.simd import WORD
 from stream_acq.sequential.stored import Block, Stored
 
-_LONGEST = 4 * WORD
+_MOST_BLOCKS = 128
 
 
 class Backlog:
+    """The examples are kept as bytes: a copy, since the caller may reuse its arrays, and quick to join."""
+
     def __init__(self) -> None:
-        self._blocks: list[Block] = []
-        self._examples = self._calm = 0
+        self._first: Block | None = None
+        self._waiting: list[tuple[bytes, ...]] = []
+        self._calm = 0
 
     def takes(self, block: Block, solutions: int, rule: SequentialRule, stored: Stored) -> bool:
         """Keep the block, which has so many `solutions`, if its test can wait."""
-        rows, labels = block.rows, block.labels
-        if len(labels) >= WORD or self._examples >= _LONGEST:
+        if len(block.labels) >= WORD or len(self._waiting) >= _MOST_BLOCKS:
             return False
-        if not self._blocks:
+        if self._first is None:
             self._calm = rule.calm(stored, block)
         if solutions > self._calm:
             return False
         self._calm -= solutions
-        self._examples += len(labels)
-        self._blocks.append(Block(rows.copy(), labels.copy(), *block[2:]))  # the caller may reuse its arrays
+        self._add(block)
         return True
 
-    def emptied(self, block: Block | None = None) -> Block | None:
-        """All that waits, followed by `block`, as one block."""
-        if not self._blocks:
-            return block
-        blocks, self._blocks, self._examples = [*self._blocks, *filter(None, [block])], [], 0
-        rows, labels, counted, disputed, *_ = zip(*blocks, strict=True)
-        return Block(*map(np.concatenate, (rows, labels, counted, disputed)), *blocks[0][4:])
+    def _add(self, block: Block) -> None:
+        self._first = self._first or block
+        self._waiting.append(
+            (block.rows.tobytes(), block.labels.tobytes(), block.counted.tobytes(), block.disputed.tobytes())
+        )
+
+    def emptied(self, latest: Block | None) -> Block | None:
+        """All that waits, followed by the `latest` examples, as one block."""
+        if (first := self._first) is None:
+            return latest
+        if latest:
+            self._add(latest)
+        rows, *marks = map(bytearray().join, zip(*self._waiting, strict=True))
+        self._first, self._waiting = None, []
+        labels, counted, disputed = (np.frombuffer(mark, np.bool_) for mark in marks)
+        table = np.frombuffer(rows, first.rows.dtype).reshape(len(labels), -1)
+        return Block(table, labels, counted, disputed, first.first_example, first.solutions_before, first.clock)

@@ -112,15 +112,15 @@ class Engine:
     def _step(self, rows: np.ndarray, labels: np.ndarray, tables: list[np.ndarray]) -> int:
         """Take at least one example, and no more than reach the next pause or checkpoint."""
         rule, pause = self._rule, _next_pause(self.examples)
-        count = min(len(rows), pause - self.examples)
+        count = pause - self.examples
         if isinstance(self._candidates, Holdback):
             if holdable := self._candidates.room_for(labels[:count]):
                 count = holdable
             else:
                 self._require_release()
         candidates = self._candidates
-        if isinstance(candidates, Stored):
-            count = min(count, candidates.evaluator.block)
+        if isinstance(candidates, Stored) and candidates.evaluator.block < count:
+            count = candidates.evaluator.block
         if count < len(rows):
             rows, labels = rows[:count], labels[:count]
         block = rule.admit(rows, labels, self.examples)
@@ -187,10 +187,9 @@ class Engine:
         return np.array([[self.examples - 1, kinds.REJECT_SUMMARY, count, 0, 0]]) if count else NO_EVENTS
 
     def _numbered(self, tables: list[np.ndarray], started: float) -> Events:
-        events = Events(
-            np.concatenate(tables) if tables else NO_EVENTS, self.bias, self.seq, self.shard[0], self.epoch
-        )
-        self.seq += len(events)
+        table = np.concatenate(tables) if tables else NO_EVENTS
+        events = Events(table, self.bias, self.seq, self.shard[0], self.epoch)
+        self.seq += len(table)
         self.seconds += time.perf_counter() - started
         return events
 
@@ -342,12 +341,12 @@ def _next_pause(examples: int) -> int:
     """Summaries and screens fall at fixed counts of examples, so that batching cannot move them."""
     if examples >= _LONGEST_PAUSE:
         return examples - examples % _LONGEST_PAUSE + _LONGEST_PAUSE
-    return max(_FIRST_PAUSE, 1 << examples.bit_length())
+    return 1 << (examples | _FIRST_PAUSE - 1).bit_length()
 
 
 def _in_order(table: np.ndarray) -> np.ndarray:
     """By example, then by candidate. One candidate's events keep their order."""
-    table = table.take(np.argsort(table[:, kinds.CANDIDATE], kind="stable"), axis=0)
-    # A step spans at most 2**16 examples, and NumPy sorts 16-bit keys in linear time.
-    offsets = (table[:, kinds.EXAMPLE] % _LONGEST_PAUSE).astype(np.uint16)
-    return table.take(np.argsort(offsets, kind="stable"), axis=0)
+    table = table.take(table[:, kinds.CANDIDATE].argsort(kind="stable"), axis=0)
+    # A step never crosses a multiple of 2**16, and NumPy sorts 16-bit keys in linear time.
+    offsets = table[:, kinds.EXAMPLE].astype(np.uint16)
+    return table.take(offsets.argsort(kind="stable"), axis=0)

@@ -78,7 +78,8 @@ class Auto(SequentialRule):
             found.append(retracted)
 
     def checkpoint_due(self, paused: bool) -> bool:
-        return paused or self.non_solutions >= self._until[0] or self.solutions >= self._until[1]
+        non_solutions, solutions = self._until.tolist()
+        return paused or self.non_solutions >= non_solutions or self.solutions >= solutions
 
     def checkpoint(self, stored: Stored | None, example: int) -> np.ndarray:
         counts = np.array([self.non_solutions, self.solutions])

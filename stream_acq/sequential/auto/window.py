@@ -50,9 +50,9 @@ class Window:
         self._counters = np.zeros(7, np.int64)
         self._state = (self._rows.view(np.uint8), self._examples, self._hashes, self._seen, self._counters)
 
-    def fresh(self) -> list[int]:
+    def fresh(self) -> tuple[int, int]:
         """How many non-solutions and solutions were not repeats."""
-        return self._counters[:2].tolist()
+        return self._counters.item(0), self._counters.item(1)
 
     def solutions(self) -> list[int]:
         """How many solutions came, repeats included, and how many of them were known as non-solutions."""
