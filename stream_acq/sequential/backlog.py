@@ -48,4 +48,6 @@ class Backlog:
         self._first, self._waiting = None, []
         labels, counted, disputed = (np.frombuffer(mark, np.bool_) for mark in marks)
         table = np.frombuffer(rows, first.rows.dtype).reshape(len(labels), -1)
-        return Block(table, labels, counted, disputed, first.first_example, first.solutions_before, first.clock)
+        return Block(
+            table, labels, counted, disputed, first.first_example, first.solutions_before, first.clock
+        )

@@ -9,11 +9,11 @@ from stream_acq.sequential.columns import ABSOLUTE, HOLDS_INSIDE, Columns
 from stream_acq.sequential.shard import Shard, owned
 from stream_acq.sequential.simd import (
     WORD,
-    disjoint,
     first_bits,
     helper,
     kernel,
     lowest_bit,
+    matching,
     popcount,
     within,
 )
@@ -122,7 +122,7 @@ def _screen_last_literal(
             pass
         elif unbroken_only:
             for block in range(later, stop, WORD):
-                hits = disjoint(masks, block, prefix[0]) & first_bits(stop - block)
+                hits = matching(masks, block, prefix[0], 0) & first_bits(stop - block)
                 while hits:
                     literal = block + lowest_bit(hits)
                     hits &= hits - 1

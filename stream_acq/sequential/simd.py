@@ -28,10 +28,10 @@ def _load(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, 
     return builder.load(_address(context, builder, array_type, array, offset, lanes), align=1, typ=lanes)
 
 
-def _repeat(builder: Any, value: Any) -> Any:
-    lanes = ir.Constant(ir.VectorType(value.type, WORD), None)
+def _repeat(builder: Any, value: Any, count: int = WORD) -> Any:
+    lanes = ir.Constant(ir.VectorType(value.type, count), None)
     first = builder.insert_element(lanes, value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, lanes, ir.Constant(ir.VectorType(ir.IntType(32), WORD), None))
+    return builder.shuffle_vector(first, lanes, ir.Constant(ir.VectorType(ir.IntType(32), count), None))
 
 
 @intrinsic
@@ -72,15 +72,22 @@ def within(typing: Any, values: Any, left: Any, right: Any, low: Any, high: Any,
     return types.int64(values, types.int64, types.int64, values.dtype, values.dtype, types.boolean), generate
 
 
-@intrinsic
-def disjoint(typing: Any, masks: Any, start: Any, mask: Any) -> Any:
-    """Bit i says that `masks.flat[start + i] & mask == 0`."""
+def _matcher(lanes: int) -> Any:
+    def matching(typing: Any, words: Any, start: Any, mask: Any, value: Any) -> Any:
+        """Bit i says that `words.flat[start + i] & mask == value`."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        shared = builder.and_(_load(context, builder, masks, args[0], args[1]), _repeat(builder, args[2]))
-        return builder.bitcast(builder.icmp_signed("==", shared, ir.Constant(shared.type, None)), _BITS)
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            masks, values = (_repeat(builder, argument, lanes) for argument in args[2:])
+            masked = builder.and_(_load(context, builder, words, args[0], args[1], lanes), masks)
+            bits = builder.bitcast(builder.icmp_signed("==", masked, values), ir.IntType(lanes))
+            return builder.zext(bits, _BITS)
 
-    return types.int64(masks, types.int64, types.int64), generate
+        return types.int64(words, types.int64, types.int64, types.int64), generate
+
+    return intrinsic(matching)
+
+
+matching, matching_eight = _matcher(WORD), _matcher(8)
 
 
 @intrinsic

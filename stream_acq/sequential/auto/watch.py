@@ -88,7 +88,10 @@ def retractions(stored: Stored, block: Block) -> np.ndarray:
     striking = np.zeros(masks.shape[1] * WORD, np.bool_)
     striking[: len(rows)] = fresh & labels | disputed
     struck = masks & np.packbits(striking, bitorder="little").view(np.int64)
-    strikes = np.empty(np.bitwise_count(struck.view(np.uint64)).sum(), np.int64), np.zeros(len(rows), np.int64)
+    strikes = (
+        np.empty(np.bitwise_count(struck.view(np.uint64)).sum(), np.int64),
+        np.zeros(len(rows), np.int64),
+    )
     _list_by_example(struck, *strikes)
     fired = np.full(len(places), -1)
     _raise_alarms(

@@ -7,7 +7,7 @@ import numpy as np
 
 from stream_acq.problem import Problem
 from stream_acq.sequential.rule import Arrays
-from stream_acq.sequential.simd import helper, kernel, word_at
+from stream_acq.sequential.simd import helper, kernel, lowest_bit, matching_eight, word_at
 from stream_acq.sequential.stored import Block
 
 KEPT = 8192  # the latest fresh examples of each label
@@ -121,6 +121,9 @@ def _hash(data: np.ndarray, row: int) -> int:
 def _slot(seen: np.ndarray, generation: int, key: int) -> int:
     """Where the key is, or else where it would go."""
     slot = (key >> 16) & (_SLOTS - 1)
+    if slot <= _SLOTS - 8:  # without a branch, which the processor could not predict
+        start = generation * _SLOTS + slot
+        slot += lowest_bit(matching_eight(seen, start, -1, 0) | matching_eight(seen, start, ~_OWN, key) | 128)
     while seen[generation, slot] and seen[generation, slot] & ~_OWN != key:
         slot = (slot + 1) & (_SLOTS - 1)
     return slot
