@@ -29,25 +29,31 @@ def pairs(numbers: np.ndarray, terms: np.ndarray, tests: np.ndarray, codes: np.n
 
 
 @njit(cache=True, nogil=True)
-def clauses(numbers: np.ndarray, literals: np.ndarray, completions: np.ndarray, codes: np.ndarray) -> None:
-    arity = len(completions) - 1
+def clauses(
+    numbers: np.ndarray, literals: np.ndarray, completions: np.ndarray, state: np.ndarray, codes: np.ndarray
+) -> None:
+    """`state` is zeroed room for three numbers a literal: a kernel that allocates is slow to load."""
+    arity, choices = len(completions) - 1, literals.shape[1]
     # Neighbours mostly share their first literals: starts[k] is the first number with the same first k.
-    starts = np.zeros(arity + 1, np.int64)
-    rows = np.full(arity + 1, -1, np.int64)
-    chosen = np.zeros(arity, np.int32)
+    starts, rows, chosen = state[0], state[1], state[2]
+    rows[0] = -1
     known = 0
     for i in range(len(numbers)):
         while known and numbers[i] - starts[known] >= completions[arity - known, rows[known] + 1]:
             known -= 1
-        for place in range(known, arity):
-            ways = completions[arity - place]
-            after = ways[rows[place] + 1] - (numbers[i] - starts[place])
-            low, high = rows[place] + 1, len(literals) - 1
-            while low < high:
-                middle = (low + high + 1) // 2
-                low, high = (middle, high) if ways[middle] >= after else (low, middle - 1)
-            choice, rest = divmod(ways[low] - after, completions[arity - place - 1, low + 1])
-            chosen[place], rows[place + 1], starts[place + 1] = literals[low, choice], low, numbers[i] - rest
+        for place in range(known, arity - 1):
+            left = arity - place
+            after = completions[left, rows[place] + 1] - (numbers[i] - starts[place])
+            # The last row from which `after` clauses remain is seldom far from the previous clause's.
+            row, step = max(rows[place] + 1, rows[place + 1] if place == known else 0), 1
+            while row + step < len(literals) and completions[left, row + step] >= after:
+                row, step = row + step, 2 * step
+            while step > 1:
+                step //= 2
+                row += step * (completions[left, min(row + step, len(literals))] >= after)
+            choice, rest = divmod(completions[left, row] - after, completions[left - 1, row + 1])
+            chosen[place], rows[place + 1], starts[place + 1] = literals[row, choice], row, numbers[i] - rest
         known = arity - 1
+        chosen[known] = literals.flat[(rows[known] + 1) * choices + numbers[i] - starts[known]]
         for place in range(arity):
             codes[i, 1 + place] = chosen[place]

@@ -114,7 +114,8 @@ class Clauses(Part):
 
     def decode(self, numbers: Numbers, codes: np.ndarray) -> None:
         codes[:, 0] = CLAUSE
-        decoding.clauses(numbers, _as_table(self.literals), self.completions, codes)
+        state = np.zeros((3, self.arity), np.int64)
+        decoding.clauses(numbers, _as_table(self.literals), self.completions, state, codes)
 
 
 @dataclass(eq=False)
