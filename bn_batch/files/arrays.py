@@ -1,7 +1,8 @@
 """Arrow columns as numbers or as text.
 
 pyarrow's own conversions to and from NumPy import pandas where it is installed, which would double the
-start-up time, so buffers are wrapped directly.
+start-up time, so buffers are wrapped directly. `pyarrow.compute` is slow to import too, and whole numbers do
+without it.
 """
 
 from collections import Counter
@@ -9,7 +10,6 @@ from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from bn_batch.files.spelling import NUMBER, tidy
 
@@ -36,6 +36,8 @@ def from_texts(texts: Iterable[str]) -> pa.Array:
 
 
 def first_true(mask: pa.Array) -> int:
+    import pyarrow.compute as pc
+
     return pc.indices_nonzero(mask)[0].as_py()
 
 
@@ -51,12 +53,16 @@ def as_text(column: pa.Array) -> pa.Array:
 
 def trimmed(column: pa.Array) -> pa.Array:
     """Text without the spaces around it; null where nothing is left."""
+    import pyarrow.compute as pc
+
     column = pc.utf8_trim_whitespace(column)
     return pc.if_else(pc.binary_length(column).cast(pa.bool_()), column, pa.nulls(1, column.type)[0])
 
 
 def parse_numbers(column: pa.Array, decimal: str) -> pa.Array | None:
     """Trimmed text as float64, or None unless every cell is a finite number or null."""
+    import pyarrow.compute as pc
+
     if pa.types.is_dictionary(column.type):
         numbers = parse_numbers(column.dictionary, decimal)
         return None if numbers is None else numbers.take(column.indices)
@@ -82,10 +88,15 @@ def distinct_texts(column: pa.Array) -> tuple[list[str], np.ndarray]:
 
 def count_texts(column: pa.Array) -> Counter[str]:
     texts, places = distinct_texts(column.drop_null() if column.null_count else column)
-    counts: Counter[str] = Counter()
-    for text, count in zip(texts, np.bincount(places, minlength=len(texts)).tolist(), strict=True):
-        counts[text] += count
-    return +counts
+    return total_counts(texts, np.bincount(places, minlength=len(texts)).tolist())
+
+
+def total_counts(texts: Iterable[str], counts: Iterable[int]) -> Counter[str]:
+    totals: dict[str, int] = {}
+    for text, count in zip(texts, counts, strict=True):
+        if count:
+            totals[text] = totals.get(text, 0) + count
+    return Counter(totals)
 
 
 def find_text(column: pa.Array, text: str) -> int | None:

@@ -4,19 +4,37 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from bn_batch.errors import InputError
+from bn_batch.files import arrays
+
+
+class Words(NamedTuple):
+    """A column of a few texts, none of them empty. At its `place`, a matrix says which one each cell has."""
+
+    place: int
+    texts: list[str]  # may repeat
+    counts: list[int]
+
+
+class Fields(NamedTuple):
+    """Rows of delimited text. A field that is in neither dict holds the whole numbers of `matrix`."""
+
+    matrix: np.ndarray
+    others: dict[int, pa.Array]
+    words: dict[int, Words]
 
 
 @dataclass(frozen=True)
 class Block:
     """Columns of one numeric type lie together in `matrix`, so that they cost no call each.
 
-    `places` gives each column's place in `matrix`, or -1 for a column in `others`.
+    `places` gives each column's place in `matrix`, or -1 for a column in `others` or `words`.
     """
 
     matrix: np.ndarray
@@ -24,9 +42,28 @@ class Block:
     others: dict[int, pa.Array]
     where: Callable[[int], str]  # a row's place, for a message: "a.csv, line 7"
     decimal: str = "."
+    words: dict[int, Words] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.matrix)
+
+    def column(self, column: int) -> pa.Array:
+        """A column that has no place."""
+        if words := self.words.get(column):
+            numbers = arrays.from_numpy(self.matrix[:, words.place])
+            return pa.DictionaryArray.from_arrays(numbers, arrays.from_texts(words.texts), safe=False)
+        return self.others[column]
+
+    def with_codes(self, codes: dict[int, list[float]]) -> Block:
+        """Give some columns of `words` a place, with an int32 code for each of their texts."""
+        from bn_batch.files.scanner import recode
+
+        places, firsts = self.places.copy(), np.full(self.matrix.shape[1], -1, np.int32)
+        places[list(codes)] = own = [self.words[column].place for column in codes]
+        firsts[own] = np.cumsum([0, *map(len, codes.values())])[:-1]
+        matrix = recode(self.matrix, firsts, np.array([c for some in codes.values() for c in some], np.int32))
+        words = {column: words for column, words in self.words.items() if column not in codes}
+        return replace(self, matrix=matrix, places=places, words=words)
 
     def error(self, row: int, column: str, message: str) -> InputError:
         return InputError(f"{self.where(row)}, column {column}: {message}")

@@ -6,18 +6,18 @@ from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial, reduce
 from itertools import islice
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
 from bn_batch.errors import InputError
 from bn_batch.files import arrays
-from bn_batch.files.block import Block
-from bn_batch.files.layout import BAD_QUOTE, find_layout
+from bn_batch.files.block import Block, Fields
+from bn_batch.files.layout import BAD_QUOTE, Content, find_layout
 from bn_batch.files.source import Source
 from bn_batch.files.spelling import TRUTH, shown, spoilt_cell, tidy
 from bn_batch.files.table import TableFile
@@ -51,17 +51,18 @@ class DelimitedFile(TableFile):
 
     def _block(self, offset: int, chunk: bytes, text: Collection[int]) -> Block:
         where = partial(self._where, offset, chunk)
-        scanned = self._scan(chunk, text) if offset + len(chunk) >= _SCANNED_FROM_BYTES else None
-        matrix, fields = scanned or self._parse(offset, chunk)
+        quick = self._scan if offset + len(chunk) >= _SCANNED_FROM_BYTES else self._integers
+        matrix, fields, worded = quick(chunk, text) or self._parse(offset, chunk)
         self._refuse_unnamed(fields, where)
-        places = np.array([-1 if field in fields else field for field in self._named])
+        places = np.array([-1 if field in fields or field in worded else field for field in self._named])
         others = {column: fields[field] for column, field in enumerate(self._named) if field in fields}
-        return Block(matrix, places, others, where, self._layout.decimal)
+        words = {column: worded[field] for column, field in enumerate(self._named) if field in worded}
+        return Block(matrix, places, others, where, self._layout.decimal, words)
 
     def read(self, rows: int | None = None) -> pa.Table:
         pieces, wheres, ends = [], [], [0]
         for offset, chunk in self.source.chunks(self._layout.offset, quoted=True):
-            matrix, fields = self._parse(offset, chunk)
+            matrix, fields, _ = self._parse(offset, chunk)
             wheres.append(partial(self._where, offset, chunk))
             self._refuse_unnamed(fields, wheres[-1])
             pieces.append(fields)
@@ -80,6 +81,8 @@ class DelimitedFile(TableFile):
         return pa.Table.from_arrays(columns, self.names)
 
     def _typed(self, name: str, column: pa.Array, where: Callable[[int], str]) -> pa.Array:
+        import pyarrow.compute as pc
+
         numbers = arrays.parse_numbers(column, self._layout.decimal)
         if numbers is not None:
             values = arrays.to_numpy(numbers.drop_null())
@@ -99,23 +102,36 @@ class DelimitedFile(TableFile):
         encoded = column.dictionary_encode()
         return arrays.from_texts(map(tidy, encoded.dictionary.to_pylist())).take(encoded.indices)
 
-    def _scan(self, chunk: bytes, text: Collection[int]) -> tuple[np.ndarray, dict[int, pa.Array]] | None:
+    def _scan(self, chunk: bytes, text: Collection[int]) -> Fields | None:
         from bn_batch.files.scanner import scan
 
-        fields = [self._named[column] for column in text] + self._unnamed
-        return scan(chunk, self._layout.separator, len(self._layout.names), fields)
+        contents = list(self._layout.contents)
+        for field in [self._named[column] for column in text] + self._unnamed:
+            contents[field] = max(contents[field], Content.WORDS)
+        found = scan(chunk, self._layout.separator, contents)
+        return None if found and found.words.keys() & self._unnamed else found  # a value there is an error
 
-    def _parse(self, offset: int, chunk: bytes) -> tuple[np.ndarray, dict[int, pa.Array]]:
+    def _integers(self, chunk: bytes, text: Collection[int]) -> Fields | None:
+        separator, width = self._layout.separator, len(self._layout.names)
+        if not (text or self._unnamed or chunk.translate(None, f"0123456789-\r\n{separator}".encode())):
+            with suppress(pa.ArrowException):  # an empty cell, or a long number
+                for batch in _read(chunk, separator, width, pa.int32()).to_batches():
+                    return Fields(np.asarray(batch.to_tensor()), {}, {})
+        return None
+
+    def _parse(self, offset: int, chunk: bytes) -> Fields:
         """Every field as trimmed text, less the empty rows."""
+        import pyarrow.compute as pc
+
         separator, width = self._layout.separator, len(self._layout.names)
         self.source.text(offset, chunk)
         # pyarrow keeps a quote that follows a space, and reads an unclosed one to the end of the data.
         if b'"' in chunk and (f'{separator} "'.encode() in chunk or chunk.count(b'"') % 2):
             chunk = self._rewritten(offset, chunk)
         try:
-            table = _read_strings(chunk, separator, width)
+            table = _read(chunk, separator, width, pa.string())
         except pa.ArrowInvalid:
-            table = _read_strings(self._rewritten(offset, chunk), separator, width)
+            table = _read(self._rewritten(offset, chunk), separator, width, pa.string())
         columns = [
             column.chunk(0) if column.num_chunks else pa.nulls(0, pa.string()) for column in table.columns
         ]
@@ -124,7 +140,7 @@ class DelimitedFile(TableFile):
         if all(column.null_count for column in columns):
             filled = reduce(pc.or_, (column.is_valid() for column in columns))
             columns = [column.filter(filled) for column in columns]
-        return np.empty((len(columns[0]), 0), np.int8), dict(enumerate(columns))
+        return Fields(np.empty((len(columns[0]), 0), np.int8), dict(enumerate(columns)), {})
 
     def _rewritten(self, offset: int, chunk: bytes) -> bytes:
         """Rows that pyarrow cannot take as they are, in strict CSV. Raises if they are not a table."""
@@ -164,7 +180,8 @@ class DelimitedFile(TableFile):
                 raise InputError(f"{place}: field {field + 1} has a value and no name; name it in the header")
 
 
-def _read_strings(chunk: bytes, separator: str, width: int) -> pa.Table:
+def _read(chunk: bytes, separator: str, width: int, kind: pa.DataType) -> pa.Table:
+    """The table has at most one batch."""
     # pyarrow's threads may be the last to hold the input. Were it Python's, they would need the GIL to let
     # go of it, and asking for that while the interpreter exits aborts the process.
     own = pa.allocate_buffer(len(chunk))
@@ -175,6 +192,6 @@ def _read_strings(chunk: bytes, separator: str, width: int) -> pa.Table:
         pyarrow.csv.ReadOptions(column_names=names, block_size=2 * len(chunk) + 64, use_threads=False),
         pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
         pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
+            column_types=dict.fromkeys(names, kind), null_values=[""], strings_can_be_null=True
         ),
     )

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
+from enum import IntEnum
 from itertools import islice
 from typing import NamedTuple
 
@@ -19,11 +20,20 @@ _UNREADABLE = "\0"
 _MOST_TITLE_ROWS = 8
 _OPEN_INDEX = re.compile(r"\[[0-9, ]+$")
 _INDEX_PART = re.compile(r"[0-9 ]+\]?")
+_INTEGER = re.compile(r"-?[0-9]{1,9}")
 _SPACED_NUMBERS = re.compile(r"[-0-9.]+(?: +[-0-9.]+){2,}")
 # Whole cells with a decimal mark, and those among them that could be a whole number in thousands.
 _CELL = r"(?<![^{edge}\r\n]) *[-+]?{number} *(?![^{edge}\r\n])"
 _THOUSANDS = r"[1-9]\d{{0,2}}{0}\d{{3}}\b"
 _DECIMAL = rf"(?!{_THOUSANDS})\d+{{0}}\d+(?:[eE][-+]?\d+)?"
+
+
+class Content(IntEnum):
+    """What the first rows of a field hold. It picks a quick way to read the rest, and changes no result."""
+
+    INTEGERS = 0
+    WORDS = 1
+    VARIED = 2  # text that seldom repeats, such as measurements and IDs
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,7 @@ class Layout:
     row_numbers: bool  # the first field is the unnamed index that pandas and R write
     offset: int  # of the first row of data
     skipped: int  # lines of text above the table
+    contents: list[Content]  # of each field
 
 
 class _Row(NamedTuple):
@@ -76,7 +87,15 @@ def find_layout(source: Source, *, header: bool, header_remedy: str) -> Layout:
     row_numbers = names[0] in ("", "Unnamed: 0") and len({row.cells[0] for row in body}) == len(body)
     start = offset + sum(map(len, lines[:above]))
     skipped = sum(bool(row.filled) for row in rows[:first])
-    return Layout(separator, _decimal_mark(text, separator), names, row_numbers, start, skipped)
+    contents = [_content([row.cells[place] for row in body]) for place in range(width)]
+    return Layout(separator, _decimal_mark(text, separator), names, row_numbers, start, skipped, contents)
+
+
+def _content(cells: list[str]) -> Content:
+    if all(map(_INTEGER.fullmatch, cells)):
+        return Content.INTEGERS
+    repeats = len(cells) - len(set(cells))
+    return Content.WORDS if repeats > (len(cells) // 4 if is_number(cells[0]) else 0) else Content.VARIED
 
 
 def _sample(lines: list[bytes], separator: str) -> list[_Row]:

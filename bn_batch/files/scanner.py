@@ -1,146 +1,264 @@
-"""A quick reading of delimited text that is mostly whole numbers and categories.
+"""A quick reading of delimited text.
 
 It takes only rows that can be read in one way, and gives up on the whole chunk at anything else. pyarrow then
 reads that chunk, and words the error if there is one.
 """
 
-import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numba import njit
+from llvmlite import ir
+from numba import types
 
+from bn_batch.compiled import ONE, inline, inner, intrinsic, kernel, lowest_bit
 from bn_batch.files import arrays
+from bn_batch.files.block import Fields, Words
+from bn_batch.files.layout import Content
 
-_FIRST_LINE = re.compile(rb"[\r\n]*([^\r\n]*)")
-_INTEGER = re.compile(rb' *(-?[0-9]{1,9}|"-?[0-9]{1,9}")')
-_FRACTION = re.compile(rb' *"?-?[0-9]*[.,][0-9].*')
 _LF, _CR, _SPACE, _QUOTE, _MINUS, _ZERO = b'\n\r "-0'
-# A word is a field's distinct text: its last eight bytes, its field, its number there, and where it ends.
-_TAIL, _FIELD, _CODE, _END = range(4)
-_MOST_WORDS = 1 << 16
-_MOST_PROBES = 200
+_INTEGERS, _WORDS, _VARIED = map(int, (Content.INTEGERS, Content.WORDS, Content.VARIED))
+_STEP = 64  # bytes searched at once
+# A word is one spelling in one field: its first 16 bytes, its length and field, where it first occurs, its
+# span, its number in the field, and its count.
+_HEAD, _NECK, _KIND, _START, _SPAN, _CODE, _COUNT = range(7)
+_MOST_WORDS, _MOST_PROBES, _FEW_WORDS = 1 << 16, 200, 256
+_MASKS = np.array([[256 ** min(max(n - skip, 0), 8) - 1 for skip in (0, 8)] for n in range(17)], np.uint64)
+_MIXERS = np.array(
+    [0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB, 0xD6E8FEB86659FD93], np.uint64
+)
 
 
-def scan(
-    chunk: bytes, separator: str, width: int, text_fields: list[int]
-) -> tuple[np.ndarray, dict[int, pa.Array]] | None:
-    """An int32 matrix of all fields, and those that are text instead, as they are in the first row."""
-    first = next(_FIRST_LINE.finditer(chunk))[1].split(separator.encode())
-    if len(first) != width or 2 * sum(bool(_FRACTION.fullmatch(cell)) for cell in first) > width:
+class _Found(NamedTuple):
+    matrix: np.ndarray  # an integer, a word's number in its field, or the span of a varied text
+    edges: np.ndarray  # span i, which is even, is the text from edges[i] to edges[i + 1]
+    words: np.ndarray
+    table: np.ndarray  # a hash table of words, in which word 0 marks a free place
+    distinct: np.ndarray  # words in each field
+
+
+def scan(chunk: bytes, separator: str, contents: Sequence[Content]) -> Fields | None:
+    kinds, width = np.array(contents, np.uint8), len(contents)
+    worded, varied = (np.flatnonzero(kinds == kind).tolist() for kind in (_WORDS, _VARIED))
+    data = np.frombuffer(chunk + b"\n" * (2 * _STEP), np.uint8)
+    most_rows, room = len(data) // (2 * width - len(worded) - len(varied)) + 1, _MOST_WORDS if worded else 1
+    found = _Found(
+        np.empty((most_rows, width), np.int32),
+        np.empty(2 * (room + most_rows * len(varied)), np.int32),
+        np.empty((room, 8), np.uint64),
+        np.zeros(4 * room, np.uint16),
+        np.zeros(width, np.uint64),
+    )
+    rows, count, edges = _scan(data, ord(separator), kinds, found)
+    if not rows:
         return None
-    is_text = np.array([not _INTEGER.fullmatch(cell) for cell in first])
-    is_text[text_fields] = True
-    fields = np.flatnonzero(is_text).tolist()
-    data = np.frombuffer(chunk if chunk.endswith(b"\n") else chunk + b"\n", np.uint8)
-    matrix = np.empty((len(data) // (2 * width - len(fields)) + 1, width), np.int32)
-    room = _MOST_WORDS if fields else 1
-    text, words = np.empty(len(data), np.uint8), np.empty((room, 4), np.int64)
-    rows, count = _scan(data, ord(separator), is_text, matrix, text, words, np.zeros(4 * room, np.int32))
-    if rows <= 0:
-        return None
-    ends = words[:count, _END].astype(np.int32)
-    spellings = pa.StringArray.from_buffers(count - 1, pa.py_buffer(ends), pa.py_buffer(text))
+    fields, words = Fields(found.matrix[:rows], {}, {}), found.words[1:count]
+    if not edges:
+        return fields
+    spans = pa.StringArray.from_buffers(edges - 1, pa.py_buffer(found.edges), pa.py_buffer(data))
+    order = np.argsort(words[:, _KIND].astype(np.int32), kind="stable")
     try:
-        spellings.validate(full=True)
+        texts = _texts(spans, words[order, _SPAN])
+        fields.others.update({field: _texts(spans, fields.matrix[:, field]) for field in varied})
     except pa.ArrowInvalid:
         return None
-    spellings = arrays.trimmed(spellings)
-    if spellings.null_count and len(fields) == width:  # there may be empty rows
-        return None
-    owners = words[1:count, _FIELD]
-    by_field = spellings.take(arrays.from_numpy(np.argsort(owners, kind="stable")))
-    columns, start = {}, 0
-    for field, size in zip(fields, np.bincount(owners, minlength=width)[fields].tolist(), strict=True):
-        own, codes = by_field.slice(start, size), arrays.from_numpy(matrix[:rows, field])
-        plain = own.null_count or 4 * size > rows
-        columns[field] = own.take(codes) if plain else pa.DictionaryArray.from_arrays(codes, own, safe=False)
+    counts, start = words[order, _COUNT].tolist(), 0
+    for field, size in zip(worded, found.distinct[worded].tolist(), strict=True):
+        own = texts.slice(start, size)
+        if size <= _FEW_WORDS and not own.null_count:
+            fields.words[field] = Words(field, own.to_pylist(), counts[start : start + size])
+        else:
+            codes, plain = arrays.from_numpy(fields.matrix[:, field]), own.null_count or 4 * size > rows
+            fields.others[field] = (
+                own.take(codes) if plain else pa.DictionaryArray.from_arrays(codes, own, safe=False)
+            )
         start += size
-    return matrix[:rows], columns
+    may_have_empty_rows = sum(column.null_count > 0 for column in fields.others.values()) == width
+    return None if may_have_empty_rows else fields
 
 
-@njit(cache=True, nogil=True)
-def _scan(
-    data: np.ndarray,
-    separator: int,
-    is_text: np.ndarray,
-    matrix: np.ndarray,
-    text: np.ndarray,
-    words: np.ndarray,
-    table: np.ndarray,
-) -> tuple[int, int]:
-    """The numbers of rows (0 on giving up) and of words. A text cell gets its word's number in `matrix`.
+def _texts(spans: pa.Array, chosen: np.ndarray) -> pa.Array:
+    texts = spans.take(arrays.from_numpy(chosen))
+    ends = np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1)
+    letters = np.frombuffer(texts.buffers()[2], np.int8, ends[-1])
+    if letters.min(initial=127) > _QUOTE and (ends[:-1] < ends[1:]).all():  # ASCII, with nothing to trim
+        return texts
+    if (letters == _QUOTE).any():
+        raise pa.ArrowInvalid("a quote in a cell")
+    texts.validate(full=True)
+    return arrays.trimmed(texts)
 
-    `table` is a hash table of words, in which word 0 marks a free place. `data` ends with a line feed, at
-    which every inner loop stops.
+
+@kernel
+def recode(matrix: np.ndarray, firsts: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """A copy in which each column whose `firsts` is not -1 has `codes[first + value]` for each value."""
+    recoded = np.empty_like(matrix)
+    for row in range(len(matrix)):
+        for place in range(len(firsts)):
+            value = matrix[row, place]
+            recoded[row, place] = value if firsts[place] < 0 else codes[np.uint32(firsts[place] + value)]
+    return recoded
+
+
+def _load(context: Any, builder: Any, signature: Any, args: Any, kind: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    return builder.load(builder.bitcast(builder.gep(data, [args[1]]), kind.as_pointer()), align=1, typ=kind)
+
+
+@intrinsic
+def _eight_bytes(_context: Any, data: Any, start: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _load(context, builder, signature, args, ir.IntType(64))
+
+    return types.uint64(data, types.uint64), generate
+
+
+@intrinsic
+def _places(_context: Any, data: Any, start: Any, byte: Any) -> Any:
+    """Bit i says that `data[start + i] == byte`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = ir.VectorType(ir.IntType(8), _STEP)
+        one = builder.insert_element(lanes(None), args[2], ir.IntType(32)(0))
+        wanted = builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), _STEP)(None))
+        equal = builder.icmp_unsigned("==", _load(context, builder, signature, args, lanes), wanted)
+        return builder.bitcast(equal, ir.IntType(_STEP))
+
+    return types.uint64(data, types.uint64, types.uint8), generate
+
+
+@kernel
+def _scan(data: np.ndarray, separator: int, kinds: np.ndarray, found: _Found) -> tuple[int, int, int]:
+    return _cells(data, separator, kinds, found)  # which counts no references
+
+
+@inline
+def _cells(data: np.ndarray, separator: int, kinds: np.ndarray, found: _Found) -> Any:
+    """The numbers of rows (0 on giving up), words and edges. `data` ends with two steps of line feeds.
+
+    The ends of cells come from bit masks, since a branch on each byte would guess wrong at every word.
+    Unsigned positions spare each access numba's test for a negative index.
     """
-    # Unsigned positions spare each access numba's test for a negative index.
-    one, at, size = np.uint64(1), np.uint64(0), np.uint64(len(data))
-    rows, count, last = 0, 1, len(is_text) - 1
-    words[0, _END] = 0
-    distinct = np.zeros(len(is_text), np.int64)
-    while at < size:
-        if data[at] == _LF or data[at] == _CR:
-            at += one
-            continue
-        for field in range(last + 1):
-            digit = np.uint8(data[at] - _ZERO)
-            if digit < 10 and not is_text[field] and field < last and data[at + one] == separator:
-                matrix[rows, field] = digit
-                at += one + one
+    matrix, words, last = found.matrix, found.words, np.uint64(len(kinds) - 1)
+    zero = rows = field = start = quoted = edges = np.uint64(0)
+    count = ONE
+    for step in range(0, len(data) - _STEP, _STEP):
+        base = np.uint64(step)
+        quoted = _places(data, base, _QUOTE) ^ quoted >> np.uint64(63)
+        for shift in range(6):  # leaves the bits that follow an odd number of quotes
+            quoted ^= quoted << np.uint64(1 << shift)
+        ends = _places(data, base, separator) & ~quoted | _places(data, base, _LF) | _places(data, base, _CR)
+        while ends:
+            end = base + np.uint64(lowest_bit(ends))
+            ends &= ends - ONE
+            if end == start and not field and data[end] != separator:
+                start += ONE
                 continue
-            while data[at] == _SPACE:
-                at += one
-            quoted = data[at] == _QUOTE
-            at += np.uint64(quoted)
-            if is_text[field]:
-                start, tail, mixed, stop = at, 0, field, _QUOTE if quoted else separator
-                while data[at] != stop and data[at] != _LF and data[at] != _CR and data[at] != _QUOTE:
-                    tail, mixed = tail << 8 | data[at], (mixed ^ data[at]) * 0x100000001B3
-                    at += one
-                length, word = np.int64(at - start), 0
-                for probe in range(_MOST_PROBES):
-                    place = np.uint64(
-                        (((mixed + field) * 0x5851F42D4C957F2D >> 40) + probe) & (len(table) - 1)
-                    )
-                    word = table[place]
-                    if not word:
-                        if count == len(words):
-                            return 0, 0
-                        begin, word = words[count - 1, _END], count
-                        for k in range(length):
-                            text[begin + k] = data[start + np.uint64(k)]
-                        words[word, _TAIL], words[word, _FIELD] = tail, field
-                        words[word, _CODE], words[word, _END] = distinct[field], begin + length
-                        distinct[field] += 1
-                        table[place], count = word, count + 1
-                        break
-                    begin = words[word - 1, _END]
-                    same = words[word, _TAIL] == tail and words[word, _FIELD] == field
-                    if same and words[word, _END] - begin == length:
-                        for k in range(length - 8):
-                            same &= text[begin + k] == data[start + np.uint64(k)]
-                        if same:
-                            break
-                else:
-                    return 0, 0
+            if (data[end] == separator) == (field == last):
+                return 0, 0, 0
+            if kinds[field] == _WORDS:
+                place, word = _find(data, start, end - start, field, found)
+                if not word:
+                    if place < 0 or count == len(words):
+                        return 0, 0, 0
+                    word = found.table[place] = count
+                    _add(data, start, end - start, field, word, edges, found)
+                    count, edges = count + ONE, _mark(data, start, end, edges, found)
+                words[word, _COUNT] += ONE
                 matrix[rows, field] = words[word, _CODE]
+            elif kinds[field] == _VARIED:
+                matrix[rows, field], edges = edges, _mark(data, start, end, edges, found)
+            elif end - start == ONE and np.uint8(data[start] - _ZERO) < 10:
+                matrix[rows, field] = data[start] - _ZERO
             else:
-                negative = data[at] == _MINUS
-                at += np.uint64(negative)
-                start, value = at, 0
-                while np.uint8(data[at] - _ZERO) < 10:
-                    value = 10 * value + (data[at] - _ZERO)
-                    at += one
-                if at == start or at - start > 9:
-                    return 0, 0
-                matrix[rows, field] = -value if negative else value
-            if quoted:
-                if data[at] != _QUOTE:
-                    return 0, 0
-                at += one
-            if (data[at] != separator) if field < last else (data[at] != _LF and data[at] != _CR):
-                return 0, 0
-            at += one
-        rows += 1
-    return rows, count
+                is_integer, matrix[rows, field] = _integer(data, start, end)
+                if not is_integer:
+                    return 0, 0, 0
+            start = end + ONE
+            rows, field = (rows + ONE, zero) if field == last else (rows, field + ONE)
+    return np.int64(rows), np.int64(count), np.int64(edges)
+
+
+@inline
+def _bare(data: np.ndarray, start: Any, end: Any) -> Any:
+    """A cell less the spaces before it and the quotes around it."""
+    while data[start] == _SPACE:
+        start += ONE
+    if data[start] == _QUOTE and end > start + ONE and data[end - ONE] == _QUOTE:
+        return start + ONE, end - ONE
+    return start, end
+
+
+@inline
+def _mark(data: np.ndarray, start: Any, end: Any, edges: Any, found: _Found) -> Any:
+    found.edges[edges], found.edges[edges + ONE] = _bare(data, start, end)
+    return edges + ONE + ONE
+
+
+@inline
+def _integer(data: np.ndarray, start: Any, end: Any) -> Any:
+    start, end = _bare(data, start, end)
+    negative = data[start] == _MINUS
+    at = start = start + np.uint64(negative)
+    value = 0
+    while np.uint8(data[at] - _ZERO) < 10:
+        value = 10 * value + (data[at] - _ZERO)
+        at += ONE
+    digits = at - start
+    while data[at] == _SPACE:
+        at += ONE
+    return at == end and 0 < digits <= 9, -value if negative else value
+
+
+@inline
+def _key(data: np.ndarray, start: Any, length: Any, field: Any) -> Any:
+    kept = min(length, np.uint64(16))
+    head = _eight_bytes(data, start) & _MASKS[kept, 0]
+    return head, _eight_bytes(data, start + np.uint64(8)) & _MASKS[kept, 1], length << np.uint64(32) | field
+
+
+@inline
+def _find(data: np.ndarray, start: Any, length: Any, field: Any, found: _Found) -> Any:
+    """A word's place in the table, or -1 if that is too crowded; and the word, or 0 if it is new."""
+    head, neck, kind = _key(data, start, length, field)
+    hashed, words = head * _MIXERS[0] + neck * _MIXERS[1] + kind * _MIXERS[2], found.words
+    if length > 16:
+        hashed = _hash_of_rest(data, start, length, hashed)
+    for probe in range(_MOST_PROBES):
+        place = (hashed >> np.uint64(46)) + np.uint64(probe) & np.uint64(len(found.table) - 1)
+        word = np.uint64(found.table[place])
+        differ = words[word, _HEAD] ^ head | words[word, _NECK] ^ neck | words[word, _KIND] ^ kind
+        if not word or (
+            not differ and (length <= 16 or _same_rest(data, start, words[word, _START], length))
+        ):
+            return np.int64(place), word
+    return -1, np.uint64(0)
+
+
+@inner
+def _hash_of_rest(data: np.ndarray, start: Any, length: Any, hashed: Any) -> Any:
+    at, final = start + np.uint64(16), start + length - np.uint64(8)
+    while at < final:
+        hashed, at = (
+            (hashed ^ hashed >> np.uint64(32) ^ _eight_bytes(data, at)) * _MIXERS[0],
+            at + np.uint64(8),
+        )
+    return hashed + _eight_bytes(data, final) * _MIXERS[3]
+
+
+@inner
+def _same_rest(data: np.ndarray, start: Any, other: Any, length: Any) -> bool:
+    at, final = np.uint64(16), length - np.uint64(8)
+    while at < final and _eight_bytes(data, start + at) == _eight_bytes(data, other + at):
+        at += np.uint64(8)
+    return at >= final and _eight_bytes(data, start + final) == _eight_bytes(data, other + final)
+
+
+@inline
+def _add(data: np.ndarray, start: Any, length: Any, field: Any, word: Any, span: Any, found: _Found) -> None:
+    words = found.words
+    words[word, _HEAD], words[word, _NECK], words[word, _KIND] = _key(data, start, length, field)
+    words[word, _START], words[word, _SPAN] = start, span
+    words[word, _CODE], words[word, _COUNT] = found.distinct[field], 0
+    found.distinct[field] += ONE

@@ -13,6 +13,8 @@ from contextlib import contextmanager, nullcontext
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
+
 from bn_batch.errors import InputError
 
 MAX_LINE_BYTES = 16 << 20
@@ -111,7 +113,7 @@ def _last_row_end(data: bytes, quoted: bool) -> int:
     end = b"\n" if b"\n" in data else b"\r"
     last = cut = data.rfind(end, 0, len(data) - (end == b"\r")) + 1
     if quoted and b'"' in data:
-        quotes = data.count(b'"', 0, cut)
+        quotes = np.count_nonzero(np.frombuffer(data, np.uint8, cut) == ord('"'))  # far quicker than `count`
         for _ in range(_MOST_LINES_IN_A_CELL):
             if quotes % 2 == 0:
                 return cut or last

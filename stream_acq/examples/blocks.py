@@ -36,7 +36,24 @@ class Binding:
 
     def examples(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
         """`block` must have been read with `text_columns` as text."""
-        return self._rows(block), self._labels(block)
+        return self._rows(self._with_codes(block) if block.words else block), self._labels(block)
+
+    @cached_property
+    def _discrete(self) -> dict[int, Variable]:
+        cells = zip(self.columns.tolist(), self.problem.cells, strict=True)
+        return {column: cell.variable for column, cell in cells if cell.variable.kind != "real"}
+
+    def _with_codes(self, block: Block) -> Block:
+        """Read all the columns of known words at once. Any other is left to `_numbers`."""
+        codes = {
+            column: [self._code(variable, text, block.decimal) for text in words.texts]
+            for column, words in block.words.items()
+            if (variable := self._discrete.get(column))
+        }
+        known = {
+            column: some for column, some in codes.items() if all(abs(c) < 2**31 and c % 1 == 0 for c in some)
+        }
+        return block.with_codes(known) if known else block
 
     def _rows(self, block: Block) -> np.ndarray:
         places = block.places[self.columns]
@@ -81,7 +98,7 @@ class Binding:
 
 def plain_column(block: Block, column: int, name: str) -> pa.Array:
     """A column outside the matrix, with no null, as numbers, Booleans or text (plain or encoded)."""
-    cells, places = block.others[column], None
+    cells, places = block.column(column), None
     if pa.types.is_dictionary(cells.type) and not cells.null_count:
         cells, places = arrays.without_views(cells.dictionary), cells.indices
         if cells.null_count or len(cells) > len(places):

@@ -60,7 +60,7 @@ def _distinct(block: Block, column: int) -> list[Any]:
     if block.places[column] >= 0:
         return np.unique(block.matrix[:, block.places[column]])[:_MOST_SPELLINGS].tolist()
     try:
-        return arrays.without_views(block.others[column]).unique()[:_MOST_SPELLINGS].to_pylist()
+        return arrays.without_views(block.column(column)).unique()[:_MOST_SPELLINGS].to_pylist()
     except pa.ArrowException:  # lists and the like, which are no labels
         return []
 

@@ -9,7 +9,7 @@ from bn_batch.errors import InputError
 from bn_batch.files import arrays
 from bn_batch.files.block import Block
 from bn_batch.files.source import Source
-from bn_batch.files.spelling import shown, spoilt_cell, tidy_name
+from bn_batch.files.spelling import is_number, shown, spoilt_cell, tidy, tidy_name
 from bn_batch.files.table import open_table
 from stream_acq.examples.blocks import Binding, column_numbers, plain_column
 from stream_acq.examples.columns import are_numbered, cell_columns, find_column, label_column, require_column
@@ -105,26 +105,31 @@ class TableExamples(ExampleFile):
         for block in self._table.blocks(text):
             survey.add_matrix(block.matrix, block.places[columns])
             for place, column in enumerate(columns):
-                if column in block.others:
+                if block.places[column] < 0:
                     self._add_column(survey, place, block, column, as_text=column in text)
         if block is None:
             raise self._no_examples()
         return survey, block.decimal
 
     def _add_column(self, survey: Survey, place: int, block: Block, column: int, *, as_text: bool) -> None:
-        cells = plain_column(block, column, self._names[column])
-        if (
-            as_text
-            or pa.types.is_boolean(cells.type)
-            or (numbers := column_numbers(cells, block.decimal)) is None
-        ):
-            survey.add_texts(place, arrays.count_texts(arrays.as_text(cells)))
+        if words := block.words.get(column):
+            numeric = not as_text and is_number(words.texts[0])
+            numbers = column_numbers(arrays.from_texts(words.texts), block.decimal) if numeric else None
         else:
+            cells = plain_column(block, column, self._names[column])
+            numbers = (
+                None if as_text or pa.types.is_boolean(cells.type) else column_numbers(cells, block.decimal)
+            )
+        if numbers is not None:
             survey.add_numbers(place, numbers)
+        elif words:
+            survey.add_texts(place, arrays.total_counts(map(tidy, words.texts), words.counts))
+        else:
+            survey.add_texts(place, arrays.count_texts(arrays.as_text(cells)))
 
     def _error_at(self, column: int, text: str, reason: str) -> InputError:
         for block in self._table.blocks([column]):
-            if (row := arrays.find_text(block.others[column], text)) is not None:
+            if (row := arrays.find_text(block.column(column), text)) is not None:
                 return block.error(row, self._names[column], f"{shown(text)} {reason}")
         return InputError(f"column {self._names[column]}: {shown(text)} {reason}")
 
