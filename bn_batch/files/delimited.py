@@ -105,11 +105,17 @@ class DelimitedFile(TableFile):
     def _scan(self, chunk: bytes, text: Collection[int]) -> Fields | None:
         from bn_batch.files.scanner import scan
 
-        contents = list(self._layout.contents)
-        for field in [self._named[column] for column in text] + self._unnamed:
+        contents, spelt = list(self._layout.contents), {*(self._named[c] for c in text), *self._unnamed}
+        for field in spelt:
             contents[field] = max(contents[field], Content.WORDS)
         found = scan(chunk, self._layout.separator, contents)
-        return None if found and found.words.keys() & self._unnamed else found  # a value there is an error
+        if found is None or found.words.keys() & self._unnamed:  # a value there is an error
+            return None
+        for field in found.others.keys() - spelt:  # here, so that the readers share the work
+            found.others[field] = (
+                arrays.parse_numbers(found.others[field], self._layout.decimal) or found.others[field]
+            )
+        return found
 
     def _integers(self, chunk: bytes, text: Collection[int]) -> Fields | None:
         separator, width = self._layout.separator, len(self._layout.names)

@@ -69,9 +69,9 @@ def scan(chunk: bytes, separator: str, contents: Sequence[Content]) -> Fields | 
         if size <= _FEW_WORDS and not own.null_count:
             fields.words[field] = Words(field, own.to_pylist(), counts[start : start + size])
         else:
-            codes, plain = arrays.from_numpy(fields.matrix[:, field]), own.null_count or 4 * size > rows
+            codes = arrays.from_numpy(fields.matrix[:, field])
             fields.others[field] = (
-                own.take(codes) if plain else pa.DictionaryArray.from_arrays(codes, own, safe=False)
+                own.take(codes) if own.null_count else pa.DictionaryArray.from_arrays(codes, own, safe=False)
             )
         start += size
     may_have_empty_rows = sum(column.null_count > 0 for column in fields.others.values()) == width

@@ -1,4 +1,6 @@
+import csv
 import gzip
+import io
 import json
 import tracemalloc
 
@@ -215,6 +217,32 @@ def test_a_long_file_is_inferred_from_all_its_rows_in_flat_memory(opened, line, 
         assert variables(examples) == {"x": {"shape": [2], "domain": [-500, 7]}}
     # How many chunks are in flight varies from run to run, but keeping the rows would pass this bound.
     assert peaks[1] < 28 << 20
+
+
+@pytest.mark.parametrize("separator", ",;")
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_a_long_file_of_similar_words_and_numbers_is_read_cell_for_cell(opened, separator, quoting):
+    """The words differ in one byte, at each place that the scanner's keys treat in its own way."""
+    words = [f"{'a' * at}{mark}{'a' * (n - at)}z" for n in (6, 15, 33) for at in range(n) for mark in ",;é"]
+    rng = np.random.default_rng(0)
+    count, ends = 40_000, [0, 7, -12, 999_999_999]
+    table = [
+        rng.choice(words, count).tolist(),
+        rng.choice(words[:3], count).tolist(),
+        rng.choice(["TRUE", "false"], count).tolist(),
+        rng.choice(["3.0", "-1.0", "12"], count).tolist(),
+        rng.choice(ends, count).tolist(),
+        rng.normal(size=count).tolist(),
+    ]
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, quoting=quoting).writerows(["abcdef", *zip(*table, strict=True)])
+    examples = opened(text.getvalue(), label="none")
+    kinds = [variable.kind for variable in examples.problem.variables]
+    assert kinds == ["category", "category", "bool", "int", "int", "real"]
+    codes = examples.problem.variables[0].codes
+    readings = [codes.get, codes.get, "TRUE".__eq__, float, int, float]
+    expected = [list(map(read, column)) for read, column in zip(readings, table, strict=True)]
+    assert np.transpose(contents(examples)[0]).tolist() == expected
 
 
 def test_a_category_that_starts_as_numbers_keeps_its_spelling(opened):
