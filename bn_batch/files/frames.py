@@ -79,11 +79,16 @@ def spread_lists(batch: pa.RecordBatch, longest: int = MAX_COLUMNS) -> pa.Record
             names.append(name)
             columns.append(column)
             continue
-        values = arrays.without_views(values)
-        for place, position in enumerate(np.ndindex(*shape)):
-            names.append(f"{name}[{','.join(map(str, position))}]")
-            columns.append(values.take(arrays.from_numpy(np.arange(place, len(values), size))))
+        names += [f"{name}[{','.join(map(str, position))}]" for position in np.ndindex(*shape)]
+        columns += _dealt(arrays.without_views(values), size)
     return pa.RecordBatch.from_arrays(columns, names)
+
+
+def _dealt(values: pa.Array, size: int) -> list[pa.Array]:
+    """`values[place::size]` for each place."""
+    if (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)) and not values.null_count:
+        return [arrays.from_numpy(one) for one in arrays.to_numpy(values).reshape(-1, size).T]
+    return [values.take(arrays.from_numpy(np.arange(place, len(values), size))) for place in range(size)]
 
 
 def _flattened(column: pa.Array) -> tuple[pa.Array, list[int]]:

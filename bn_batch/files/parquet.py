@@ -1,6 +1,7 @@
 """Parquet files."""
 
 from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pyarrow as pa
@@ -26,10 +27,13 @@ class ParquetFile(TableFile):
         super().__init__(source, [tidy_name(name) for name in self._columns])
 
     def blocks(self, text: Collection[int] = ()) -> Iterator[Block]:
-        done = 0
-        for batch in self._checked_batches():
-            yield Block.of_batch(batch, partial(self._where, done), text)
-            done += len(batch)
+        batches, done = self._checked_batches(), 0
+        with ThreadPoolExecutor(1, "read") as reader:
+            ahead = reader.submit(next, batches, None)
+            while (batch := ahead.result()) is not None:
+                ahead = reader.submit(next, batches, None)
+                yield Block.of_batch(batch, partial(self._where, done), text)
+                done += len(batch)
 
     def read(self, rows: int | None = None) -> pa.Table:
         batches, done = [], 0

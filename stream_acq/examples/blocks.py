@@ -62,13 +62,13 @@ class Binding:
         elif places.min() >= 0:
             matrix = block.matrix.take(places, axis=1)
         else:
-            by_cell = np.empty((len(places), len(block)))
-            by_cell[places >= 0] = block.matrix.T[places[places >= 0]]
-            for cell in np.flatnonzero(places < 0).tolist():
-                by_cell[cell] = self._numbers(
-                    block, int(self.columns[cell]), self.problem.cells[cell].variable
+            by_cell = [
+                block.matrix[:, place] if place >= 0 else self._numbers(block, column, cell.variable)
+                for place, column, cell in zip(
+                    places.tolist(), self.columns.tolist(), self.problem.cells, strict=True
                 )
-            matrix = by_cell.T
+            ]
+            matrix = np.array(by_cell).T
         return checked_rows(self.problem, matrix, block.where, strict=self.strict)
 
     def _numbers(self, block: Block, column: int, variable: Variable) -> np.ndarray:
@@ -78,11 +78,11 @@ class Binding:
                 return numbers
             raise block.error(0, self.names[column], refusal(variable, cells[0].as_py()))
         texts, places = arrays.distinct_texts(arrays.as_text(cells))
-        codes = np.array([self._code(variable, text, block.decimal) for text in texts])[places]
-        if np.isnan(codes).any():
-            row = int(np.isnan(codes).argmax())
+        codes = np.array([self._code(variable, text, block.decimal) for text in texts])
+        if np.isnan(codes).any() and (unknown := np.isnan(codes)[places]).any():
+            row = int(unknown.argmax())
             raise block.error(row, self.names[column], refusal(variable, texts[places[row]]))
-        return codes
+        return (codes.astype(np.int32) if codes.dtype.kind == "i" else codes).take(places)
 
     def _code(self, variable: Variable, text: str, decimal: str) -> float:
         if not variable.values and NUMBER[decimal].fullmatch(text):
