@@ -42,8 +42,8 @@ class Source:
         self._ahead: Future[tuple[Batch, int]] | None = None
         self._consumer = cluster.consumer(
             max_poll_records=20_000,
-            max_partition_fetch_bytes=4 << 20,
-            fetch_max_bytes=4 << 20,
+            max_partition_fetch_bytes=8 << 20,
+            fetch_max_bytes=8 << 20,
             metadata_max_age_ms=int(PARTITION_CHECK_SECONDS * 1000),
         )
 
