@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from stream_acq.cli import options
+from stream_acq.cli import options, startup
 from stream_acq.cli import service_options as shared
 
 
@@ -14,6 +14,9 @@ from stream_acq.cli import service_options as shared
 @options.accepted_only_option
 def command(state: tuple[Path, ...], format: str, accepted_only: bool) -> None:
     """Print the model now, also while `serve` runs."""
+    startup.collect_less()
     from stream_acq.service.merging import read_model
 
-    click.echo(read_model(state).render(format, accepted_only).encode(), nl=False)
+    with startup.quick_kernels():
+        model = read_model(state)
+    click.echo(model.render(format, accepted_only).encode(), nl=False)

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from stream_acq.cli import service_options as shared
+from stream_acq.cli import startup
 
 
 @click.command("relearn")
@@ -17,10 +18,12 @@ def command(state: Path, problem_file: Path, shard: tuple[int, int] | None) -> N
     Stop `serve` first. When it next starts, it publishes a reset and then the new epoch's events.
     On an empty folder, which you create, this lets `serve` take over the topics of a folder that was lost.
     """
+    startup.collect_less()
     from stream_acq.problem import load_problem
     from stream_acq.service.relearning import relearn
 
-    engine = relearn(state, load_problem(problem_file), shard)
+    with startup.quick_kernels():
+        engine = relearn(state, load_problem(problem_file), shard)
     learned = (
         f"Learned {engine.examples:,} examples again: {engine.progress().accepted:,} constraints accepted. "
         "`stream-acq serve` will"

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from stream_acq.cli import service_options as shared
+from stream_acq.cli import startup
 from stream_acq.cli.service_options import setting
 
 _TOPICS = ("examples", "events", "models", "networks", "dead-letters")
@@ -42,9 +43,12 @@ def command(
 ) -> None:
     """Learn from a Kafka topic, and publish each decision exactly once."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
-    logging.getLogger("stream_acq").setLevel(logging.INFO)
+    log = logging.getLogger("stream_acq")
+    log.setLevel(logging.INFO)
     logging.getLogger("kafka").propagate = False  # it logs every retry; lasting failures reach us as errors
+    startup.collect_less()
     from stream_acq.problem import load_problem
+    from stream_acq.sequential.loading import quick_kernels
     from stream_acq.service.cluster import Cluster
     from stream_acq.service.jobs import Schedule
     from stream_acq.service.networks import NetworkOptions
@@ -56,4 +60,5 @@ def command(
     topics = Topics.of(problem.name, **{name: options.pop(name) for name in names})
     schedule = Schedule(model_every, network_every, NetworkOptions(**shared.take_network_settings(options)))
     settings = Settings(shard=shard or (0, 1), schedule=schedule, **options)
-    serve(problem, Cluster(bootstrap, client_config), topics, settings)
+    with quick_kernels(log.info):
+        serve(problem, Cluster(bootstrap, client_config), topics, settings)

@@ -2,14 +2,9 @@
 
 import atexit
 import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import AbstractContextManager
 
-import click
-
-# The releases whose source `_load_without_compiler` was checked against. Others load in their own way.
-_CHECKED_NUMBA = [(0, 68)]
+from stream_acq.cli import options
 
 
 def collect_less() -> None:
@@ -18,42 +13,7 @@ def collect_less() -> None:
     atexit.register(gc.freeze)
 
 
-@contextmanager
-def quick_kernels() -> Iterator[None]:
-    """Load cached kernels quickly, and say so once if any has to be compiled."""
-    import numba
-    from numba.core import caching, event
+def quick_kernels() -> AbstractContextManager[None]:
+    from stream_acq.sequential import loading
 
-    class Announcer(event.Listener):
-        said = False
-
-        def on_start(self, event: event.Event) -> None:
-            if not self.said:
-                self.said = True
-                click.echo("Compiling kernels for this machine. They are kept for later runs.", err=True)
-
-        def on_end(self, event: event.Event) -> None:
-            pass
-
-    usual = caching.Cache.load_overload
-    if numba.version_info.short in _CHECKED_NUMBA:
-        caching.Cache.load_overload = _load_without_compiler  # type: ignore[method-assign]
-    try:
-        with event.install_listener("numba:compile", Announcer()):
-            yield
-    finally:
-        caching.Cache.load_overload = usual  # type: ignore[method-assign]
-
-
-def _load_without_compiler(cache: Any, signature: Any, context: Any) -> Any:
-    """numba imports all of its compiler, and SciPy, before it looks in the cache: a third of a short run.
-
-    Machine code needs only the symbols that the runtime and `hashing` register. The compiler sets itself up
-    when it is used.
-    """
-    import numba.cpython.hashing  # noqa: F401
-    from numba.core.runtime import rtsys
-
-    rtsys.initialize(context)
-    with cache._guard_against_spurious_io_errors():
-        return cache._load_overload(signature, context)
+    return loading.quick_kernels(options.say)

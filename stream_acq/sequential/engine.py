@@ -6,7 +6,6 @@ import os
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -14,7 +13,6 @@ from bn_batch.errors import InputError
 from stream_acq.bias.families import build_bias
 from stream_acq.problem import Problem
 from stream_acq.sequential import events as kinds
-from stream_acq.sequential import stepping
 from stream_acq.sequential.auto.rule import Auto
 from stream_acq.sequential.backlog import Backlog
 from stream_acq.sequential.columns import Tables
@@ -330,11 +328,6 @@ class Engine:
         rehearsal.findings()
         if isinstance(self._candidates, Holdback):
             self._candidates.screen.warm_up(rows)
-
-
-def kernels_cached() -> bool:
-    """Whether an earlier run has left compiled kernels on disk."""
-    return any(Path(stepping.advance.stats.cache_path).glob("stepping.advance-*.nbi"))
 
 
 def _next_pause(examples: int) -> int:

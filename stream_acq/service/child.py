@@ -32,12 +32,15 @@ def main(job: str, folder: str, options: str = "{}") -> None:
 
 def _model_record(folder: Path) -> bytes:
     from stream_acq.model import Model
+    from stream_acq.sequential.loading import quick_kernels
     from stream_acq.service.messages import ModelRecord
     from stream_acq.service.state import read_engine
 
-    engine = read_engine(folder)
+    with quick_kernels(logging.info):
+        engine = read_engine(folder)
+        findings = engine.findings()
     place = {"shard": engine.shard[0], "shards": engine.shard[1], "epoch": engine.epoch, "seq": engine.seq}
-    model = Model(engine.problem, engine.findings()).to_dict()
+    model = Model(engine.problem, findings).to_dict()
     return msgspec.json.encode(model | msgspec.to_builtins(msgspec.convert(model | place, ModelRecord)))
 
 

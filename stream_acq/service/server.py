@@ -15,7 +15,7 @@ import numpy as np
 from kafka.errors import KafkaError
 
 from stream_acq.problem import Problem
-from stream_acq.sequential.engine import Engine, kernels_cached
+from stream_acq.sequential.engine import Engine
 from stream_acq.service.claim import starting_point
 from stream_acq.service.cluster import REFUSALS, Cluster
 from stream_acq.service.endpoints import serving_metrics
@@ -55,8 +55,6 @@ def serve(problem: Problem, cluster: Cluster, topics: Topics, settings: Settings
         state.follow(topics.examples)
         metrics = Metrics(state.folder, state.journal.end)
         with serving_metrics(metrics, settings.metrics_host, settings.metrics_port):
-            if not kernels_cached():
-                log.info("Compiling the kernels. This happens once.")
             engine.warm_up()
             del engine
             tune_memory()
