@@ -15,7 +15,7 @@ from stream_acq.model.summary import shortened
 from stream_acq.problem import Cell, Problem
 from stream_acq.sequential.findings import Constraint
 
-_BLOCK_ROWS = 4096
+_BLOCK_ROWS, _NARROW_BLOCK_ROWS = 4096, 32_768
 _CHUNK = 2**19  # values in one NumPy call: enough to hide its overhead, and still in the cache
 
 
@@ -180,7 +180,8 @@ def _gather(block: np.ndarray, slots: np.ndarray, slot: int) -> np.ndarray:
 
 
 def _by_blocks(work: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, dtype: type) -> np.ndarray:
-    blocks = [rows[start : start + _BLOCK_ROWS] for start in range(0, len(rows), _BLOCK_ROWS)]
+    step = min(max(_CHUNK // rows.shape[1], _BLOCK_ROWS), _NARROW_BLOCK_ROWS)
+    blocks = [rows[start : start + step] for start in range(0, len(rows), step)]
     if len(blocks) < 2:
         return work(rows) if blocks else np.empty(0, dtype)
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as threads:
