@@ -52,7 +52,7 @@ def run_all(function: Callable[[Task], Result], tasks: Sequence[Task], threads: 
 
 def run_sliced(function: Callable[[slice], Result], count: int, words: int, threads: int) -> list[Result]:
     """Call `function` on slices that cover `count` candidates, each of which costs `words` operations."""
-    if count * (words + 4) < _WORTH_A_THREAD:
+    if count * (words + 4) <= _WORTH_A_THREAD:
         return [function(slice(None))]
     length = min(_LONGEST_SLICE, -(-count // threads))
     return run_all(function, [slice(start, start + length) for start in range(0, count, length)], threads)

@@ -43,6 +43,16 @@ def test_clause(arity):
     assert sorted(candidates([booleans("x", 5)], "clause", arity=arity)) == sorted(expected)
 
 
+@pytest.mark.parametrize(("variables", "arity"), [(7, 1), (70, 2), (23, 3), (11, 5), (6, 6)])
+@pytest.mark.parametrize("share", [0.5, 0.02, 0.001])
+def test_scattered_clauses_decode_as_in_a_plain_list(variables, arity, share):
+    bias = bias_of([booleans("x", variables)], "clause", arity=arity)
+    literals = bias.parts[0].literals.ravel()
+    listed = [c for c in combinations(range(2 * variables), arity) if len({i // 2 for i in c}) == arity]
+    chosen = np.flatnonzero(np.random.default_rng(0).random(bias.size) < share)
+    assert np.array_equal(bias.codes(chosen)[:, 1 : 1 + arity], literals[np.array(listed)[chosen]])
+
+
 def test_a_huge_bias_is_not_listed():
     bias = bias_of([booleans("x", 2000)], "clause")
     assert bias.size == 10_650_672_000

@@ -42,7 +42,7 @@ def not_refuted(
     common = sample.sightings >= max(_FEWEST_BROKEN, 4 * sample.sightings.mean())
     if common.any():
         order = order[
-            (found.accepted | (violations.among(violations.rows(common) & left)[:, SOLUTIONS] == 0))[order]
+            (found.accepted | (violations.solutions_among(violations.rows(common) & left) == 0))[order]
         ]
 
     distinct &= found.since == 0
@@ -83,7 +83,7 @@ def not_refuted(
             if wrong < _PLAIN_NOISE * solutions:
                 allowance = np.minimum(allowance, fine_allowance)
             # Next time, start with the rules that alone explain non-solutions, and end with their opposites.
-            alone = violations.among(exactly_once)
+            alone = violations.among(exactly_once, last=NON_SOLUTIONS)
             lead = np.where(held, np.sign(alone[:, SOLUTIONS] - alone[:, NON_SOLUTIONS]), 1)
             order = order[np.argsort(lead[order], kind="stable")]
         return held, once
@@ -92,7 +92,7 @@ def not_refuted(
     if not non_solutions or violations.size(explained)[SOLUTIONS] < _CERTAIN_NOISE:
         return held
     # Where there is noise, it also hits rules too weak for an allowance. Their kind must be clear-cut.
-    clearly = testable & (violations.among(~explained)[:, SOLUTIONS] > NEAR_MISS)
+    clearly = testable & (violations.solutions_among(~explained) > NEAR_MISS)
     weak = testable & distinct & ~constant & (found.expected >= _FEWEST_EXPECTED)
     weak &= _rare_in_kind(found, clearly, testable & held, 0.02)
     if not (weak & ~held).any():
@@ -132,5 +132,5 @@ def _random_rows(violations: Violations, witnesses: np.ndarray, chance: np.ndarr
     rows = violations.rows(violations.broken(witnesses, SOLUTIONS) >= enough)
     if not rows.any():
         return rows
-    inside, outside = (violations.among(chosen)[:, SOLUTIONS] for chosen in (rows, ~rows))
+    inside, outside = map(violations.solutions_among, (rows, ~rows))
     return violations.rows(violations.broken(witnesses & (4 * outside <= inside), SOLUTIONS) >= enough)

@@ -53,7 +53,7 @@ def review(
         held = np.ones(len(found), np.bool_)
     once, exactly_once = violations.explained(held)
 
-    against = violations.among(~once)[:, SOLUTIONS] if not held.all() else np.zeros(len(found))
+    against = violations.solutions_among(~once) if not held.all() else np.zeros(len(found))
     trusted = held & (evidence >= threshold)
     trusted &= _few_near_misses(found, held, ~held & (against <= NEAR_MISS), threshold, len(sample.solutions))
     trusted |= held & found.accepted

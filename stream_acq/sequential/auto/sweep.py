@@ -11,8 +11,10 @@ import numpy as np
 from stream_acq.sequential.columns import Evaluator
 from stream_acq.sequential.evidence import rarer, surprise
 from stream_acq.sequential.simd import WORD, helper, kernel, lowest_bit, popcount, words_for
+from stream_acq.sequential.threads import run_sliced
 
 SOLUTIONS, NON_SOLUTIONS, DECOYS = range(3)
+_LANES = 4  # stored words are read this many times as fast as new ones are worked out
 _IMPLAUSIBLE = 8.0  # nats against noise having caused a contender's violations; twice this if accepted
 
 
@@ -41,6 +43,7 @@ class Violations:
         self, evaluator: Evaluator, codes: np.ndarray, groups: tuple[np.ndarray, ...], threads: int
     ) -> None:
         self.masks = evaluator.masks(codes, groups, threads)
+        self._threads = threads
         self._sizes = [len(rows) for rows in groups]
         self._starts = np.cumsum([0] + [words_for(size) for size in self._sizes])
         self.everything = self.rows(*(np.ones(size, np.bool_) for size in self._sizes))
@@ -53,21 +56,38 @@ class Violations:
         return np.packbits(bits, bitorder="little").view(np.int64)
 
     def size(self, rows: np.ndarray) -> np.ndarray:
-        return self._count(rows[None], rows)[0]
+        counts = np.empty((1, 3), np.int64)
+        _count_all(rows[None], self._starts, rows, counts)
+        return counts[0]
 
-    def among(self, rows: np.ndarray, contenders: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """`[contender, group]`: how many of these rows violate it."""
-        return self._count(self.masks[contenders], rows)
+    def among(
+        self, rows: np.ndarray, contenders: np.ndarray | slice = slice(None), last: int = DECOYS
+    ) -> np.ndarray:
+        """`[contender, group]`, up to the group `last`: how many of these rows violate it."""
+        masks = self.masks[contenders]
+        counts = np.empty((len(masks), last + 1), np.int64)
 
-    def _count(self, masks: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        counts = np.empty((len(masks), 3), np.int64)
-        _count_all(masks, self._starts, rows, counts)
+        def count(part: slice) -> None:
+            _count_all(masks[part], self._starts, rows, counts[part])
+
+        run_sliced(count, len(masks), self._starts[last + 1] // _LANES, self._threads)
         return counts
+
+    def solutions_among(self, rows: np.ndarray) -> np.ndarray:
+        return self.among(rows, last=SOLUTIONS)[:, SOLUTIONS]
 
     def explained(self, contenders: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rows that violate at least one of the contenders, and those that violate just one."""
-        once, twice = np.zeros((2, len(self.everything)), np.int64)
-        _overlay(self.masks, contenders, once, twice)
+
+        def overlay(part: slice) -> np.ndarray:
+            layers = np.zeros((2, len(self.everything)), np.int64)
+            _overlay(self.masks[part], contenders[part], *layers)
+            return layers
+
+        words = len(self.everything) // _LANES
+        (once, twice), *others = run_sliced(overlay, len(self.masks), words, self._threads)
+        for other_once, other_twice in others:
+            once, twice = once | other_once, twice | other_twice | once & other_once
         return once, once & ~twice
 
     def broken(self, contenders: np.ndarray, group: int) -> np.ndarray:
@@ -120,7 +140,7 @@ def _remove(mask: np.ndarray, rows: np.ndarray) -> None:
 @kernel
 def _count_all(masks: np.ndarray, starts: np.ndarray, rows: np.ndarray, counts: np.ndarray) -> None:
     for c in range(len(masks)):
-        for group in range(3):
+        for group in range(counts.shape[1]):
             counts[c, group] = _shared(masks[c], rows, starts, group)
 
 
@@ -176,7 +196,7 @@ def _excuse(
             r, a = _shared(masks[c], left, starts, SOLUTIONS), _shared(masks[c], left, starts, NON_SOLUTIONS)
             held[c] = r == 0 or _excusable(r, a, left_r, left_a, noise, allowance[c], accepted[c])
             if held[c] and r + a:
-                _remove(masks[c], left)
+                _remove(masks[c], left[: starts[DECOYS]])
                 left_r, left_a = left_r - r, left_a - a
 
 
