@@ -23,20 +23,20 @@ class Run(NamedTuple):
     megabytes: float
 
 
-def timed(*command: object, folder: Path, **settings: str) -> Run:
+def timed(*command: object, folder: Path, statuses: tuple[int, ...] = (0,), **settings: str) -> Run:
     environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "pyc")}
     started = time.perf_counter()
     with subprocess.Popen(
         list(map(str, command)), env=environment | settings, stdout=subprocess.DEVNULL
     ) as child:
         _, status, usage = os.wait4(child.pid, 0)
-    if status:
+    if os.waitstatus_to_exitcode(status) not in statuses:
         raise SystemExit(f"{' '.join(map(str, command))} failed")
     return Run(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
-def best(*command: object, folder: Path, runs: int) -> Run:
-    return min(timed(*command, folder=folder) for _ in range(runs))
+def best(*command: object, folder: Path, runs: int, statuses: tuple[int, ...] = (0,)) -> Run:
+    return min(timed(*command, folder=folder, statuses=statuses) for _ in range(runs))
 
 
 def main() -> None:
