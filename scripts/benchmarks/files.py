@@ -26,6 +26,7 @@ CASES = {
     "csv-categories": ("roster", "roster.csv", True),
     "csv-categories-inferred": ("roster", "roster.csv", False),
     "csv-true-false": ("sat", "words.csv", False),
+    "csv-reals": ("golomb", "reals.csv", False),
     "jsonl": ("sudoku", "plain.jsonl", True),
     "jsonl-inferred": ("sudoku", "plain.jsonl", False),
     "parquet": ("sudoku", "plain.parquet", True),
@@ -44,6 +45,7 @@ print(min(times))
 
 
 def write(name: str, paths: dict[int, Path], problem_file: Path) -> None:
+    import numpy as np
     import pyarrow as pa
     import pyarrow.csv
     import pyarrow.parquet
@@ -62,6 +64,9 @@ def write(name: str, paths: dict[int, Path], problem_file: Path) -> None:
             pyarrow.parquet.write_table(pa.table([*rows.T, labels], names), path)
         elif path.name.endswith("words.csv"):
             pyarrow.csv.write_csv(pa.table([*rows.T.astype(bool), labels], names), path)
+        elif path.name.endswith("reals.csv"):
+            measured = (rows + np.random.default_rng(0).random(rows.shape)).round(4)
+            pyarrow.csv.write_csv(pa.table([*measured.T, labels], names), path)
         else:
             with pa.output_stream(path) as output:
                 WRITERS["jsonl" if path.suffix == ".jsonl" else "csv"](chosen.problem, rows, labels, output)

@@ -58,10 +58,10 @@ def pycona_elimination(solutions: np.ndarray) -> tuple[float, int]:
     return time.perf_counter() - started, len(bias)
 
 
-def against_pycona() -> None:
-    solutions = SUDOKU.solutions(1000, np.random.default_rng(0))
+def against_pycona(count: int) -> None:
+    solutions = SUDOKU.solutions(count, np.random.default_rng(0))
     peer, left = pycona_elimination(solutions)
-    print("| 1,000 solutions | Seconds | Against PyConA |\n|---|---|---|")
+    print(f"\n| {count:,} solutions | Seconds | Against PyConA |\n|---|---|---|")
     print(f"| PyConA, `get_kappa` for each | {peer:.2f} | |")
     for rule in (COUNTS, Rule()):
         learner = new_learner(rule)
@@ -131,11 +131,12 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--no-pycona", action="store_true", help="leave out the part that needs PyConA")
-    parser.add_argument("--examples", type=int, default=10_000, help="for learn_one")
+    parser.add_argument("--examples", type=int, nargs="+", default=[1000, 10_000])
     options = parser.parse_args()
-    if not options.no_pycona:
-        against_pycona()
-    against_numpy(options.examples)
+    for count in () if options.no_pycona else options.examples:
+        against_pycona(count)
+    for count in options.examples:
+        against_numpy(count)
     decoding()
 
 

@@ -48,8 +48,9 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        sudoku = folder / "sudoku.csv"
-        timed(COMMAND, "generate", "sudoku", "-n", 2000, "-o", sudoku, folder=folder)
+        sudoku, roster = folder / "sudoku.csv", folder / "roster.csv"
+        for file in (sudoku, roster):
+            timed(COMMAND, "generate", file.stem, "-n", 2000, "-o", file, folder=folder)
         learn = (COMMAND, "learn", sudoku, "--bias", "compare")
         commands = {
             "`import numba, pyarrow`": (sys.executable, "-c", "import numba, pyarrow"),
@@ -57,6 +58,7 @@ def main() -> None:
             "`learn --bias compare`, 2,000 Sudoku rows": learn,
             "The same with `--rule counts`": (*learn, "--rule", "counts"),
             "The same with the default bias": learn[:3],
+            "`learn`, 2,000 rosters, with the default bias": (COMMAND, "learn", roster),
         }
         runs = {
             title: best(*command, folder=folder, runs=options.runs) for title, command in commands.items()
