@@ -15,8 +15,8 @@ def _consumer(bootstrap: str, topic: str):
         bootstrap_servers=bootstrap,
         isolation_level="read_committed",
         auto_offset_reset="earliest",
-        max_poll_records=20_000,
-        max_partition_fetch_bytes=2 << 20,
+        max_poll_records=50_000,
+        max_partition_fetch_bytes=4 << 20,
         metrics_enabled=False,
     )
     consumer.assign([TopicPartition(topic, 0)])

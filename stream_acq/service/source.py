@@ -41,9 +41,10 @@ class Source:
         self._reader = ThreadPoolExecutor(1, "read")
         self._ahead: Future[tuple[Batch, int]] | None = None
         self._consumer = cluster.consumer(
-            max_poll_records=20_000,
-            max_partition_fetch_bytes=8 << 20,
-            fetch_max_bytes=8 << 20,
+            # The client asks for the next fetch only once a poll has taken the whole of this one.
+            max_poll_records=50_000,
+            max_partition_fetch_bytes=4 << 20,
+            fetch_max_bytes=4 << 20,
             metadata_max_age_ms=int(PARTITION_CHECK_SECONDS * 1000),
         )
 
