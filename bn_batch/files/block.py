@@ -23,7 +23,7 @@ class Words(NamedTuple):
 
 
 class Fields(NamedTuple):
-    """Rows of delimited text. A field that is in neither dict holds the whole numbers of `matrix`."""
+    """Rows of delimited text. A field that is in neither dict holds the numbers of `matrix`."""
 
     matrix: np.ndarray
     others: dict[int, pa.Array]
@@ -50,7 +50,7 @@ class Block:
     def column(self, column: int) -> pa.Array:
         """A column that has no place."""
         if words := self.words.get(column):
-            numbers = arrays.from_numpy(self.matrix[:, words.place])
+            numbers = arrays.from_numpy(self.matrix[:, words.place].astype(np.int32))
             return pa.DictionaryArray.from_arrays(numbers, arrays.from_texts(words.texts), safe=False)
         return self.others[column]
 

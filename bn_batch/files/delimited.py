@@ -17,7 +17,7 @@ import pyarrow.csv
 from bn_batch.errors import InputError
 from bn_batch.files import arrays
 from bn_batch.files.block import Block, Fields
-from bn_batch.files.layout import BAD_QUOTE, Content, find_layout
+from bn_batch.files.layout import BAD_QUOTE, find_layout
 from bn_batch.files.source import Source
 from bn_batch.files.spelling import TRUTH, shown, spoilt_cell, tidy
 from bn_batch.files.table import TableFile
@@ -105,17 +105,10 @@ class DelimitedFile(TableFile):
     def _scan(self, chunk: bytes, text: Collection[int]) -> Fields | None:
         from bn_batch.files.scanner import scan
 
-        contents, spelt = list(self._layout.contents), {*(self._named[c] for c in text), *self._unnamed}
-        for field in spelt:
-            contents[field] = max(contents[field], Content.WORDS)
-        found = scan(chunk, self._layout.separator, contents)
-        if found is None or found.words.keys() & self._unnamed:  # a value there is an error
-            return None
-        for field in found.others.keys() - spelt:  # here, so that the readers share the work
-            found.others[field] = (
-                arrays.parse_numbers(found.others[field], self._layout.decimal) or found.others[field]
-            )
-        return found
+        found = scan(chunk, self._layout, {*(self._named[column] for column in text), *self._unnamed})
+        return (
+            None if found is None or found.words.keys() & self._unnamed else found
+        )  # a value there is an error
 
     def _integers(self, chunk: bytes, text: Collection[int]) -> Fields | None:
         separator, width = self._layout.separator, len(self._layout.names)

@@ -4,22 +4,21 @@ It takes only rows that can be read in one way, and gives up on the whole chunk 
 reads that chunk, and words the error if there is one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from llvmlite import ir
-from numba import types
 
-from bn_batch.compiled import ONE, inline, inner, intrinsic, kernel, lowest_bit
+from bn_batch.compiled import ONE, inline, inner, kernel, lowest_bit
 from bn_batch.files import arrays
 from bn_batch.files.block import Fields, Words
-from bn_batch.files.layout import Content
+from bn_batch.files.bytewise import STEP, eight_bytes, places_of
+from bn_batch.files.decimals import with_decimals
+from bn_batch.files.layout import Content, Layout
 
 _LF, _CR, _SPACE, _QUOTE, _MINUS, _ZERO = b'\n\r "-0'
 _INTEGERS, _WORDS, _VARIED = map(int, (Content.INTEGERS, Content.WORDS, Content.VARIED))
-_STEP = 64  # bytes searched at once
 # A word is one spelling in one field: its first 16 bytes, its length and field, where it first occurs, its
 # span, its number in the field, and its count.
 _HEAD, _NECK, _KIND, _START, _SPAN, _CODE, _COUNT = range(7)
@@ -38,10 +37,12 @@ class _Found(NamedTuple):
     distinct: np.ndarray  # words in each field
 
 
-def scan(chunk: bytes, separator: str, contents: Sequence[Content]) -> Fields | None:
-    kinds, width = np.array(contents, np.uint8), len(contents)
+def scan(chunk: bytes, layout: Layout, spelt: Collection[int]) -> Fields | None:
+    """The fields in `spelt` stay text even if they hold numbers."""
+    kinds, width = np.array(layout.contents, np.uint8), len(layout.contents)
+    kinds[list(spelt)] = np.maximum(kinds[list(spelt)], _WORDS)
     worded, varied = (np.flatnonzero(kinds == kind).tolist() for kind in (_WORDS, _VARIED))
-    data = np.frombuffer(chunk + b"\n" * (2 * _STEP), np.uint8)
+    data = np.frombuffer(chunk + b"\n" * (2 * STEP), np.uint8)
     most_rows, room = len(data) // (2 * width - len(worded) - len(varied)) + 1, _MOST_WORDS if worded else 1
     found = _Found(
         np.empty((most_rows, width), np.int32),
@@ -50,17 +51,19 @@ def scan(chunk: bytes, separator: str, contents: Sequence[Content]) -> Fields | 
         np.zeros(4 * room, np.uint16),
         np.zeros(width, np.uint64),
     )
-    rows, count, edges = _scan(data, ord(separator), kinds, found)
+    rows, count, edges = _scan(data, ord(layout.separator), kinds, found)
     if not rows:
         return None
-    fields, words = Fields(found.matrix[:rows], {}, {}), found.words[1:count]
+    matrix, words = found.matrix[:rows], found.words[1:count]
+    fields = Fields(matrix, {}, {})
     if not edges:
         return fields
     spans = pa.StringArray.from_buffers(edges - 1, pa.py_buffer(found.edges), pa.py_buffer(data))
     order = np.argsort(words[:, _KIND].astype(np.int32), kind="stable")
     try:
         texts = _texts(spans, words[order, _SPAN])
-        fields.others.update({field: _texts(spans, fields.matrix[:, field]) for field in varied})
+        if varied:
+            fields = _with_varied(fields, varied, spelt, spans, layout.decimal)
     except pa.ArrowInvalid:
         return None
     counts, start = words[order, _COUNT].tolist(), 0
@@ -69,13 +72,32 @@ def scan(chunk: bytes, separator: str, contents: Sequence[Content]) -> Fields | 
         if size <= _FEW_WORDS and not own.null_count:
             fields.words[field] = Words(field, own.to_pylist(), counts[start : start + size])
         else:
-            codes = arrays.from_numpy(fields.matrix[:, field])
+            codes = arrays.from_numpy(matrix[:, field])
             fields.others[field] = (
                 own.take(codes) if own.null_count else pa.DictionaryArray.from_arrays(codes, own, safe=False)
             )
         start += size
     may_have_empty_rows = sum(column.null_count > 0 for column in fields.others.values()) == width
     return None if may_have_empty_rows else fields
+
+
+def _with_varied(
+    fields: Fields, varied: list[int], spelt: Collection[int], spans: pa.Array, decimal: str
+) -> Fields:
+    """Measurements go into the matrix, and other varied fields become text."""
+    matrix, measured = fields.matrix, np.zeros(fields.matrix.shape[1], bool)
+    measured[[field for field in varied if field not in spelt]] = True
+    edges, data = np.frombuffer(spans.buffers()[1], np.int32), np.frombuffer(spans.buffers()[2], np.uint8)
+    numbers = with_decimals(data, edges, matrix, ord(decimal), measured)
+    unread = np.isnan(numbers)
+    for field in np.flatnonzero(unread.any(axis=1)).tolist():
+        rest = arrays.parse_numbers(_texts(spans, matrix[unread[field], field]), decimal)
+        if rest is None or rest.null_count:
+            measured[field] = False
+        else:
+            numbers[field, unread[field]] = arrays.to_numpy(rest)
+    others = {field: _texts(spans, matrix[:, field]) for field in varied if not measured[field]}
+    return Fields(numbers.T if measured.any() else matrix, others, {})
 
 
 def _texts(spans: pa.Array, chosen: np.ndarray) -> pa.Array:
@@ -101,33 +123,6 @@ def recode(matrix: np.ndarray, firsts: np.ndarray, codes: np.ndarray) -> np.ndar
     return recoded
 
 
-def _load(context: Any, builder: Any, signature: Any, args: Any, kind: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    return builder.load(builder.bitcast(builder.gep(data, [args[1]]), kind.as_pointer()), align=1, typ=kind)
-
-
-@intrinsic
-def _eight_bytes(_context: Any, data: Any, start: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _load(context, builder, signature, args, ir.IntType(64))
-
-    return types.uint64(data, types.uint64), generate
-
-
-@intrinsic
-def _places(_context: Any, data: Any, start: Any, byte: Any) -> Any:
-    """Bit i says that `data[start + i] == byte`."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        lanes = ir.VectorType(ir.IntType(8), _STEP)
-        one = builder.insert_element(lanes(None), args[2], ir.IntType(32)(0))
-        wanted = builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), _STEP)(None))
-        equal = builder.icmp_unsigned("==", _load(context, builder, signature, args, lanes), wanted)
-        return builder.bitcast(equal, ir.IntType(_STEP))
-
-    return types.uint64(data, types.uint64, types.uint8), generate
-
-
 @kernel
 def _scan(data: np.ndarray, separator: int, kinds: np.ndarray, found: _Found) -> tuple[int, int, int]:
     return _cells(data, separator, kinds, found)  # which counts no references
@@ -143,12 +138,16 @@ def _cells(data: np.ndarray, separator: int, kinds: np.ndarray, found: _Found) -
     matrix, words, last = found.matrix, found.words, np.uint64(len(kinds) - 1)
     zero = rows = field = start = quoted = edges = np.uint64(0)
     count = ONE
-    for step in range(0, len(data) - _STEP, _STEP):
+    for step in range(0, len(data) - STEP, STEP):
         base = np.uint64(step)
-        quoted = _places(data, base, _QUOTE) ^ quoted >> np.uint64(63)
+        quoted = places_of(data, base, _QUOTE) ^ quoted >> np.uint64(63)
         for shift in range(6):  # leaves the bits that follow an odd number of quotes
             quoted ^= quoted << np.uint64(1 << shift)
-        ends = _places(data, base, separator) & ~quoted | _places(data, base, _LF) | _places(data, base, _CR)
+        ends = (
+            places_of(data, base, separator) & ~quoted
+            | places_of(data, base, _LF)
+            | places_of(data, base, _CR)
+        )
         while ends:
             end = base + np.uint64(lowest_bit(ends))
             ends &= ends - ONE
@@ -214,8 +213,8 @@ def _integer(data: np.ndarray, start: Any, end: Any) -> Any:
 @inline
 def _key(data: np.ndarray, start: Any, length: Any, field: Any) -> Any:
     kept = min(length, np.uint64(16))
-    head = _eight_bytes(data, start) & _MASKS[kept, 0]
-    return head, _eight_bytes(data, start + np.uint64(8)) & _MASKS[kept, 1], length << np.uint64(32) | field
+    head = eight_bytes(data, start) & _MASKS[kept, 0]
+    return head, eight_bytes(data, start + np.uint64(8)) & _MASKS[kept, 1], length << np.uint64(32) | field
 
 
 @inline
@@ -241,18 +240,18 @@ def _hash_of_rest(data: np.ndarray, start: Any, length: Any, hashed: Any) -> Any
     at, final = start + np.uint64(16), start + length - np.uint64(8)
     while at < final:
         hashed, at = (
-            (hashed ^ hashed >> np.uint64(32) ^ _eight_bytes(data, at)) * _MIXERS[0],
+            (hashed ^ hashed >> np.uint64(32) ^ eight_bytes(data, at)) * _MIXERS[0],
             at + np.uint64(8),
         )
-    return hashed + _eight_bytes(data, final) * _MIXERS[3]
+    return hashed + eight_bytes(data, final) * _MIXERS[3]
 
 
 @inner
 def _same_rest(data: np.ndarray, start: Any, other: Any, length: Any) -> bool:
     at, final = np.uint64(16), length - np.uint64(8)
-    while at < final and _eight_bytes(data, start + at) == _eight_bytes(data, other + at):
+    while at < final and eight_bytes(data, start + at) == eight_bytes(data, other + at):
         at += np.uint64(8)
-    return at >= final and _eight_bytes(data, start + final) == _eight_bytes(data, other + final)
+    return at >= final and eight_bytes(data, start + final) == eight_bytes(data, other + final)
 
 
 @inline

@@ -26,7 +26,8 @@ CASES = {
     "csv-categories": ("roster", "roster.csv", True),
     "csv-categories-inferred": ("roster", "roster.csv", False),
     "csv-true-false": ("sat", "words.csv", False),
-    "csv-reals": ("golomb", "reals.csv", False),
+    "csv-reals-inferred": ("golomb", "reals.csv", False),
+    "csv-long-reals-inferred": ("golomb", "long-reals.csv", False),
     "jsonl": ("sudoku", "plain.jsonl", True),
     "jsonl-inferred": ("sudoku", "plain.jsonl", False),
     "parquet": ("sudoku", "plain.parquet", True),
@@ -65,7 +66,8 @@ def write(name: str, paths: dict[int, Path], problem_file: Path) -> None:
         elif path.name.endswith("words.csv"):
             pyarrow.csv.write_csv(pa.table([*rows.T.astype(bool), labels], names), path)
         elif path.name.endswith("reals.csv"):
-            measured = (rows + np.random.default_rng(0).random(rows.shape)).round(4)
+            measured = rows + np.random.default_rng(0).random(rows.shape)
+            measured = measured if "long" in path.name else measured.round(4)
             pyarrow.csv.write_csv(pa.table([*measured.T, labels], names), path)
         else:
             with pa.output_stream(path) as output:

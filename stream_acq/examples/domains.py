@@ -62,9 +62,7 @@ def refusal(variable: Variable, value: Any) -> str:
     if value is None or value != value:
         return f"the value is {'missing' if value is None else 'NaN'}; fill it in or remove the example"
     number = isinstance(value, int | float) and not isinstance(value, bool)
-    text = shown(
-        int(value) if isinstance(value, float) and value.is_integer() and abs(value) < _EXACT else value
-    )
+    text = _as_written(value)
     if variable.kind == "category":
         return f"{text} is not one of {shown(list(variable.values))}; correct it or add it to the values"
     if variable.kind == "bool":
@@ -76,6 +74,13 @@ def refusal(variable: Variable, value: Any) -> str:
     if variable.kind == "int" and value != int(value):
         return f'{text} is not an integer; correct it or give the variable type = "real"'
     return f"{text} is outside the domain [{variable.low}, {variable.high}]; correct it or widen the domain"
+
+
+def _as_written(value: Any) -> str:
+    """A whole number may have been read as a float."""
+    return shown(
+        int(value) if isinstance(value, float) and value.is_integer() and abs(value) < _EXACT else value
+    )
 
 
 def category_code(variable: Variable, text: str) -> int:
@@ -91,7 +96,7 @@ def label_of(value: Any) -> bool | None:
 
 
 def label_refusal(value: Any) -> str:
-    cause = "the label is missing" if value is None else f"{shown(value)} is not a label"
+    cause = "the label is missing" if value is None else f"{_as_written(value)} is not a label"
     return f"{cause}; write true, yes or 1 for a solution and false, no or 0 for a non-solution"
 
 

@@ -24,9 +24,11 @@ def _ranges(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each column's lowest and highest value, and whether it has a fraction."""
     if values.dtype.kind != "f":
         return values.min(axis=0), values.max(axis=0), np.zeros(values.shape[1:], bool)
-    # What is not finite is refused, with its line, when the examples are read.
-    values = np.where(np.isfinite(values), values, np.nan)
-    return np.fmin.reduce(values), np.fmax.reduce(values), (np.abs(values - np.rint(values)) > 0).any(axis=0)
+    low, high = values.min(axis=0), values.max(axis=0)
+    if not np.isfinite([low, high]).all():  # refused, with its line, when the examples are read
+        values = np.where(np.isfinite(values), values, np.nan)
+        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    return low, high, (np.floor(values) < values).any(axis=0)
 
 
 def _with_shared_categories(variables: list[Variable]) -> tuple[Variable, ...]:

@@ -2,7 +2,10 @@ import csv
 import gzip
 import io
 import json
+import math
+import random
 import tracemalloc
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -243,6 +246,27 @@ def test_a_long_file_of_similar_words_and_numbers_is_read_cell_for_cell(opened, 
     readings = [codes.get, codes.get, "TRUE".__eq__, float, int, float]
     expected = [list(map(read, column)) for read, column in zip(readings, table, strict=True)]
     assert np.transpose(contents(examples)[0]).tolist() == expected
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_a_long_file_of_decimals_is_rounded_as_python_rounds_them(opened, mark):
+    rng, count = random.Random(0), 50_000
+
+    def any_digits():
+        digits = str(rng.randrange(10 ** rng.randint(1, 21)))
+        point = rng.randint(0, len(digits))
+        return f"{rng.choice(['', '-'])}{digits[:point]}.{digits[point:]}"
+
+    def near_halfway():
+        low = rng.uniform(1, 10) * 10 ** rng.randint(0, 17)
+        return f"{Decimal(low) + Decimal(math.ulp(low)) / 2:f}"[:20]
+
+    def other_form():
+        return rng.choice([f"{rng.random():e}", f"+{rng.random()}", f"{rng.random()} ", "7", "-0.0"])
+
+    table = [[make() for make in (any_digits, near_halfway, other_form)] for _ in range(count)]
+    text = "a;b;c\n" + "".join(";".join(row).replace(".", mark) + "\n" for row in table)
+    assert contents(opened(text, label="none"))[0] == [list(map(float, row)) for row in table]
 
 
 def test_a_category_that_starts_as_numbers_keeps_its_spelling(opened):
