@@ -339,6 +339,8 @@ def _next_pause(examples: int) -> int:
 
 def _in_order(table: np.ndarray) -> np.ndarray:
     """By example, then by candidate. One candidate's events keep their order."""
+    if len(table) < 2:
+        return table
     table = table.take(table[:, kinds.CANDIDATE].argsort(kind="stable"), axis=0)
     # A step never crosses a multiple of 2**16, and NumPy sorts 16-bit keys in linear time.
     offsets = table[:, kinds.EXAMPLE].astype(np.uint16)

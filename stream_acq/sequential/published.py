@@ -40,7 +40,7 @@ class TwoLines(SequentialRule):
         for table in found:
             accepts = table.compress(table[:, events.TYPE] == events.ACCEPT, axis=0)
             if len(accepts):
-                solutions = np.cumsum(block.labels)[accepts[:, events.EXAMPLE] - block.first_example]
+                solutions = block.labels.cumsum()[accepts[:, events.EXAMPLE] - block.first_example]
                 self._accepted.append(np.column_stack([accepts, block.solutions_before + solutions]))
 
     def sieve(self, rows: np.ndarray, labels: np.ndarray, final: bool) -> Sieve | None:

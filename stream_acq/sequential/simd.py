@@ -1,5 +1,6 @@
 """Operations on 64 examples at once. LLVM lowers them to whatever vector width the processor has."""
 
+import ctypes
 from typing import Any
 
 import numpy as np
@@ -136,7 +137,8 @@ def first_bits(count: int) -> int:
 def aligned(shape: tuple[int, int], dtype: np.dtype) -> np.ndarray:
     """An empty array that starts on a cache line. Vector loads that straddle two are a third slower."""
     memory = np.empty(shape[0] * shape[1] * dtype.itemsize + _LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _LINE)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory))  # a quarter of the time of `memory.ctypes`
+    return np.ndarray(shape, dtype, memory, -address % _LINE)
 
 
 def words_for(examples: int) -> int:

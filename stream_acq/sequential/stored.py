@@ -25,8 +25,8 @@ class Block(NamedTuple):
     @classmethod
     def plain(cls, rows: np.ndarray, labels: np.ndarray, first_example: int = 0, before: int = 0) -> "Block":
         """Every row is evidence."""
-        counted, disputed = np.ones(len(rows), np.bool_), np.zeros(len(rows), np.bool_)
-        return cls(rows, labels, counted, disputed, first_example, before, before)
+        disputed = np.zeros(len(rows), np.bool_)
+        return cls(rows, labels, ~disputed, disputed, first_example, before, before)
 
 
 class Stored:
