@@ -1,6 +1,7 @@
 """Sudoku examples per second from a backlog: the service, a bare poll() loop and Quix Streams.
 
-Each program reads a short topic and a long one. The difference leaves out its start-up.
+Each program reads a short topic and a long one, three times each. The difference of the medians leaves out
+its start-up.
 """
 
 import argparse
@@ -12,9 +13,10 @@ import uuid
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
 from kafka_setup import PEERS, RULES, Stream, kafka, new_stream, send_sudoku
 
-SHORT = 5000
+SHORT, RUNS = 5000, 3
 Program = Callable[[Stream, int], float]  # reads so many examples, and returns the seconds that took
 
 
@@ -37,10 +39,13 @@ def service(rule: str, stream: Stream, count: int) -> float:
     return seconds
 
 
-def cpu_and_wall(program: Program, stream: Stream, count: int) -> tuple[float, float]:
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    wall = program(stream, count)
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, wall
+def cpu_and_wall(program: Program, stream: Stream, count: int) -> np.ndarray:
+    times = []
+    for _ in range(RUNS):
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        wall = program(stream, count)
+        times.append((sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, wall))
+    return np.median(times, axis=0)
 
 
 def compare(bootstrap: str, programs: dict[str, Program], count: int, *, packed: bool) -> None:
@@ -53,12 +58,8 @@ def compare(bootstrap: str, programs: dict[str, Program], count: int, *, packed:
             f"| {kind} | Producer, sending | | {count / (time.perf_counter() - started):,.0f} |", flush=True
         )
         for name, program in programs.items():
-            base = min(cpu_and_wall(program, short, SHORT) for _ in range(2))
-            cpu, wall = cpu_and_wall(program, long, SHORT + count)
-            print(
-                f"| {kind} | {name} | {count / (cpu - base[0]):,.0f} | {count / (wall - base[1]):,.0f} |",
-                flush=True,
-            )
+            cpu, wall = cpu_and_wall(program, long, SHORT + count) - cpu_and_wall(program, short, SHORT)
+            print(f"| {kind} | {name} | {count / cpu:,.0f} | {count / wall:,.0f} |", flush=True)
 
 
 def main() -> None:
