@@ -60,9 +60,11 @@ def main() -> None:
             "The same with the default bias": learn[:3],
             "`learn`, 2,000 rosters, with the default bias": (COMMAND, "learn", roster),
         }
-        runs = {
-            title: best(*command, folder=folder, runs=options.runs) for title, command in commands.items()
-        }
+        # In turns, so that a slow spell of the machine falls on all alike.
+        rounds = [
+            [timed(*command, folder=folder) for command in commands.values()] for _ in range(options.runs)
+        ]
+        runs = dict(zip(commands, map(min, zip(*rounds, strict=True)), strict=True))
         if options.cold:
             runs["`learn --bias compare`, compiling"] = timed(
                 *learn, folder=folder, NUMBA_CACHE_DIR=f"{name}/numba"
