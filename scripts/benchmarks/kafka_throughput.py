@@ -1,7 +1,7 @@
 """Sudoku examples per second from a backlog: the service, a bare poll() loop and Quix Streams.
 
-Each program reads a short topic and a long one, three times each. The difference of the medians leaves out
-its start-up.
+Each program reads a short topic and a long one. The difference leaves out its start-up. The programs take
+turns, so that a slow spell of the machine falls on all alike, and the medians count.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from functools import partial
 import numpy as np
 from kafka_setup import PEERS, RULES, Stream, kafka, new_stream, send_sudoku
 
-SHORT, RUNS = 5000, 3
+SHORT, ROUNDS = 5000, 5
 Program = Callable[[Stream, int], float]  # reads so many examples, and returns the seconds that took
 
 
@@ -39,13 +39,10 @@ def service(rule: str, stream: Stream, count: int) -> float:
     return seconds
 
 
-def cpu_and_wall(program: Program, stream: Stream, count: int) -> np.ndarray:
-    times = []
-    for _ in range(RUNS):
-        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        wall = program(stream, count)
-        times.append((sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, wall))
-    return np.median(times, axis=0)
+def cpu_and_wall(program: Program, stream: Stream, count: int) -> tuple[float, float]:
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    wall = program(stream, count)
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, wall
 
 
 def compare(bootstrap: str, programs: dict[str, Program], count: int, *, packed: bool) -> None:
@@ -57,9 +54,14 @@ def compare(bootstrap: str, programs: dict[str, Program], count: int, *, packed:
         print(
             f"| {kind} | Producer, sending | | {count / (time.perf_counter() - started):,.0f} |", flush=True
         )
-        for name, program in programs.items():
-            cpu, wall = cpu_and_wall(program, long, SHORT + count) - cpu_and_wall(program, short, SHORT)
-            print(f"| {kind} | {name} | {count / cpu:,.0f} | {count / wall:,.0f} |", flush=True)
+        topics = ((short, SHORT), (long, SHORT + count))
+        rounds = [
+            [[cpu_and_wall(program, *topic) for topic in topics] for program in programs.values()]
+            for _ in range(ROUNDS)
+        ]
+        for name, (start_up, whole) in zip(programs, np.median(rounds, axis=0), strict=True):
+            per_cpu_second, per_second = count / (whole - start_up)
+            print(f"| {kind} | {name} | {per_cpu_second:,.0f} | {per_second:,.0f} |", flush=True)
 
 
 def main() -> None:
