@@ -26,6 +26,7 @@ CASES = {
     "csv-categories": ("roster", "roster.csv", True),
     "csv-categories-inferred": ("roster", "roster.csv", False),
     "csv-true-false": ("sat", "words.csv", False),
+    "csv-reals": ("golomb", "reals.csv", True),
     "csv-reals-inferred": ("golomb", "reals.csv", False),
     "csv-long-reals-inferred": ("golomb", "long-reals.csv", False),
     "jsonl": ("sudoku", "plain.jsonl", True),
@@ -53,10 +54,13 @@ def write(name: str, paths: dict[int, Path], problem_file: Path) -> None:
 
     from stream_acq.generators import benchmark
     from stream_acq.generators.writing import WRITERS
-    from stream_acq.problem import problem_to_toml
+    from stream_acq.problem import Problem, Variable, problem_to_toml
 
     chosen = benchmark(name)
-    problem_file.write_text(problem_to_toml(chosen.problem))
+    problem = chosen.problem
+    if problem_file.name.endswith("reals.csv.toml"):
+        problem = Problem(name, tuple(Variable(v.name, "real", shape=v.shape) for v in problem.variables))
+    problem_file.write_text(problem_to_toml(problem))
     names = [*(cell.name for cell in chosen.problem.cells), "solution"]
     all_rows, all_labels = chosen.examples(max(paths))
     for count, path in paths.items():
@@ -77,7 +81,7 @@ def write(name: str, paths: dict[int, Path], problem_file: Path) -> None:
 def measure(case: str, rows: int, runs: int, folder: Path) -> str:
     name, file, given = CASES[case]
     paths = {count: folder / f"{count}-{file}" for count in (100, rows // 10, rows)}
-    problem_file = folder / f"{name}.toml"
+    problem_file = folder / f"{file}.toml"
     if not paths[rows].exists():
         # In a process of its own, since a child's peak memory starts at its parent's.
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
