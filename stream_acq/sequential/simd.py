@@ -137,7 +137,7 @@ def first_bits(count: int) -> int:
 def aligned(shape: tuple[int, int], dtype: np.dtype) -> np.ndarray:
     """An empty array that starts on a cache line. Vector loads that straddle two are a third slower."""
     memory = np.empty(shape[0] * shape[1] * dtype.itemsize + _LINE, np.uint8)
-    address = ctypes.addressof(ctypes.c_char.from_buffer(memory))  # a quarter of the time of `memory.ctypes`
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))  # quicker than `memory.ctypes`
     return np.ndarray(shape, dtype, memory, -address % _LINE)
 
 
