@@ -106,9 +106,9 @@ class DelimitedFile(TableFile):
         from bn_batch.files.scanner import scan
 
         found = scan(chunk, self._layout, {*(self._named[column] for column in text), *self._unnamed})
-        return (
-            None if found is None or found.words.keys() & self._unnamed else found
-        )  # a value there is an error
+        if found is None or found.words.keys() & self._unnamed:  # a value there is an error
+            return None
+        return found
 
     def _integers(self, chunk: bytes, text: Collection[int]) -> Fields | None:
         separator, width = self._layout.separator, len(self._layout.names)
