@@ -13,9 +13,9 @@ import pyarrow as pa
 from bn_batch.compiled import ONE, inline, inner, kernel, lowest_bit
 from bn_batch.files import arrays
 from bn_batch.files.block import Fields, Words
-from bn_batch.files.bytewise import STEP, eight_bytes, places_of
 from bn_batch.files.decimals import with_decimals
 from bn_batch.files.layout import Content, Layout
+from bn_batch.vectors import STEP, eight_bytes, places_of
 
 _LF, _CR, _SPACE, _QUOTE, _MINUS, _ZERO = b'\n\r "-0'
 _INTEGERS, _WORDS, _VARIED = map(int, (Content.INTEGERS, Content.WORDS, Content.VARIED))
@@ -63,7 +63,7 @@ def scan(chunk: bytes, layout: Layout, spelt: Collection[int]) -> Fields | None:
     try:
         texts = _texts(spans, words[order, _SPAN])
         if varied:
-            fields = _with_varied(fields, varied, spelt, spans, layout.decimal)
+            fields = _with_varied(matrix, varied, spelt, spans, layout.decimal)
     except pa.ArrowInvalid:
         return None
     counts, start = words[order, _COUNT].tolist(), 0
@@ -82,11 +82,18 @@ def scan(chunk: bytes, layout: Layout, spelt: Collection[int]) -> Fields | None:
 
 
 def _with_varied(
-    fields: Fields, varied: list[int], spelt: Collection[int], spans: pa.Array, decimal: str
+    matrix: np.ndarray, varied: list[int], spelt: Collection[int], spans: pa.Array, decimal: str
 ) -> Fields:
     """Measurements go into the matrix, and other varied fields become text."""
-    matrix, measured = fields.matrix, np.zeros(fields.matrix.shape[1], bool)
+    measured = np.zeros(matrix.shape[1], bool)
     measured[[field for field in varied if field not in spelt]] = True
+    numbers = _measurements(matrix, measured, spans, decimal) if measured.any() else matrix
+    others = {field: _texts(spans, matrix[:, field]) for field in varied if not measured[field]}
+    return Fields(numbers, others, {})
+
+
+def _measurements(matrix: np.ndarray, measured: np.ndarray, spans: pa.Array, decimal: str) -> np.ndarray:
+    """The matrix with the numbers of the `measured` fields. A field that holds other text loses its mark."""
     edges, data = np.frombuffer(spans.buffers()[1], np.int32), np.frombuffer(spans.buffers()[2], np.uint8)
     numbers = with_decimals(data, edges, matrix, ord(decimal), measured)
     unread = np.isnan(numbers)
@@ -96,8 +103,7 @@ def _with_varied(
             measured[field] = False
         else:
             numbers[field, unread[field]] = arrays.to_numpy(rest)
-    others = {field: _texts(spans, matrix[:, field]) for field in varied if not measured[field]}
-    return Fields(numbers.T if measured.any() else matrix, others, {})
+    return numbers.T if measured.any() else matrix
 
 
 def _texts(spans: pa.Array, chosen: np.ndarray) -> pa.Array:

@@ -22,9 +22,9 @@ _IGNORE = "leave it out with --ignore"
 
 def _ranges(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each column's lowest and highest value, and whether it has a fraction."""
-    if values.dtype.kind != "f":
-        return values.min(axis=0), values.max(axis=0), np.zeros(values.shape[1:], bool)
     low, high = values.min(axis=0), values.max(axis=0)
+    if values.dtype.kind != "f":
+        return low, high, np.zeros(values.shape[1:], bool)
     if not np.isfinite([low, high]).all():  # refused, with its line, when the examples are read
         values = np.where(np.isfinite(values), values, np.nan)
         low, high = np.fmin.reduce(values), np.fmax.reduce(values)

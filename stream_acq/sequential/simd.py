@@ -7,6 +7,8 @@ import numpy as np
 from llvmlite import ir
 from numba import extending, njit, types
 
+from bn_batch.vectors import address, load, repeat
+
 WORD = 64
 TILE = 16
 _LINE = 64
@@ -17,22 +19,6 @@ _UNCOUNTED: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 kernel: Any = njit(cache=True, nogil=True, **_UNCOUNTED)
 helper: Any = njit(inline="always", **_UNCOUNTED)
 intrinsic: Any = extending.intrinsic  # callers leave out the first parameter, which mypy cannot know
-
-
-def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, lanes: Any) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [offset]), lanes.as_pointer())
-
-
-def _load(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, count: int = WORD) -> Any:
-    lanes = ir.VectorType(context.get_data_type(array_type.dtype), count)
-    return builder.load(_address(context, builder, array_type, array, offset, lanes), align=1, typ=lanes)
-
-
-def _repeat(builder: Any, value: Any, count: int = WORD) -> Any:
-    lanes = ir.Constant(ir.VectorType(value.type, count), None)
-    first = builder.insert_element(lanes, value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, lanes, ir.Constant(ir.VectorType(ir.IntType(32), count), None))
 
 
 @intrinsic
@@ -59,11 +45,11 @@ def within(typing: Any, values: Any, left: Any, right: Any, low: Any, high: Any,
         subtract, compare = (
             (builder.fsub, builder.fcmp_ordered) if real else (builder.sub, builder.icmp_signed)
         )
-        first, second = (_load(context, builder, values, args[0], offset) for offset in args[1:3])
+        first, second = (load(context, builder, values, args[0], offset, WORD) for offset in args[1:3])
         difference, opposite = subtract(first, second), subtract(second, first)
         distance = builder.select(compare(">", difference, opposite), difference, opposite)
         value = builder.select(args[5], distance, difference)
-        low, high = _repeat(builder, args[3]), _repeat(builder, args[4])
+        low, high = repeat(builder, args[3], WORD), repeat(builder, args[4], WORD)
         if real:
             return builder.bitcast(builder.and_(compare(">=", value, low), compare("<=", value, high)), _BITS)
         # Below `low` the subtraction wraps round, so one comparison tests both ends.
@@ -78,8 +64,8 @@ def _matcher(lanes: int) -> Any:
         """Bit i says that `words.flat[start + i] & mask == value`."""
 
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            masks, values = (_repeat(builder, argument, lanes) for argument in args[2:])
-            masked = builder.and_(_load(context, builder, words, args[0], args[1], lanes), masks)
+            masks, values = (repeat(builder, argument, lanes) for argument in args[2:])
+            masked = builder.and_(load(context, builder, words, args[0], args[1], lanes), masks)
             bits = builder.bitcast(builder.icmp_signed("==", masked, values), ir.IntType(lanes))
             return builder.zext(bits, _BITS)
 
@@ -92,16 +78,6 @@ matching, matching_eight = _matcher(WORD), _matcher(8)
 
 
 @intrinsic
-def word_at(typing: Any, data: Any, start: Any) -> Any:
-    """The eight bytes from `data.flat[start]` on."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.bitcast(_load(context, builder, data, args[0], args[1], 8), _BITS)
-
-    return types.uint64(data, types.int64), generate
-
-
-@intrinsic
 def transpose_tile(typing: Any, source: Any, target: Any, row: Any, column: Any) -> Any:
     """Copy the square of side TILE at `source[row, column]` to `target[column, row]`, transposed."""
 
@@ -111,7 +87,7 @@ def transpose_tile(typing: Any, source: Any, target: Any, row: Any, column: Any)
             return [builder.add(builder.mul(builder.add(line, _BITS(i)), width), place) for i in range(TILE)]
 
         lines = [
-            _load(context, builder, source, args[0], at, TILE) for at in offsets(source, args[0], *args[2:])
+            load(context, builder, source, args[0], at, TILE) for at in offsets(source, args[0], *args[2:])
         ]
         half, picks = TILE // 2, ir.VectorType(ir.IntType(32), TILE)
         zips = [picks([start + i // 2 + TILE * (i % 2) for i in range(TILE)]) for start in (0, half)]
@@ -123,7 +99,7 @@ def transpose_tile(typing: Any, source: Any, target: Any, row: Any, column: Any)
                 line = (builder.sitofp if isinstance(target.dtype, types.Float) else builder.sext)(
                     line, lanes
                 )
-            builder.store(line, _address(context, builder, target, args[1], at, lanes), align=1)
+            builder.store(line, address(context, builder, target, args[1], at, lanes), align=1)
 
     return types.none(source, target, types.int64, types.int64), generate
 
@@ -137,8 +113,8 @@ def first_bits(count: int) -> int:
 def aligned(shape: tuple[int, int], dtype: np.dtype) -> np.ndarray:
     """An empty array that starts on a cache line. Vector loads that straddle two are a third slower."""
     memory = np.empty(shape[0] * shape[1] * dtype.itemsize + _LINE, np.uint8)
-    address = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))  # quicker than `memory.ctypes`
-    return np.ndarray(shape, dtype, memory, -address % _LINE)
+    start = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))  # quicker than `memory.ctypes`
+    return np.ndarray(shape, dtype, memory, -start % _LINE)
 
 
 def words_for(examples: int) -> int:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bn_batch.vectors import eight_bytes
 from stream_acq.problem import Problem
 from stream_acq.sequential.rule import Arrays
-from stream_acq.sequential.simd import helper, kernel, lowest_bit, matching_eight, word_at
+from stream_acq.sequential.simd import helper, kernel, lowest_bit, matching_eight
 from stream_acq.sequential.stored import Block
 
 KEPT = 8192  # the latest fresh examples of each label
@@ -110,7 +111,7 @@ def _hash(data: np.ndarray, row: int) -> int:
     width = data.shape[1]
     state = np.uint64(0x9E3779B97F4A7C15)
     for start in range(row * width, (row + 1) * width - 7, 8):
-        state = _mix(state ^ word_at(data, start))
+        state = _mix(state ^ eight_bytes(data, start))
     tail = np.uint64(0)
     for place in range(width - width % 8, width):
         tail = tail << np.uint64(8) | np.uint64(data[row, place])
