@@ -10,15 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from bn_batch.options import FORMATS, METHODS, PRICERS, SCORES, Tuning
 
 if TYPE_CHECKING:
     from bn_batch.watch import Progress
-
-
-class _BadInput(click.ClickException):
-    exit_code = 2
 
 
 class ProgressLine:
@@ -134,8 +130,6 @@ def learn(
             table, time_limit=time_limit, tuning=tuning, progress=None if quiet else progress, **options
         )
         output = formats.render(result, form)
-    except InputError as error:
-        raise _BadInput(str(error)) from None
     finally:
         progress.clear()
     if form != "text":

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bn_batch.compiled import Array
-from bn_batch.errors import InputError
+from bn_batch.common.compiling import Array
+from bn_batch.common.errors import InputError
 from bn_batch.statistics import Statistics
 
 MOST_LEVELS = 65_535

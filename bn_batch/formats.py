@@ -6,8 +6,8 @@ import re
 from itertools import product
 from typing import Any
 
+from bn_batch.common.errors import InputError
 from bn_batch.data import listed
-from bn_batch.errors import InputError
 from bn_batch.result import Result
 
 _CASES_SHOWN = 8

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bn_batch.compiled import Array
+from bn_batch.common.compiling import Array
 
 
 def ancestry(arrows: Array) -> Array:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bn_batch.compiled import pack
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
+from bn_batch.sets import pack
 from bn_batch.solver.problem import Families
 
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from bn_batch import warm_start as warm
-from bn_batch.compiled import Array
+from bn_batch.common.compiling import Array
+from bn_batch.common.errors import InputError
 from bn_batch.data import Data, prepare
-from bn_batch.errors import InputError
 from bn_batch.graphs import compelled, on_cycles
 from bn_batch.jkl import LocalScores
 from bn_batch.options import METHODS, PRICERS, SCORES, Tuning

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bn_batch.compiled import Array
+from bn_batch.common.compiling import Array
 from bn_batch.data import Data
 from bn_batch.scores.gaussian import NOISE, standardised
 

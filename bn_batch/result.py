@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from bn_batch.common.errors import InputError
 from bn_batch.data import Data
-from bn_batch.errors import InputError
 from bn_batch.parameters import fit
 from bn_batch.solver.problem import Counters
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from bn_batch.compiled import Array
+from bn_batch.common.compiling import Array
+from bn_batch.common.errors import InputError
 from bn_batch.data import listed
-from bn_batch.errors import InputError
 from bn_batch.graphs import on_cycles
 from bn_batch.solver.problem import Problem
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from bn_batch.compiled import Array, kernel
-from bn_batch.errors import InputError
-from bn_batch.replacing import replacing
+from bn_batch.common.compiling import Array, kernel
+from bn_batch.common.errors import InputError
+from bn_batch.common.replacing import replacing
 
 FORMAT_VERSION = 1
 _ROWS_PER_PASS = 1 << 16

@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bn_batch.compiled import Array
+from bn_batch.common.compiling import Array
+from bn_batch.common.errors import InputError
+from bn_batch.common.spelling import NUMBER
 from bn_batch.data import listed
-from bn_batch.errors import InputError
 from bn_batch.files.arrays import first_true, from_numpy, to_numpy
-from bn_batch.files.spelling import NUMBER
 from bn_batch.options import DISCRETE_SCORES, FEW_VALUES, GAUSSIAN_SCORES
 from bn_batch.statistics import Statistics
 

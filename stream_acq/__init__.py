@@ -5,7 +5,7 @@ from typing import Any
 
 # Imported on first use, so that `stream-acq --help` stays quick.
 _HOMES = {
-    "InputError": "bn_batch.errors",
+    "InputError": "bn_batch.common.errors",
     "Learner": "stream_acq.learner",
     "Model": "stream_acq.model",
     "Problem": "stream_acq.problem",

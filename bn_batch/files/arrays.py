@@ -11,7 +11,7 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from bn_batch.files.spelling import NUMBER, tidy
+from bn_batch.common.spelling import NUMBER, tidy
 
 
 def to_numpy(column: pa.Array) -> np.ndarray:

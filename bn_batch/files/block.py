@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from bn_batch.files import arrays
 
 

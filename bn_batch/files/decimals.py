@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from bn_batch.compiled import ONE, inline, intrinsic, kernel, lowest_bit
-from bn_batch.vectors import eight_bytes, places_of
+from bn_batch.common.compiling import inline, intrinsic, kernel, lowest_bit
+from bn_batch.common.vectors import eight_bytes, places_of
+from bn_batch.sets import ONE
 
 _MINUS, _EIGHT = ord("-"), np.uint64(8)
 _MOST_DIGITS = np.uint64(19)  # which fit in a word

@@ -14,12 +14,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
+from bn_batch.common.spelling import TRUTH, shown, spoilt_cell, tidy
 from bn_batch.files import arrays
 from bn_batch.files.block import Block, Fields
 from bn_batch.files.layout import BAD_QUOTE, find_layout
 from bn_batch.files.source import Source
-from bn_batch.files.spelling import TRUTH, shown, spoilt_cell, tidy
 from bn_batch.files.table import TableFile
 
 # Below this, loading the compiled scanner takes longer than it saves.

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
+from bn_batch.common.spelling import shown, tidy_name
 from bn_batch.files import arrays
-from bn_batch.files.spelling import shown, tidy_name
 from bn_batch.files.table import MAX_COLUMNS, naming_fault
 
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)

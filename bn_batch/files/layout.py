@@ -8,8 +8,8 @@ from enum import IntEnum
 from itertools import islice
 from typing import NamedTuple
 
+from bn_batch.common.spelling import TRUTH, is_number, shown, tidy_name
 from bn_batch.files.source import Source
-from bn_batch.files.spelling import TRUTH, is_number, shown, tidy_name
 
 BAD_QUOTE = 'a quote is out of place or never closed; inside quotes, write " as ""'
 

@@ -7,10 +7,10 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from bn_batch.common.spelling import tidy_name
 from bn_batch.files.block import Block
 from bn_batch.files.frames import spread_lists
 from bn_batch.files.source import Source
-from bn_batch.files.spelling import tidy_name
 from bn_batch.files.table import TableFile
 
 _CELLS_PER_BLOCK = 1 << 20

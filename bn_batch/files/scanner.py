@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from bn_batch.compiled import ONE, inline, inner, kernel, lowest_bit
+from bn_batch.common.compiling import inline, inner, kernel, lowest_bit
+from bn_batch.common.vectors import STEP, eight_bytes, places_of
 from bn_batch.files import arrays
 from bn_batch.files.block import Fields, Words
 from bn_batch.files.decimals import with_decimals
 from bn_batch.files.layout import Content, Layout
-from bn_batch.vectors import STEP, eight_bytes, places_of
+from bn_batch.sets import ONE
 
 _LF, _CR, _SPACE, _QUOTE, _MINUS, _ZERO = b'\n\r "-0'
 _INTEGERS, _WORDS, _VARIED = map(int, (Content.INTEGERS, Content.WORDS, Content.VARIED))

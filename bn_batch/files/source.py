@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 
 MAX_LINE_BYTES = 16 << 20
 CHUNK_BYTES = 2 << 20

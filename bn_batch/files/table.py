@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterator
 
 import pyarrow as pa
 
+from bn_batch.common.spelling import shown
 from bn_batch.files.block import Block
 from bn_batch.files.source import Source
-from bn_batch.files.spelling import shown
 
 MAX_COLUMNS = 200_000
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from bn_batch.compiled import Array
+from bn_batch.common.compiling import Array
+from bn_batch.common.errors import InputError
 from bn_batch.data import Data
-from bn_batch.errors import InputError
 from bn_batch.options import DISCRETE_SCORES, GAUSSIAN_SCORES
 from bn_batch.scores import discrete, gaussian, mixed
 from bn_batch.solver.problem import Problem

@@ -10,7 +10,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from bn_batch.compiled import ONE, Array, inline, inner, intrinsic, kernel, pack
+from bn_batch.common.compiling import Array, inline, inner, intrinsic, kernel
+from bn_batch.sets import ONE, pack
 
 _LANES = 8
 _MOST_BIT_LEVELS = 32

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bn_batch.compiled import ONE, Array, flip, inline, inner, words_for, write_mask
+from bn_batch.common.compiling import Array, inline, inner
 from bn_batch.data import Data
 from bn_batch.scores import interface
 from bn_batch.scores.counting import Counter, Rows, count_cells, make_counter, make_rows
+from bn_batch.sets import ONE, flip, words_for, write_mask
 
 _CACHE_BYTES = 1 << 28
 _PROBES = 4

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bn_batch.compiled import Array, inline, inner
+from bn_batch.common.compiling import Array, inline, inner
 from bn_batch.data import Data
 from bn_batch.scores import interface
 

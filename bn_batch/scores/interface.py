@@ -12,7 +12,7 @@ from typing import Any
 
 from numba.extending import overload
 
-from bn_batch.compiled import INNER_OPTIONS, Array, kernel
+from bn_batch.common.compiling import INNER_OPTIONS, Array, kernel
 
 Scorer = Any
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bn_batch.compiled import Array, inner
+from bn_batch.common.compiling import Array, inner
 from bn_batch.data import Data
 from bn_batch.scores import discrete, interface
 from bn_batch.scores.counting import RowCells, make_counter, split_rows

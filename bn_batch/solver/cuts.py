@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bn_batch.compiled import Array, inline, kernel, members, popcount
+from bn_batch.common.compiling import Array, inline, kernel, popcount
+from bn_batch.sets import members
 from bn_batch.solver.problem import Families
 
 MOST_GROUPS = 16

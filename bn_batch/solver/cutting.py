@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from bn_batch.compiled import Array, random_state
+from bn_batch.common.compiling import Array
+from bn_batch.sets import random_state
 from bn_batch.solver.cuts import Cuts, coverage
 from bn_batch.solver.master import Master
 from bn_batch.solver.problem import Counters, Families

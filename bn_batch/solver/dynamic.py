@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bn_batch.compiled import ONE, Array, inline, kernel, lowest_bit
+from bn_batch.common.compiling import Array, inline, kernel, lowest_bit
+from bn_batch.sets import ONE
 from bn_batch.solver.problem import Families
 
 MOST_VARIABLES = 25

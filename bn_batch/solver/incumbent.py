@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bn_batch.compiled import Array, random_state
+from bn_batch.common.compiling import Array
+from bn_batch.sets import random_state
 from bn_batch.solver import orders
 from bn_batch.solver.pool import Pool
 from bn_batch.solver.problem import Families, Problem, Status

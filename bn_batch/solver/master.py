@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from pyscipopt import SCIP_PARAMSETTING, Model, Variable, quicksum
 
-from bn_batch.compiled import Array, unpack
+from bn_batch.common.compiling import Array
+from bn_batch.sets import unpack
 from bn_batch.solver.cuts import Cuts, Prices, coverage, no_cuts, stacked
 from bn_batch.solver.incumbent import Incumbent
 from bn_batch.solver.orders import holders_by_arrow

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from pyscipopt import SCIP_PARAMSETTING, Model, log, quicksum
 
-from bn_batch.compiled import pack, unpack
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from bn_batch.scores.gaussian import GaussianScorer
+from bn_batch.sets import pack, unpack
 from bn_batch.solver.cuts import Prices, values
 from bn_batch.solver.plugins import optimize
 from bn_batch.solver.problem import Families, Problem, Status, joined, no_families

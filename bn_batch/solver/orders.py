@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bn_batch.compiled import Array, draw, flip, has, inline, inner, is_subset, kernel, members, unpack
+from bn_batch.common.compiling import Array, inline, inner, kernel
+from bn_batch.sets import draw, flip, has, is_subset, members, unpack
 from bn_batch.solver.problem import Families
 
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from bn_batch.compiled import ONE, Array, has, kernel, members
+from bn_batch.common.compiling import Array, kernel
+from bn_batch.sets import ONE, has, members
 from bn_batch.solver.cuts import no_prices
 from bn_batch.solver.problem import Families, Problem, Status, joined, no_families
 from bn_batch.solver.search import Query, search

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bn_batch.compiled import Array
+from bn_batch.common.compiling import Array
 from bn_batch.solver.cuts import Prices, values
 from bn_batch.solver.incumbent import Incumbent
 from bn_batch.solver.pool import Pool, query_for

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bn_batch.compiled import Array, pack, unpack, words_for
+from bn_batch.common.compiling import Array
 from bn_batch.scores.interface import Scorer, family_cost
+from bn_batch.sets import pack, unpack, words_for
 
 
 class Families(NamedTuple):

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bn_batch.compiled import Array, inline, kernel, words_for, write_mask
+from bn_batch.common.compiling import Array, inline, kernel
 from bn_batch.scores.interface import Scorer, cost, extend, trim
+from bn_batch.sets import words_for, write_mask
 from bn_batch.solver.cuts import Prices, cuts_holding, reach, toll
 from bn_batch.solver.problem import Families
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bn_batch.compiled import Array, draw, inline, inner, kernel, members
+from bn_batch.common.compiling import Array, inline, inner, kernel
+from bn_batch.sets import draw, members
 from bn_batch.solver.cuts import Cuts, is_covered
 from bn_batch.solver.problem import Families
 

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bn_batch.compiled import Array, unpack
-from bn_batch.errors import InputError
+from bn_batch.common.compiling import Array
+from bn_batch.common.errors import InputError
 from bn_batch.graphs import strong_components, topological_order
 from bn_batch.options import Tuning
+from bn_batch.sets import unpack
 from bn_batch.solver import dynamic
 from bn_batch.solver.cuts import Cuts, Prices, no_prices, values
 from bn_batch.solver.incumbent import Incumbent

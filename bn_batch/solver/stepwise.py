@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from bn_batch.compiled import Array, flip, has, kernel, members, write_mask
+from bn_batch.common.compiling import Array, kernel
 from bn_batch.scores.interface import Scorer, cost, extend
+from bn_batch.sets import flip, has, members, write_mask
 from bn_batch.solver.problem import Families
 
 

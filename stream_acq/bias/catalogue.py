@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.bias.parts import Part
 from stream_acq.bias.vocabulary import Vocabulary
 

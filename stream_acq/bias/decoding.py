@@ -1,10 +1,11 @@
 """Kernels that turn ascending candidate numbers into codes."""
 
 import numpy as np
-from numba import njit
+
+from bn_batch.common.compiling import kernel
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def relations(
     numbers: np.ndarray, left: np.ndarray, right: np.ndarray, tests: np.ndarray, codes: np.ndarray
 ) -> None:
@@ -13,7 +14,7 @@ def relations(
         codes[i, 0], codes[i, 1], codes[i, 2] = tests[test], left[pair], right[pair]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def pairs(numbers: np.ndarray, terms: np.ndarray, tests: np.ndarray, codes: np.ndarray) -> None:
     first, pairs_before, pair, test, previous = 0, 0, 0, -1, -1
     for i in range(len(numbers)):
@@ -28,7 +29,7 @@ def pairs(numbers: np.ndarray, terms: np.ndarray, tests: np.ndarray, codes: np.n
         codes[i, 2] = terms[first + 1 + pair - pairs_before]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def clauses(
     numbers: np.ndarray, literals: np.ndarray, completions: np.ndarray, state: np.ndarray, codes: np.ndarray
 ) -> None:

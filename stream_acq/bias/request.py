@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from bn_batch.errors import InputError
-from bn_batch.files.spelling import shown
+from bn_batch.common.errors import InputError
+from bn_batch.common.spelling import shown
 from stream_acq.bias.catalogue import MAX_CANDIDATES
 from stream_acq.bias.vocabulary import RELATIONS, Vocabulary
 from stream_acq.problem import Variable

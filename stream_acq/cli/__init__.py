@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-from bn_batch.errors import InputError
 from stream_acq.service.errors import RunError
 
 # Each is the `command` of the module of that name.
@@ -13,10 +12,6 @@ _COMMANDS = (
     *("demo", "learn", "init", "check", "solve", "generate"),
     *("serve", "send", "watch", "model", "network", "relearn", "report"),
 )
-
-
-class _BadInput(click.ClickException):
-    exit_code = 2
 
 
 class _Commands(click.Group):
@@ -29,8 +24,6 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except InputError as error:
-            raise _BadInput(str(error)) from None
         except BrokenPipeError:
             raise  # click ends quietly
         except (RunError, OSError) as error:

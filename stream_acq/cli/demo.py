@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.cli import startup
 
 
@@ -27,5 +27,5 @@ def command(state: Path | None, seed: int, fast: bool) -> None:
 
     with ExitStack() as stack:
         folder = state or Path(stack.enter_context(TemporaryDirectory(prefix="stream-acq-demo-")))
-        with startup.quick_kernels():
+        with startup.announcing_compiles():
             tell(Narrator(paced=sys.stdout.isatty() and not fast), folder, seed, kept=state is not None)

@@ -8,7 +8,7 @@ from typing import IO, Any
 
 import click
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.generators import NAMES, ORDERS, benchmark
 
 _FORMATS = ("csv", "tsv", "jsonl", "parquet")

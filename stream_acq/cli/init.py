@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.cli import options, startup
 
 _ADVICE = """\

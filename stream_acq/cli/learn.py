@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from bn_batch.errors import InputError
-from bn_batch.replacing import replacing
+from bn_batch.common.errors import InputError
+from bn_batch.common.replacing import replacing
 from stream_acq.cli import options, startup
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ def command(
         options.say(f"Using the problem stored in {state}.")
     given = load_problem(problem_file) if problem_file else stored
     kept = (file, problem_file, *((state / JOURNAL, state / SNAPSHOT) if state else ()))
-    with startup.quick_kernels(), _event_writer(events, kept) as write:
+    with startup.announcing_compiles(), _event_writer(events, kept) as write:
         examples = options.open_file(file, given, label, header, ignore)
         problem = _with_test(_with_bias(examples.problem, bias, relations, arity), test)
         with options.progress_bar("Learning", examples.source.size) as report:

@@ -17,6 +17,6 @@ def command(state: tuple[Path, ...], format: str, accepted_only: bool) -> None:
     startup.collect_less()
     from stream_acq.service.merging import read_model
 
-    with startup.quick_kernels():
+    with startup.announcing_compiles():
         model = read_model(state)
     click.echo(model.render(format, accepted_only).encode(), nl=False)

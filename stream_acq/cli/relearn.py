@@ -22,7 +22,7 @@ def command(state: Path, problem_file: Path, shard: tuple[int, int] | None) -> N
     from stream_acq.problem import load_problem
     from stream_acq.service.relearning import relearn
 
-    with startup.quick_kernels():
+    with startup.announcing_compiles():
         engine = relearn(state, load_problem(problem_file), shard)
     learned = (
         f"Learned {engine.examples:,} examples again: {engine.progress().accepted:,} constraints accepted. "

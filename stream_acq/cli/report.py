@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.cli import options, startup
 from stream_acq.cli import service_options as shared
 
@@ -36,7 +36,7 @@ def command(state: tuple[Path, ...], output: Path, replay_seconds: float) -> Non
     startup.collect_less()
     from stream_acq.report.page import build_report
 
-    with startup.quick_kernels(), options.progress_bar("Replaying", 1) as report:
+    with startup.announcing_compiles(), options.progress_bar("Replaying", 1) as report:
         page = build_report(state, replay_seconds, report)
     with click.open_file(output, "wb") as file:
         file.write(page.encode())

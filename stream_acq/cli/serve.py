@@ -47,8 +47,8 @@ def command(
     log.setLevel(logging.INFO)
     logging.getLogger("kafka").propagate = False  # it logs every retry; lasting failures reach us as errors
     startup.collect_less()
+    from bn_batch.common.compiling import announcing_compiles
     from stream_acq.problem import load_problem
-    from stream_acq.sequential.loading import quick_kernels
     from stream_acq.service.cluster import Cluster
     from stream_acq.service.jobs import Schedule
     from stream_acq.service.networks import NetworkOptions
@@ -60,5 +60,5 @@ def command(
     topics = Topics.of(problem.name, **{name: options.pop(name) for name in names})
     schedule = Schedule(model_every, network_every, NetworkOptions(**shared.take_network_settings(options)))
     settings = Settings(shard=shard or (0, 1), schedule=schedule, **options)
-    with quick_kernels(log.info):
+    with announcing_compiles(log.info):
         serve(problem, Cluster(bootstrap, client_config), topics, settings)

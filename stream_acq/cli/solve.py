@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.cli import options, startup
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ def collect_less() -> None:
     atexit.register(gc.freeze)
 
 
-def quick_kernels() -> AbstractContextManager[None]:
-    from stream_acq.sequential import loading
+def announcing_compiles() -> AbstractContextManager[None]:
+    from bn_batch.common import compiling
 
-    return loading.quick_kernels(options.say)
+    return compiling.announcing_compiles(options.say)

@@ -5,7 +5,7 @@ import struct
 import numpy as np
 import pyarrow as pa
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from bn_batch.files import arrays
 from bn_batch.files.block import Block
 from bn_batch.files.frames import column_names, spread_lists

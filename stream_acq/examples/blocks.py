@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from bn_batch.common.spelling import NUMBER, shown
 from bn_batch.files import arrays
 from bn_batch.files.block import Block
-from bn_batch.files.spelling import NUMBER, shown
 from stream_acq.examples.domains import category_code, checked_rows, label_of, label_refusal, refusal
 from stream_acq.problem import Problem, Variable
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from bn_batch.errors import InputError
-from bn_batch.files.spelling import shown, tidy_name
+from bn_batch.common.errors import InputError
+from bn_batch.common.spelling import shown, tidy_name
 from stream_acq.problem import Problem
 from stream_acq.problem.checks import LABEL
 

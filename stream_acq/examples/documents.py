@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from bn_batch.errors import InputError
-from bn_batch.files.spelling import shown
+from bn_batch.common.errors import InputError
+from bn_batch.common.spelling import shown
 from stream_acq.examples.columns import named_like_label
 from stream_acq.examples.domains import label_of
 from stream_acq.problem.checks import LABEL

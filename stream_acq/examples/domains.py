@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from bn_batch.errors import InputError
-from bn_batch.files.spelling import TRUTH, shown, tidy, tidy_name
+from bn_batch.common.errors import InputError
+from bn_batch.common.spelling import TRUTH, shown, tidy, tidy_name
 from stream_acq.problem import Problem, Variable
 
 LABEL_WORDS = (

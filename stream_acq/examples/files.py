@@ -8,7 +8,7 @@ from os import PathLike
 
 import numpy as np
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from bn_batch.files.source import Source
 from stream_acq.problem import Problem, Variable
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bn_batch.errors import InputError
-from bn_batch.files.spelling import TRUTH, shown
+from bn_batch.common.errors import InputError
+from bn_batch.common.spelling import TRUTH, shown
 from stream_acq.examples.columns import named_like_label, named_like_solution
 from stream_acq.examples.domains import LABEL_WORDS
 from stream_acq.problem import Variable

@@ -10,9 +10,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
+from bn_batch.common.spelling import is_number, second_spelling, shown, tidy, tidy_name
 from bn_batch.files.source import Source
-from bn_batch.files.spelling import is_number, second_spelling, shown, tidy, tidy_name
 from stream_acq.examples import pthg
 from stream_acq.examples.columns import named_like_label
 from stream_acq.examples.documents import JsonError, parse_documents, split_example

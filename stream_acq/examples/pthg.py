@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from bn_batch.errors import InputError
-from bn_batch.files.spelling import shown
+from bn_batch.common.errors import InputError
+from bn_batch.common.spelling import shown
 from stream_acq.problem import Variable
 from stream_acq.problem.checks import LABEL, is_integer
 

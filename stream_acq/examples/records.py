@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import numpy as np
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.examples.documents import parse_documents, split_example
 from stream_acq.examples.domains import flat_values
 from stream_acq.problem import Problem

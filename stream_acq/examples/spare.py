@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from bn_batch.files.spelling import shown
+from bn_batch.common.spelling import shown
 from stream_acq.examples.columns import named_like_label, named_like_solution
 from stream_acq.examples.domains import label_of
 

@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
+from bn_batch.common.spelling import is_number, shown, spoilt_cell, tidy, tidy_name
 from bn_batch.files import arrays
 from bn_batch.files.block import Block
 from bn_batch.files.source import Source
-from bn_batch.files.spelling import is_number, shown, spoilt_cell, tidy, tidy_name
 from bn_batch.files.table import open_table
 from stream_acq.examples.blocks import Binding, column_numbers, plain_column
 from stream_acq.examples.columns import are_numbered, cell_columns, find_column, label_column, require_column

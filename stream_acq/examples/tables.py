@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from bn_batch.errors import InputError
-from bn_batch.files.spelling import shown
+from bn_batch.common.errors import InputError
+from bn_batch.common.spelling import shown
 from stream_acq.examples import columns
 from stream_acq.examples.domains import checked_rows, flat_values, label_of, label_refusal
 from stream_acq.examples.spare import suspect_column

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from bn_batch.common.compiling import kernel
 from stream_acq.examples.documents import JSON_STRING
 from stream_acq.problem import Problem
 
@@ -142,7 +143,7 @@ def _other_roles(value: Any) -> Iterator[tuple[int, int, int, int] | None]:
 # Positions are unsigned, to spare each access numba's test for a negative index; 0 stands for no match.
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _match(
     data: np.ndarray,
     lengths: np.ndarray,
@@ -229,7 +230,7 @@ def _match_line(
         slot += one
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _match_word(data: np.ndarray, at: Any, text: np.ndarray, words: np.ndarray, first: int, last: int) -> Any:
     for word in range(first, last):
         place, stop, after = np.uint64(words[word, 0]), np.uint64(words[word, 1]), at
@@ -241,7 +242,7 @@ def _match_word(data: np.ndarray, at: Any, text: np.ndarray, words: np.ndarray, 
     return np.uint64(0), 0
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _skip_value(data: np.ndarray, at: Any) -> Any:
     """Pass over a field of the producer's own: plain ASCII text, or a short number with no exponent."""
     one, start = np.uint64(1), at

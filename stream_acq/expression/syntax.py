@@ -7,7 +7,7 @@ from functools import reduce
 
 import numpy as np
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.expression import tree
 from stream_acq.expression.tree import Node
 from stream_acq.problem import Problem

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from typing import Any, Literal, NamedTuple
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.problem import Variable
 
 MAX_SIZE = 1_000_000

@@ -4,7 +4,7 @@ from importlib import import_module
 from inspect import signature
 from typing import TYPE_CHECKING, Any
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 
 if TYPE_CHECKING:
     from stream_acq.generators.base import Benchmark

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 import numpy as np
-from numba import njit
 
+from bn_batch.common.compiling import kernel
 from stream_acq.generators.base import PUBLISHED_COMPARISONS, Benchmark, check_range
 from stream_acq.problem import Problem, Variable
 
@@ -55,7 +55,7 @@ def _apart(a: int, b: int, gap: int) -> str:
     return f"channel[{a}] != channel[{b}]" if gap == 1 else f"abs(channel[{a}] - channel[{b}]) >= {gap}"
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _colourings(
     n: int, values: int, arcs: np.ndarray, starts: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.generators import ORDERS
 from stream_acq.problem import Problem
 

@@ -4,8 +4,8 @@ from functools import cached_property
 from itertools import combinations
 
 import numpy as np
-from numba import njit
 
+from bn_batch.common.compiling import kernel
 from stream_acq.generators.base import PUBLISHED_COMPARISONS, Benchmark, check_range
 from stream_acq.problem import Problem, Variable
 
@@ -36,7 +36,7 @@ class Golomb(Benchmark):
         return np.sort(_rulers(n, self.marks, self.length, rng), axis=1)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _rulers(n: int, marks: int, length: int, rng: np.random.Generator) -> np.ndarray:
     rulers = np.empty((n, marks), np.int64)
     used = np.empty(length + 1, np.bool_)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import numpy as np
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.expression import Expression, Parser, parse
 from stream_acq.model.checking import Checked, Checker
 from stream_acq.model.compaction import compact

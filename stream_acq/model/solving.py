@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from bn_batch.errors import InputError
-from bn_batch.files.spelling import NUMBER, TRUTH, tidy_name
+from bn_batch.common.errors import InputError
+from bn_batch.common.spelling import NUMBER, TRUTH, tidy_name
 from stream_acq.examples.domains import flat_values
 from stream_acq.expression import Expression, Form, tree
 from stream_acq.expression.tree import Node

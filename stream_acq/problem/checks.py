@@ -11,8 +11,8 @@ from dataclasses import fields
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
-from bn_batch.errors import InputError
-from bn_batch.files.spelling import shown, tidy, tidy_name
+from bn_batch.common.errors import InputError
+from bn_batch.common.spelling import shown, tidy, tidy_name
 
 if TYPE_CHECKING:
     from stream_acq.problem.definition import Problem, Rule, Variable
@@ -39,12 +39,10 @@ class FieldError(InputError):
     """A fault in one field of a problem. `place` is the file and line, where they are known."""
 
     def __init__(self, field: Field, reason: str, place: str = "") -> None:
-        super().__init__(field, reason, place)
+        name = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in field)[1:]
+        super().__init__(": ".join(filter(None, [place, name if name.isprintable() else repr(name), reason])))
         self.field, self.reason, self.place = field, reason, place
-
-    def __str__(self) -> str:
-        name = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in self.field)[1:]
-        return ": ".join(filter(None, [self.place, name if name.isprintable() else repr(name), self.reason]))
+        self.args = (field, reason, place)  # for pickling
 
 
 def choices(given: object, known: Iterable[str]) -> str:

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from bn_batch.files.spelling import is_number, tidy
+from bn_batch.common.spelling import is_number, tidy
 from stream_acq.problem import checks
 from stream_acq.problem.checks import Field, FieldError
 from stream_acq.problem.origin import Origin

@@ -10,8 +10,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from bn_batch.common.spelling import shown
 from bn_batch.files.source import Source
-from bn_batch.files.spelling import shown
 from stream_acq.problem.checks import SETTINGS, Field, FieldError, check_settings_belong, choices
 from stream_acq.problem.definition import Problem, Rule, Variable
 from stream_acq.problem.origin import Origin

@@ -10,19 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bn_batch.common.compiling import helper, lean_kernel, popcount
 from stream_acq.bias.vocabulary import CLAUSE, Comparison, Operation, Vocabulary
-from stream_acq.sequential.simd import (
-    TILE,
-    WORD,
-    aligned,
-    first_bits,
-    helper,
-    kernel,
-    popcount,
-    transpose_tile,
-    within,
-    words_for,
-)
+from stream_acq.sequential.simd import TILE, WORD, aligned, first_bits, transpose_tile, within, words_for
 from stream_acq.sequential.threads import run_sliced
 
 _CACHE_BYTES = 1 << 20
@@ -181,13 +171,13 @@ def violation_mask(
             out[np.uint64(row), np.uint64(first + word)] &= masks[literal, word]
 
 
-@kernel
+@lean_kernel
 def _fill_masks(columns: Columns, codes: np.ndarray, masks: np.ndarray, first: int) -> None:
     for c in range(len(codes)):
         violation_mask(columns, codes, c, masks, c, first)
 
 
-@kernel
+@lean_kernel
 def _add_counts(columns: Columns, codes: np.ndarray, mask: np.ndarray, counts: np.ndarray) -> None:
     for c in range(len(codes)):
         violation_mask(columns, codes, c, mask, 0, 0)
@@ -197,13 +187,13 @@ def _add_counts(columns: Columns, codes: np.ndarray, mask: np.ndarray, counts: n
         counts[c] += count
 
 
-@kernel
+@lean_kernel
 def _fill_literals(columns: Columns, literals: np.ndarray, used: np.ndarray) -> None:
     for i in used:
         _relation_mask(columns, literals[i, 0], literals[i, 1], literals[i, 2], columns.literal_masks, i, 0)
 
 
-@kernel
+@lean_kernel
 def _mark_used(
     codes: np.ndarray, literals: np.ndarray, used_terms: np.ndarray, used_literals: np.ndarray
 ) -> None:
@@ -216,7 +206,7 @@ def _mark_used(
             used_terms[literals[i, 1]] = used_terms[literals[i, 2]] = True
 
 
-@kernel
+@lean_kernel
 def _fill_terms(rows: np.ndarray, terms: np.ndarray, members: np.ndarray, values: np.ndarray) -> None:
     count, cells = rows.shape
     if min(count, cells) >= TILE:

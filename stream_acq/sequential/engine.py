@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.bias.families import build_bias
 from stream_acq.problem import Problem
 from stream_acq.sequential import events as kinds

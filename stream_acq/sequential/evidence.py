@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from stream_acq.sequential.simd import kernel
+from bn_batch.common.compiling import lean_kernel
 
 Numbers = np.ndarray | float
 
 
-@kernel
+@lean_kernel
 def surprise(r: float, a: float, share: float) -> float:
     """Nats of evidence that r's share of r + a lies below `share`; negative where it lies above."""
     total, nats = r + a, 0.0
@@ -20,7 +20,7 @@ def surprise(r: float, a: float, share: float) -> float:
     return nats if r <= total * share else -nats
 
 
-@kernel
+@lean_kernel
 def rarer(r: float, solutions: float, a: float, others: float) -> float:
     """Nats of evidence that r in `solutions` is a lower rate than a in `others`."""
     return max(0.0, surprise(r, a, solutions / (solutions + others))) if solutions > 0 and others > 0 else 0.0
@@ -41,7 +41,7 @@ def as_table(*rows: Numbers) -> np.ndarray:
     return table
 
 
-@kernel
+@lean_kernel
 def _contrast(table: np.ndarray) -> None:
     for c in range(table.shape[1]):
         table[0, c] = rarer(table[0, c], table[1, c], table[2, c], table[3, c])

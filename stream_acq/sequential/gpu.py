@@ -6,7 +6,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.bias.parts import Clauses
 from stream_acq.sequential.screen_kernels import ClauseScreen, passes
 from stream_acq.sequential.shard import owned

@@ -13,10 +13,7 @@ from stream_acq.bias.vocabulary import CLAUSE
 from stream_acq.sequential.columns import Evaluator, Tables
 from stream_acq.sequential.screen_kernels import ClauseScreen, passes, screen_clauses, screen_pairs
 from stream_acq.sequential.shard import Shard
-from stream_acq.sequential.simd import (
-    WORD,
-    words_for,
-)
+from stream_acq.sequential.simd import WORD, words_for
 from stream_acq.sequential.threads import run_all
 
 _LISTED_AT_ONCE = 1 << 15

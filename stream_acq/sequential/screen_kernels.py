@@ -3,20 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from bn_batch.common.compiling import helper, kernel, lean_kernel, lowest_bit, popcount
 from stream_acq.sequential.columns import ABSOLUTE, HOLDS_INSIDE, Columns
 from stream_acq.sequential.shard import Shard, owned
-from stream_acq.sequential.simd import (
-    WORD,
-    first_bits,
-    helper,
-    kernel,
-    lowest_bit,
-    matching,
-    popcount,
-    within,
-)
+from stream_acq.sequential.simd import WORD, first_bits, matching, within
 
 
 class ClauseScreen(NamedTuple):
@@ -36,7 +27,7 @@ def passes(r: int, a: int, d: int, most_by_a: np.ndarray, most_by_d: np.ndarray)
     return (r <= most_by_a[a]) | (r <= most_by_d[d])
 
 
-@kernel
+@lean_kernel
 def screen_pairs(
     columns: Columns,
     lines: np.ndarray,
@@ -72,7 +63,7 @@ def screen_pairs(
     return count
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def screen_clauses(screen: ClauseScreen, first: int, stop: int, index: int) -> np.ndarray:
     """The passing clauses whose first literal is in `range(first, stop)`. Those are numbered from `index`."""
     masks, arity, choices = screen.masks, screen.arity, screen.choices
@@ -101,7 +92,7 @@ def screen_clauses(screen: ClauseScreen, first: int, stop: int, index: int) -> n
     return found[:count].copy()
 
 
-@kernel
+@lean_kernel
 def _screen_last_literal(
     screen: ClauseScreen,
     prefix: np.ndarray,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_acq.sequential.simd import helper
+from bn_batch.common.compiling import helper
 
 _LONGEST_RUN = 4096
 

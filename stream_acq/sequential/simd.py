@@ -5,35 +5,15 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, njit, types
+from numba import types
 
-from bn_batch.vectors import address, load, repeat
+from bn_batch.common.compiling import helper, intrinsic
+from bn_batch.common.vectors import address, load, repeat
 
 WORD = 64
 TILE = 16
 _LINE = 64
 _BITS = ir.IntType(WORD)
-
-# For loops that allocate nothing: without reference counting, passing arrays to a helper is free.
-_UNCOUNTED: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
-kernel: Any = njit(cache=True, nogil=True, **_UNCOUNTED)
-helper: Any = njit(inline="always", **_UNCOUNTED)
-intrinsic: Any = extending.intrinsic  # callers leave out the first parameter, which mypy cannot know
-
-
-@intrinsic
-def popcount(typing: Any, word: Any) -> Any:
-    return types.int64(types.int64), lambda context, builder, signature, args: builder.ctpop(args[0])
-
-
-@intrinsic
-def lowest_bit(typing: Any, word: Any) -> Any:
-    """The place of the lowest set bit."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], ir.IntType(1)(0))
-
-    return types.int64(types.int64), generate
 
 
 @intrinsic

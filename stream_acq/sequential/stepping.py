@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bn_batch.common.compiling import helper, lean_kernel, lowest_bit, popcount
 from stream_acq.sequential.columns import Columns, violation_mask
 from stream_acq.sequential.events import ACCEPT, REJECT, RETRACT
-from stream_acq.sequential.simd import WORD, first_bits, helper, kernel, lowest_bit, popcount
+from stream_acq.sequential.simd import WORD, first_bits
 
 OPEN, ACCEPTED, CLOSED = range(3)
 NEVER = 1 << 62
@@ -42,7 +43,7 @@ class Lines(NamedTuple):
     reject_slope: float = 0.0
 
 
-@kernel
+@lean_kernel
 def pack_labels(labels: np.ndarray, counted: np.ndarray, solutions: int, table: np.ndarray) -> None:
     """Fill a zeroed label table, given how many solutions came before."""
     for i in range(len(labels)):
@@ -54,7 +55,7 @@ def pack_labels(labels: np.ndarray, counted: np.ndarray, solutions: int, table: 
     table[SOLUTIONS_BEFORE, -1] = solutions
 
 
-@kernel
+@lean_kernel
 def advance(
     columns: Columns,
     labels: np.ndarray,
@@ -116,7 +117,7 @@ def _record(events: np.ndarray, place: int, example: int, kind: int, a: int, r: 
     return place + 1
 
 
-@kernel
+@lean_kernel
 def _walk_lines(
     labels: np.ndarray,
     first_example: int,
@@ -149,7 +150,7 @@ def _walk_lines(
     return written
 
 
-@kernel
+@lean_kernel
 def _walk_watched(
     labels: np.ndarray,
     first_example: int,

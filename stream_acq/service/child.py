@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.service.errors import RunError
 
 
@@ -31,12 +31,12 @@ def main(job: str, folder: str, options: str = "{}") -> None:
 
 
 def _model_record(folder: Path) -> bytes:
+    from bn_batch.common.compiling import announcing_compiles
     from stream_acq.model import Model
-    from stream_acq.sequential.loading import quick_kernels
     from stream_acq.service.messages import ModelRecord
     from stream_acq.service.state import read_engine
 
-    with quick_kernels(logging.info):
+    with announcing_compiles(logging.info):
         engine = read_engine(folder)
         findings = engine.findings()
     place = {"shard": engine.shard[0], "shards": engine.shard[1], "epoch": engine.epoch, "seq": engine.seq}

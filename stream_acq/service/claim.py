@@ -5,7 +5,7 @@ from typing import TypeVar
 import msgspec
 from kafka import TopicPartition
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.sequential.events import Event
 from stream_acq.service.errors import RunError
 from stream_acq.service.messages import Checkpoint

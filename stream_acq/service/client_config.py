@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 
 
 class _Secret(msgspec.Struct, forbid_unknown_fields=True):

@@ -18,7 +18,7 @@ from kafka.errors import (
     UnsupportedSaslMechanismError,
 )
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.service.client_config import read_client_config
 from stream_acq.service.errors import Outage, RunError
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from prometheus_client.exposition import choose_encoder
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.service.metrics import Metrics
 
 DEFAULT_PORT = 9464

@@ -18,7 +18,7 @@ import msgspec
 from kafka import TopicPartition
 from kafka.errors import KafkaError
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.service.cluster import Cluster
 from stream_acq.service.errors import Outage, RunError
 from stream_acq.service.metrics import Metrics

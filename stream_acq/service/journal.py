@@ -11,7 +11,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.service.errors import RunError
 from stream_acq.service.messages import DeadLetter
 from stream_acq.service.packing import pack, unpack

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.problem import Problem
 from stream_acq.sequential.engine import Engine
 from stream_acq.sequential.events import Events

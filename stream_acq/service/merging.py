@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.model import Model
 from stream_acq.sequential.engine import Engine
 from stream_acq.service.state import read_engine

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 import bn_batch
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from bn_batch.options import FEW_VALUES
 from stream_acq.problem import Problem
 from stream_acq.problem.checks import LABEL

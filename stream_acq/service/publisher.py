@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from kafka import OffsetAndMetadata, TopicPartition
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.sequential.events import Event
 from stream_acq.service.cluster import Cluster
 from stream_acq.service.journal import Position

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.problem import Problem, Variable, problem_to_dict
 from stream_acq.sequential.engine import Engine
 from stream_acq.service.state import Learning, Manifest, State

@@ -11,7 +11,7 @@ import msgspec
 from kafka import TopicPartition
 from kafka.errors import CorruptRecordError
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.examples.records import RecordDecoder
 from stream_acq.service.cluster import Cluster
 from stream_acq.service.errors import Outage

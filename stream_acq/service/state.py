@@ -15,7 +15,7 @@ from typing import Any, Literal, Self
 import msgspec
 import numpy as np
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.problem import Problem, problem_from_dict, problem_to_dict
 from stream_acq.sequential.engine import Engine
 from stream_acq.sequential.events import Events

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from bn_batch.errors import InputError
-from bn_batch.replacing import replacing
+from bn_batch.common.errors import InputError
+from bn_batch.common.replacing import replacing
 from stream_acq.service.errors import RunError
 
 
@@ -38,5 +38,5 @@ def lock(path: Path, refusal: str | None = None) -> BinaryIO:
         fcntl.flock(file, fcntl.LOCK_EX | (fcntl.LOCK_NB if refusal else 0))
     except BlockingIOError:
         file.close()
-        raise InputError(refusal) from None
+        raise InputError(str(refusal)) from None
     return file

@@ -11,7 +11,7 @@ from kafka import TopicPartition
 from kafka.admin import ConfigResource, ConfigResourceType
 from kafka.errors import InvalidPartitionsError, OffsetOutOfRangeError, TopicAlreadyExistsError
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.service.cluster import MAX_OUTPUT_BYTES, PATIENCE, Cluster
 from stream_acq.service.errors import Outage
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import msgspec
 from kafka import TopicPartition
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.service.cluster import Cluster
 
 _PARTITION_CHECK_SECONDS = 3

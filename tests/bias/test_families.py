@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import stream_acq
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.bias.families import build_bias
 from stream_acq.bias.families.registry import FAMILIES
 from stream_acq.problem import Problem

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 from bn_batch import learn
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from bn_batch.options import GAUSSIAN_SCORES, SCORES
 from tests.bn_batch import reference
 

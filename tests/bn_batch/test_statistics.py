@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bn_batch import Statistics, learn
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from tests.bn_batch import reference
 
 

@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from bn_batch.files import read_table
 from stream_acq.examples.files import open_examples
 from stream_acq.examples.records import RecordDecoder, encode_arrow

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.examples.files import UNLABELLED, open_examples
 from stream_acq.problem import Problem, Variable, problem_to_dict
 

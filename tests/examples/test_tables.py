@@ -4,7 +4,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq import Learner
 from stream_acq.examples.tables import to_example, to_examples
 from stream_acq.problem import Problem, Variable

@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.expression import Parser, parse
 from stream_acq.expression.printing import PythonPrinter
 from stream_acq.problem import Problem, Variable

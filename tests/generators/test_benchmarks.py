@@ -5,7 +5,7 @@ from itertools import groupby
 import numpy as np
 import pytest
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.bias.families import build_bias
 from stream_acq.expression import Parser
 from stream_acq.generators import benchmark

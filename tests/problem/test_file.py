@@ -5,7 +5,7 @@ import time
 import numpy as np
 import pytest
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.problem import (
     Problem,
     Rule,

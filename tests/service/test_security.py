@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.service.client_config import read_client_config
 from tests.service.broker import free_ports, started_or_skipped
 from tests.service.harness import Stream, as_records, latin_examples, run, until

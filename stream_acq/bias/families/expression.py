@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.bias.parts import Part, Relations
 from stream_acq.bias.request import MAX_OPTION_LENGTH, Request
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.bias.families.bound import bound
 from stream_acq.bias.families.clause import clause
 from stream_acq.bias.families.compare import compare

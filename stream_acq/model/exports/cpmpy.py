@@ -4,7 +4,7 @@ import keyword
 from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.expression import Expression
 from stream_acq.expression.printing import Printer
 from stream_acq.expression.tree import Node

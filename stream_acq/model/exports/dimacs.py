@@ -9,7 +9,7 @@ from functools import reduce
 from itertools import combinations
 from typing import Any
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from stream_acq.expression import Expression
 from stream_acq.expression.tree import ARITHMETIC, COMPARISONS, Node
 from stream_acq.problem import Problem

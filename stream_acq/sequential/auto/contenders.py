@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bn_batch.common.compiling import lean_kernel
 from stream_acq.bias.catalogue import Bias
 from stream_acq.bias.vocabulary import CLAUSE, RELATIONS
 from stream_acq.sequential.auto.edges import beyond_edge
@@ -13,7 +14,7 @@ from stream_acq.sequential.auto.pooling import Patterns, Pooled
 from stream_acq.sequential.auto.window import MOSTLY_SEEN, Sample
 from stream_acq.sequential.columns import HOLDS_INSIDE
 from stream_acq.sequential.evidence import contrast, rarer
-from stream_acq.sequential.simd import kernel, words_for
+from stream_acq.sequential.simd import words_for
 from stream_acq.sequential.stepping import ACCEPTED, SINCE, A, R
 from stream_acq.sequential.stored import Stored
 
@@ -161,14 +162,14 @@ class Selector:
         return found, Support(patterns, evidence)
 
 
-@kernel
+@lean_kernel
 def _mark_one_cell(codes: np.ndarray, cells: np.ndarray, marks: np.ndarray) -> None:
     for c in range(len(codes)):
         left, right = np.uint64(codes[c, 1]), np.uint64(codes[c, 2])
         marks[c] = left == right if codes[c, 0] == CLAUSE else cells[left] + cells[right] == 1
 
 
-@kernel
+@lean_kernel
 def _shortlist(
     tally: np.ndarray,
     states: np.ndarray,
@@ -190,7 +191,7 @@ def _shortlist(
         chosen[c] = plausible | (states[c] == ACCEPTED) | (tally[c, SINCE] > 0)
 
 
-@kernel
+@lean_kernel
 def _pool(
     patterns: Pooled,
     r: np.ndarray,

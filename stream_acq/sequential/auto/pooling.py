@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bn_batch.common.compiling import helper, lean_kernel
 from stream_acq.bias.catalogue import Bias
 from stream_acq.sequential.shard import Shard, owned
-from stream_acq.sequential.simd import helper, kernel
 
 
 class Pooled(NamedTuple):
@@ -61,7 +61,7 @@ def _place_of(index: int, indices: np.ndarray, earlier: int) -> int:
     return high if indices[np.uint64(high)] == index else -1
 
 
-@kernel
+@lean_kernel
 def _gather(
     firsts: np.ndarray,
     table: np.ndarray,

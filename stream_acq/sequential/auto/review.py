@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bn_batch.common.compiling import lean_kernel
 from stream_acq.sequential.auto.contenders import Contenders, Support
 from stream_acq.sequential.auto.pooling import Pooled
 from stream_acq.sequential.auto.refutation import NEAR_MISS, not_refuted, shadowed
@@ -11,7 +12,6 @@ from stream_acq.sequential.auto.sweep import DECOYS, NON_SOLUTIONS, SOLUTIONS, C
 from stream_acq.sequential.auto.window import MOSTLY_SEEN, Sample
 from stream_acq.sequential.columns import Evaluator
 from stream_acq.sequential.evidence import contrast
-from stream_acq.sequential.simd import kernel
 from stream_acq.sequential.stored import Stored
 
 _HELD_OUT_RISK = 0.002  # the share of new solutions that one kind of candidate may wrongly exclude
@@ -111,7 +111,7 @@ def _few_near_misses(
     return safe
 
 
-@kernel
+@lean_kernel
 def _pattern_support(
     patterns: Pooled, evidence: np.ndarray, held: np.ndarray, noisy: bool, support: np.ndarray
 ) -> None:

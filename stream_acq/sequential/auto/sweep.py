@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bn_batch.common.compiling import helper, lean_kernel, lowest_bit, popcount
 from stream_acq.sequential.columns import Evaluator
 from stream_acq.sequential.evidence import rarer, surprise
-from stream_acq.sequential.simd import WORD, helper, kernel, lowest_bit, popcount, words_for
+from stream_acq.sequential.simd import WORD, words_for
 from stream_acq.sequential.threads import run_sliced
 
 SOLUTIONS, NON_SOLUTIONS, DECOYS = range(3)
@@ -137,14 +138,14 @@ def _remove(mask: np.ndarray, rows: np.ndarray) -> None:
         rows[word] &= ~mask[word]
 
 
-@kernel
+@lean_kernel
 def _count_all(masks: np.ndarray, starts: np.ndarray, rows: np.ndarray, counts: np.ndarray) -> None:
     for c in range(len(masks)):
         for group in range(counts.shape[1]):
             counts[c, group] = _shared(masks[c], rows, starts, group)
 
 
-@kernel
+@lean_kernel
 def _overlay(masks: np.ndarray, chosen: np.ndarray, once: np.ndarray, twice: np.ndarray) -> None:
     for c in range(len(masks)):
         if chosen[c]:
@@ -153,7 +154,7 @@ def _overlay(masks: np.ndarray, chosen: np.ndarray, once: np.ndarray, twice: np.
                 once[word] |= masks[c, word]
 
 
-@kernel
+@lean_kernel
 def _count_by_row(masks: np.ndarray, chosen: np.ndarray, start: int, stop: int, counts: np.ndarray) -> None:
     for c in range(len(masks)):
         for word in range(start, stop if chosen[c] else start):
@@ -163,7 +164,7 @@ def _count_by_row(masks: np.ndarray, chosen: np.ndarray, start: int, stop: int, 
                 bits &= bits - 1
 
 
-@kernel
+@lean_kernel
 def _excusable(
     r: int, a: int, left_r: int, left_a: int, noise: Noise, allowance: float, accepted: bool
 ) -> bool:
@@ -177,7 +178,7 @@ def _excusable(
     return r * math.log(share / usual) + a * math.log((1 - share) / (1 - usual)) > 0
 
 
-@kernel
+@lean_kernel
 def _excuse(
     masks: np.ndarray,
     starts: np.ndarray,
@@ -200,7 +201,7 @@ def _excuse(
                 left_r, left_a = left_r - r, left_a - a
 
 
-@kernel
+@lean_kernel
 def _credit(
     masks: np.ndarray,
     starts: np.ndarray,

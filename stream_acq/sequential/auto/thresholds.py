@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from bn_batch.common.compiling import lean_kernel
 from stream_acq.sequential.auto.review import Review
 from stream_acq.sequential.auto.sweep import NON_SOLUTIONS, SOLUTIONS
 from stream_acq.sequential.evidence import as_table, rarer
-from stream_acq.sequential.simd import kernel
 from stream_acq.sequential.stepping import NEVER
 
 # A rule is accepted against the hypothesis that solutions break it this share as often as chance does.
@@ -48,7 +48,7 @@ def due_solutions(
     return np.where(waits == NEVER, NEVER, solutions + waits), nearness.clip(max=0.99) * found.held
 
 
-@kernel
+@lean_kernel
 def _shorten_waits(table: np.ndarray, most: int, waits: np.ndarray, nearness: np.ndarray) -> None:
     for c in range(len(waits)):
         needed, share, r = table[1, c], table[2, c], table[3, c]

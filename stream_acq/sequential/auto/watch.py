@@ -8,8 +8,9 @@ import math
 
 import numpy as np
 
+from bn_batch.common.compiling import helper, lean_kernel, lowest_bit
 from stream_acq.sequential.events import NO_EVENTS, RETRACT
-from stream_acq.sequential.simd import WORD, helper, kernel, lowest_bit
+from stream_acq.sequential.simd import WORD
 from stream_acq.sequential.stepping import (
     ACCEPTED,
     ALARM,
@@ -58,7 +59,7 @@ def tolerate(
     tally[places, SPACING] = 1 / (_MOST_OF_CHANCE * np.maximum(chance, 1e-9))
 
 
-@kernel
+@lean_kernel
 def calm(states: np.ndarray, tally: np.ndarray, solutions: int, clock: int) -> int:
     """How many more solutions can come before any candidate could be accepted, rejected or retracted."""
     most = NEVER
@@ -111,7 +112,7 @@ def retractions(stored: Stored, block: Block) -> np.ndarray:
     )
 
 
-@kernel
+@lean_kernel
 def _list_struck(states: np.ndarray, tally: np.ndarray, disputed: np.ndarray, places: np.ndarray) -> int:
     count, unknown = 0, False
     for row in range(len(disputed)):
@@ -123,7 +124,7 @@ def _list_struck(states: np.ndarray, tally: np.ndarray, disputed: np.ndarray, pl
     return count
 
 
-@kernel
+@lean_kernel
 def _list_by_example(masks: np.ndarray, listed: np.ndarray, ends: np.ndarray) -> None:
     """For each example in turn, the masks that have its bit; and where each example's list ends."""
     for filling in range(2):
@@ -142,7 +143,7 @@ def _list_by_example(masks: np.ndarray, listed: np.ndarray, ends: np.ndarray) ->
                 ends[example], total = total, total + ends[example]
 
 
-@kernel
+@lean_kernel
 def _raise_alarms(
     strikes: tuple[np.ndarray, np.ndarray],
     places: np.ndarray,
@@ -182,7 +183,7 @@ def _watched(states: np.ndarray, tally: np.ndarray, c: int, example: int) -> boo
     return states[c] == ACCEPTED and tally[c, CHANGED] < example
 
 
-@kernel
+@lean_kernel
 def _noise_has_risen(states: np.ndarray, tally: np.ndarray, example: int, clock: int) -> bool:
     rules, raised, total = 0, 0.0, 0.0
     for c in range(len(states)):
@@ -193,7 +194,7 @@ def _noise_has_risen(states: np.ndarray, tally: np.ndarray, example: int, clock:
     return rules >= _FEWEST_RULES and raised >= _MOST * total
 
 
-@kernel
+@lean_kernel
 def _tolerate_more(states: np.ndarray, tally: np.ndarray, example: int) -> None:
     for c in range(len(states)):
         if _watched(states, tally, c, example):

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bn_batch.vectors import eight_bytes
+from bn_batch.common.compiling import helper, lean_kernel, lowest_bit
+from bn_batch.common.vectors import eight_bytes
 from stream_acq.problem import Problem
 from stream_acq.sequential.rule import Arrays
-from stream_acq.sequential.simd import helper, kernel, lowest_bit, matching_eight
+from stream_acq.sequential.simd import matching_eight
 from stream_acq.sequential.stored import Block
 
 KEPT = 8192  # the latest fresh examples of each label
@@ -130,7 +131,7 @@ def _slot(seen: np.ndarray, generation: int, key: int) -> int:
     return slot
 
 
-@kernel
+@lean_kernel
 def _admit(
     data: np.ndarray,
     labels: np.ndarray,
@@ -179,7 +180,7 @@ def _admit(
     return len(data)
 
 
-@kernel
+@lean_kernel
 def _look_up(hashes: np.ndarray, label: int, seen: np.ndarray, current: int, times: np.ndarray) -> None:
     """How often each row came under this label; zero if the label has been outvoted."""
     for i in range(len(times)):
@@ -191,7 +192,7 @@ def _look_up(hashes: np.ndarray, label: int, seen: np.ndarray, current: int, tim
             times[i] = standing * ((entry & _OWN) // _ONCE)
 
 
-@kernel
+@lean_kernel
 def _fill_decoys(solutions: np.ndarray, seed: int, picks: np.ndarray, decoys: np.ndarray) -> None:
     state, count, step = _mix(np.uint64(seed + 1)), np.uint64(len(solutions)), np.uint64(0x9E3779B97F4A7C15)
     for i in range(len(decoys)):

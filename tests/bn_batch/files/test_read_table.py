@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from bn_batch.errors import InputError
+from bn_batch.common.errors import InputError
 from bn_batch.files import as_arrow, read_table
 
 CLEAN = "size,größe x,site\n3,20.5,None\n1200,-3.25,süd\n2,0.125,NA\n"

@@ -5,12 +5,12 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from bn_batch.compiled import pack, unpack
 from bn_batch.data import prepare
 from bn_batch.files import as_arrow
 from bn_batch.options import SCORES
 from bn_batch.rules import rules_for
 from bn_batch.scores.build import scored_problem
+from bn_batch.sets import pack, unpack
 from bn_batch.solver.cuts import Cuts, Prices, coverage
 from bn_batch.solver.pool import query_for
 from bn_batch.solver.problem import Families

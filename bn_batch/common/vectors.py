@@ -5,7 +5,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from bn_batch.compiled import intrinsic
+from bn_batch.common.compiling import intrinsic
 
 STEP = 64  # bytes searched at once
 

@@ -1,44 +1,10 @@
-"""How kernels are compiled, and the sets of variables they share: bit masks of 64-bit words."""
+"""Sets of variables as kernels hold them: bit masks of 64-bit words."""
 
-from collections.abc import Callable
-from typing import Any
-
-import numba
 import numpy as np
-from numba import extending, types
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
-Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
-
-# Without reference counting, passing a tuple of arrays is free; such code cannot allocate.
-INNER_OPTIONS: Any = {
-    "_nrt": False,
-    "error_model": "numpy",
-    "no_cfunc_wrapper": True,
-    "no_cpython_wrapper": True,
-}
-
-_njit: Any = numba.njit  # numba's stubs lack these options, and mistype intrinsics
-intrinsic: Decorator = extending.intrinsic
-kernel: Decorator = _njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
-inner: Decorator = _njit(**INNER_OPTIONS)
-inline: Decorator = _njit(forceinline=True, **INNER_OPTIONS)
+from bn_batch.common.compiling import Array, inline, lowest_bit
 
 ONE = np.uint64(1)
-
-
-@intrinsic
-def popcount(_context: Any, word: Any) -> Any:
-    return word(word), lambda _c, builder, _s, args: builder.ctpop(args[0])
-
-
-@intrinsic
-def lowest_bit(_context: Any, word: Any) -> Any:
-    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], context.get_constant(types.boolean, False))
-
-    return types.int64(types.uint64), generate
 
 
 @inline

@@ -1,0 +1,1 @@
+"""What both commands share: errors, compiling, and the reading of tables."""
