@@ -37,14 +37,14 @@ class Learner(Engine):
         It is a list, an array, a dict, a pandas row, a one-row table or `{"values": ..., "solution": ...}`.
         The label is `solution` or the example's own entry of that name; without either, it is a solution.
         """
-        return self.update(*to_example(self.problem, values, solution))
+        return self.update(*to_example(self.problem, values, solution)[:3])
 
     def learn_many(self, table: Any, labels: Any = None) -> Events:
         """Learn from a NumPy array or a pandas, Polars or Arrow table, with one example in each row.
 
         Without `labels`, a table's `solution` column is used; without either, every row is a solution.
         """
-        return self.update(*to_examples(self.problem, table, labels))
+        return self.update(*to_examples(self.problem, table, labels)[:3])
 
     def model(self) -> "Model":
         """The accepted and provisional constraints at this moment."""

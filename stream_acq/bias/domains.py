@@ -25,15 +25,20 @@ class Span(NamedTuple):
 
 def levels(variable: Variable) -> float:
     """The number of values in the domain."""
-    return math.inf if variable.kind == "real" else variable.high - variable.low + 1
+    return math.inf if not is_discrete(variable) else variable.high - variable.low + 1
 
 
 def is_number(variable: Variable) -> bool:
-    return variable.kind != "category"
+    """Whether sums and differences of the variable mean anything."""
+    return variable.kind in ("int", "bool", "real") and not variable.is_long
+
+
+def is_ordered(variable: Variable) -> bool:
+    return variable.kind not in ("category", "text")
 
 
 def is_discrete(variable: Variable) -> bool:
-    return variable.kind != "real"
+    return not (variable.is_endless or variable.is_long)
 
 
 def is_binary(variable: Variable) -> bool:
@@ -57,8 +62,8 @@ def grouped(variables: Iterable[Variable], key: Callable[[Variable], Hashable]) 
 
 
 def comparable(variables: Iterable[Variable]) -> list[list[Variable]]:
-    """Numbers compare with numbers, and categories with categories that list the same values."""
-    return grouped(variables, lambda variable: variable.values)
+    """Numbers compare with numbers, times with times, and categories with those that list the same values."""
+    return grouped(variables, lambda v: v.values or ("number" if is_number(v) else v.kind))
 
 
 def constants(relation: str, span: Span, most: int) -> list[float]:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_acq.problem import Problem
+from stream_acq.problem.values import duration_text
 
 CLAUSE = -1
 RELATIONS = ("<", "<=", "==", "!=", ">=", ">")
@@ -101,6 +102,8 @@ class Vocabulary:
             other = self._term_text(right)
             if not constant and not absolute:
                 return f"{text} {relation} {other}"
+            if self.problem.cells[cells[0]].variable.is_time:
+                return f"{text} - {other} {relation} {duration_text(constant)}"
             compound = self.terms[right].operation in (Operation.SUM, Operation.DIFFERENCE)
             text = f"{text} - ({other})" if compound else f"{text} - {other}"
         elif operation == Operation.COMPUTED:

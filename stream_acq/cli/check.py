@@ -11,7 +11,7 @@ import click
 from stream_acq.cli import options, startup
 
 if TYPE_CHECKING:
-    from stream_acq.examples.files import Batch
+    from stream_acq.examples.value import Examples
     from stream_acq.model.checking import Checker
 
 _RULES_SHOWN = 10
@@ -58,14 +58,14 @@ def command(
         raise click.exceptions.Exit(1)
 
 
-def _write_json(checker: Checker, batches: Iterator[Batch]) -> int:
+def _write_json(checker: Checker, batches: Iterator[Examples]) -> int:
     import msgspec
 
     from stream_acq.model.checking import Checked
 
     verdict = msgspec.defstruct("Verdict", ["satisfied", "violated", "score"], gc=False)
     opening, violations = b'{"examples":[', 0
-    for rows, _ in batches:
+    for rows, *_ in batches:
         for checked in Checked(checker, rows).pieces():
             verdicts = map(
                 verdict, checked.satisfied.tolist(), checked.violated, checked.score.round(9).tolist()
@@ -76,7 +76,9 @@ def _write_json(checker: Checker, batches: Iterator[Batch]) -> int:
     return violations
 
 
-def _report(checker: Checker, batches: Iterator[Batch], labelled: bool, show: int) -> tuple[list[str], int]:
+def _report(
+    checker: Checker, batches: Iterator[Examples], labelled: bool, show: int
+) -> tuple[list[str], int]:
     import numpy as np
 
     from stream_acq.model.checking import Checked
@@ -85,7 +87,7 @@ def _report(checker: Checker, batches: Iterator[Batch], labelled: bool, show: in
     lines: list[str] = []
     total = violations = refused = unexplained = 0
     counts = np.zeros(len(checker.compact_texts), np.int64)
-    for rows, labels in batches:
+    for rows, labels, *_ in batches:
         checked = Checked(checker, rows)
         failing = np.flatnonzero(~checked.satisfied)
         listed = failing[: max(0, show - violations)]

@@ -15,7 +15,7 @@ from bn_batch.common.replacing import replacing
 from stream_acq.cli import options, startup
 
 if TYPE_CHECKING:
-    from stream_acq.examples.files import Batch
+    from stream_acq.examples.value import Examples
     from stream_acq.problem import Problem
     from stream_acq.sequential.events import Events
 
@@ -103,7 +103,7 @@ def command(
     click.echo(text.encode(), nl=False)
 
 
-def _naming_the_remedy(batches: Iterator[Batch], state: Path) -> Iterator[Batch]:
+def _naming_the_remedy(batches: Iterator[Examples], state: Path) -> Iterator[Examples]:
     """With a stored problem, the user has no file in which to widen a domain."""
     try:
         yield from batches
@@ -155,14 +155,18 @@ def _with_test(problem: Problem, given: dict[str, Any]) -> Problem:
         raise InputError(f"--{str(error.field[-1]).replace('_', '-')} {error.reason}") from None
 
 
-def _shuffled(batches: Iterator[Batch], seed: int, report: Callable[[float], None]) -> Iterator[Batch]:
+def _shuffled(batches: Iterator[Examples], seed: int, report: Callable[[float], None]) -> Iterator[Examples]:
     import numpy as np
 
-    rows, labels = map(np.concatenate, zip(*batches, strict=True))
+    from stream_acq.examples.value import Examples
+
+    parts = list(batches)
+    rows, labels = np.concatenate([p.rows for p in parts]), np.concatenate([p.labels for p in parts])
+    names = {code: name for part in parts for code, name in part.names.items()}
     order = np.random.default_rng(seed).permutation(len(rows))
     for start in range(0, len(order), _SHUFFLED_AT_ONCE):
         chosen = order[start : start + _SHUFFLED_AT_ONCE]
-        yield rows[chosen], labels[chosen]
+        yield Examples(rows[chosen], labels[chosen], names)
         report((start + len(chosen)) / len(order))
 
 

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
-    from stream_acq.examples.files import Batch, ExampleFile
+    from stream_acq.examples.files import ExampleFile
+    from stream_acq.examples.value import Examples
     from stream_acq.problem import Problem
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -81,7 +82,7 @@ def progress_bar(description: str, total: float | None = None) -> Iterator[Calla
         yield lambda done: progress.update(task, completed=done)
 
 
-def tracked(examples: ExampleFile, report: Callable[[float], None]) -> Iterator[Batch]:
+def tracked(examples: ExampleFile, report: Callable[[float], None]) -> Iterator[Examples]:
     """The file's batches, reporting to a bar whose total is `examples.source.size`."""
     for batch in examples.batches():
         yield batch

@@ -33,13 +33,13 @@ def command(
     opened = options.open_file(file, problem, label, header, ignore)
     # A first pass, because half a file cannot be taken back, and sending it again would count it twice.
     with options.progress_bar("Checking", opened.source.size) as report:
-        count = sum(len(labels) for _, labels in options.tracked(opened, report))
+        count = sum(len(part.labels) for part in options.tracked(opened, report))
     with (
         Producer(
             problem, bootstrap, topic=examples, client_config=client_config, packed=not one_per_record
         ) as producer,
         options.progress_bar("Sending", opened.source.size) as report,
     ):
-        for rows, labels in options.tracked(opened, report):
+        for rows, labels, *_ in options.tracked(opened, report):
             producer.send_checked(rows, labels)
     options.say(f"Sent {count:,} examples to {producer.topic}.")

@@ -10,6 +10,7 @@ import numpy as np
 
 from bn_batch.common.errors import InputError
 from bn_batch.files.source import Source
+from stream_acq.examples.value import Examples
 from stream_acq.problem import Problem, Variable
 
 Batch = tuple[np.ndarray, np.ndarray]
@@ -28,12 +29,12 @@ class ExampleFile(ABC):
     labelled: bool
     notes: list[str]
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self) -> Iterator[Examples]:
         """`(rows, labels)` in the file's order and in flat memory. Each call starts again."""
         empty = True
         for batch in self._batches():
             empty = False
-            yield batch
+            yield Examples(*batch)
         if empty:
             raise self._no_examples()
 

@@ -10,13 +10,22 @@ from bn_batch.common.spelling import shown
 from stream_acq.examples import columns
 from stream_acq.examples.domains import checked_rows, flat_values, label_of, label_refusal
 from stream_acq.examples.spare import suspect_column
+from stream_acq.examples.value import Examples
 from stream_acq.problem import Problem
 from stream_acq.problem.checks import LABEL
 
 _LABELS = {True: np.array([True]), False: np.array([False])}
 
 
-def to_example(problem: Problem, example: Any, solution: Any = None) -> tuple[np.ndarray, np.ndarray]:
+def to_example(problem: Problem, example: Any, solution: Any = None) -> Examples:
+    return Examples(*_to_example(problem, example, solution))
+
+
+def to_examples(problem: Problem, table: Any, labels: Any = None, *, strict: bool = True) -> Examples:
+    return Examples(*_to_examples(problem, table, labels, strict=strict))
+
+
+def _to_example(problem: Problem, example: Any, solution: Any = None) -> tuple[np.ndarray, np.ndarray]:
     """One example as `(rows, labels)`. With no label of its own and no `solution`, it is a solution."""
     if solution is not None and solution not in (True, False):
         raise InputError(f"solution must be True or False, not {solution!r}")
@@ -27,7 +36,7 @@ def to_example(problem: Problem, example: Any, solution: Any = None) -> tuple[np
     if hasattr(example, "columns"):
         if len(example) != 1:
             raise InputError(f"one example is a table of one row, and this has {len(example):,}")
-        return to_examples(problem, example, given)
+        return _to_examples(problem, example, given)
     if hasattr(example, "to_dict"):  # a pandas row
         example = example.to_dict()
     values, own = _split(problem, example, LABEL)
@@ -35,7 +44,7 @@ def to_example(problem: Problem, example: Any, solution: Any = None) -> tuple[np
     return rows, _agreed_labels(own, given, 1) if own else label
 
 
-def to_examples(
+def _to_examples(
     problem: Problem, table: Any, labels: Any = None, *, strict: bool = True
 ) -> tuple[np.ndarray, np.ndarray]:
     """A table with a row per example as `(rows, labels)`.
@@ -114,7 +123,7 @@ def _of_frame(problem: Problem, frame: Any, labels: Any, strict: bool) -> tuple[
 
     table = frame_to_arrow(frame)
     if not len(table):
-        return to_examples(problem, [], strict=strict)
+        return _to_examples(problem, [], strict=strict)
     batch = spread_lists(table.combine_chunks().to_batches()[0])
     if len(batch) < len(table):
         raise InputError("the table holds more than 2 GB of text in one column; give it in parts")

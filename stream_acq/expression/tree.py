@@ -31,7 +31,7 @@ ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
 OPPOSITE = {"<": ">=", "<=": ">", "==": "!=", "!=": "==", ">=": "<", ">": "<="}
 MIRRORED = {"<": ">", "<=": ">=", "==": "==", "!=": "!=", ">=": "<=", ">": "<"}
 
-Kind = Literal["int", "bool", "category", "real"]
+Kind = Literal["int", "bool", "category", "real", "time", "clock", "text"]
 
 
 class Node(NamedTuple):

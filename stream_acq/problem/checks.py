@@ -22,9 +22,9 @@ MAX_CELLS = 100_000
 MAX_DIMENSIONS = 8
 MAX_CATEGORIES = 10_000
 MAX_TEXT = 200
-LOWEST, HIGHEST = -(2**31), 2**31 - 1
+LOWEST, HIGHEST = -(2**63), 2**63 - 1
 
-KINDS = ("int", "bool", "category", "real")
+KINDS = ("int", "bool", "category", "real", "time", "clock", "text")
 SETTINGS = {
     "auto": ("error_rate", "noise"),
     "counts": ("accept", "reject"),
@@ -78,6 +78,9 @@ def check_variable(variable: Variable) -> None:
         raise FieldError(
             (*field, "type"), f"unknown type {shown(variable.kind)}; {choices(variable.kind, KINDS)}"
         )
+    for flag in ("optional", "inferred"):
+        if not isinstance(value := getattr(variable, flag), bool):
+            raise FieldError((*field, flag), f"must be true or false, not {shown(value)}")
     shape = variable.shape
     if not isinstance(shape, tuple) or not all(is_integer(length) and length > 0 for length in shape):
         raise FieldError(
@@ -116,6 +119,9 @@ def _check_domain(field: Field, variable: Variable) -> None:
     if variable.kind == "real":
         if any(is_integer(end) and abs(end) > 2**53 for end in ends) or math.inf in (low, -high):
             raise FieldError(field, f"{_listed(ends)} is out of range; write large bounds like 1e20")
+    elif variable.is_endless:
+        if ends != (-math.inf, math.inf):
+            raise FieldError(field, f"a variable of type {variable.kind!r} takes no domain; remove it")
     elif not LOWEST <= low <= high <= HIGHEST:
         remedy = 'rescale the values, or use type = "real"'
         raise FieldError(
@@ -127,7 +133,7 @@ def _check_domain(field: Field, variable: Variable) -> None:
         raise FieldError(field, f"a variable of type {variable.kind!r} takes no domain; remove it")
 
 
-_COUNT = (lambda value: is_integer(value) and 1 <= value <= HIGHEST, f"an integer from 1 to {HIGHEST}")
+_COUNT = (lambda value: is_integer(value) and 1 <= value < 2**31, f"an integer from 1 to {2**31 - 1}")
 _SHARE = (lambda value: is_real(value) and 0 < value < 1, "a number above 0 and below 1")
 _POSITIVE = (lambda value: is_real(value) and 0 < value < 1e300, "a positive number")
 _RANGES: dict[str, tuple[Callable[[Any], bool], str]] = {

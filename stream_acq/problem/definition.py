@@ -14,38 +14,62 @@ from bn_batch.common.spelling import is_number, tidy
 from stream_acq.problem import checks
 from stream_acq.problem.checks import Field, FieldError
 from stream_acq.problem.origin import Origin
+from stream_acq.problem.values import EXACT, text_code
 
-_RESERVED = frozenset({"abs", "all", "alldifferent", "any", "max", "min", "range", "sum"})
+_RESERVED = frozenset({"abs", "all", "alldifferent", "any", "max", "min", "range", "sum", "timedelta"})
 
 
 @dataclass(frozen=True)
 class Variable:
-    """A scalar or an array. A category is stored as its place in `values`.
+    """A scalar or an array. A category is stored as its place in `values`; see also `problem.values`.
 
-    `low` and `high` are inclusive. Left out, they are 0 and 1, or what the type allows.
+    `low` and `high` are inclusive. Left out, they are 0 and 1, or what the type allows. An `optional`
+    variable may be missing. If it is `inferred`, its domain and `optional` only say what has been seen: any
+    other value of its type may come, or none.
     """
 
     name: str
-    kind: Literal["int", "bool", "category", "real"] = "int"
+    kind: Literal["int", "bool", "category", "real", "time", "clock", "text"] = "int"
     low: float = math.nan
     high: float = math.nan
     shape: tuple[int, ...] = ()
     values: tuple[str, ...] = ()
+    optional: bool = False
+    inferred: bool = False
 
     def __post_init__(self) -> None:
         _settle(self, shape=_as_tuple(self.shape), values=_as_tuple(self.values))
         categories = len(self.values) if isinstance(self.values, tuple) else 0
-        widest = (-math.inf, math.inf) if self.kind == "real" else (0, categories - 1 if categories else 1)
+        widest = (-math.inf, math.inf) if self.is_endless else (0, categories - 1 if categories else 1)
         for end, default in zip(("low", "high"), widest, strict=True):
             if isinstance(value := getattr(self, end), float) and math.isnan(value):
                 _settle(self, **{end: default})
         checks.check_variable(self)
-        number = float if self.kind == "real" else int
+        number = float if self.is_endless else int
         _settle(self, low=number(self.low), high=number(self.high), shape=tuple(map(int, self.shape)))
 
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def is_endless(self) -> bool:
+        """Whether its values cannot be listed."""
+        return self.kind in ("real", "time", "clock", "text")
+
+    @property
+    def is_time(self) -> bool:
+        return self.kind in ("time", "clock")
+
+    @property
+    def is_long(self) -> bool:
+        """An integer too long for a float64. Rows keep the order among such values, but round them."""
+        return self.kind == "int" and max(-self.low, self.high) > EXACT
+
+    def code(self, text: str) -> int:
+        """What stands for a category or a text in a row."""
+        text = tidy(text)
+        return self.codes[text] if text in self.codes else text_code(text)
 
     @cached_property
     def codes(self) -> dict[str, int]:
@@ -98,7 +122,7 @@ class Bounds(NamedTuple):
 
     low: np.ndarray
     high: np.ndarray
-    whole: np.ndarray  # False for a real
+    whole: np.ndarray  # False for a real, a time or a text
     shared_low: float
     shared_high: float
 
@@ -160,7 +184,7 @@ class Problem:
 
     @cached_property
     def bounds(self) -> Bounds:
-        domains = np.array([(v.low, v.high, v.kind != "real") for v in self.variables], np.float64)
+        domains = np.array([(v.low, v.high, not v.is_endless) for v in self.variables], np.float64)
         low, high, whole = np.repeat(domains, [v.size for v in self.variables], axis=0).T.copy()
         return Bounds(low, high, whole.astype(bool), float(low.max()), float(high.min()))
 
@@ -171,10 +195,13 @@ class Problem:
 
     @cached_property
     def dtype(self) -> np.dtype:
-        """The smallest type that holds every value of an example."""
-        if any(variable.kind == "real" for variable in self.variables):
-            return np.dtype(np.float64)
+        """The smallest type that holds every value in the domains.
+
+        Examples that leave an inferred domain come as float64.
+        """
         reach = max(max(-variable.low, variable.high + 1) for variable in self.variables)
+        if reach > 2**31 or any(variable.is_endless or variable.optional for variable in self.variables):
+            return np.dtype(np.float64)
         return np.min_scalar_type(-int(reach))
 
 

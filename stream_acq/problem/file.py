@@ -68,10 +68,10 @@ def problem_from_dict(table: Mapping[str, Any], origin: Origin | None = None) ->
 
 def _variable(name: str, entry: Any) -> Variable:
     field = ("variables", name)
-    _check_table(field, entry, ("shape", "domain", "type", "values"))
+    _check_table(field, entry, ("shape", "domain", "type", "values", "optional", "inferred"))
     kind = entry.get("type", "category" if "values" in entry else "int")
     if kind == "int" and "domain" not in entry:
-        raise FieldError(field, 'needs domain = [lowest, highest], values = [...] or type = "bool" or "real"')
+        raise FieldError(field, 'needs domain = [lowest, highest], values = [...] or a type, such as "bool"')
     domain = entry.get("domain", [])
     if "domain" in entry and not (
         isinstance(domain, list | tuple) and len(domain) == 2 and all(end == end for end in domain)
@@ -80,7 +80,8 @@ def _variable(name: str, entry: Any) -> Variable:
             (*field, "domain"), f"must be [lowest, highest], such as [1, 9], not {shown(domain)}"
         )
     ends = dict(zip(("low", "high"), domain, strict=False))
-    return Variable(name, kind, **ends, shape=entry.get("shape", ()), values=entry.get("values", ()))
+    rest = {key: value for key, value in entry.items() if key not in ("domain", "type")}
+    return Variable(name, kind, **ends, **rest)
 
 
 def _check_table(field: Field, table: Any, keys: Iterable[str] | None = None) -> None:
@@ -115,7 +116,7 @@ def _plain(value: Any) -> Any:
 
 def _entry(variable: Variable) -> dict[str, Any]:
     entry: dict[str, Any] = {"shape": list(variable.shape)} if variable.shape else {}
-    if variable.kind in ("bool", "real"):
+    if variable.kind not in ("int", "category"):
         entry["type"] = variable.kind
     if variable.kind == "category":
         entry["values"] = list(variable.values)
@@ -123,7 +124,7 @@ def _entry(variable: Variable) -> dict[str, Any]:
         # JSON has no infinity; the largest float admits the same values.
         largest = math.nextafter(math.inf, 0)
         entry["domain"] = [max(variable.low, -largest), min(variable.high, largest)]
-    return entry
+    return entry | {flag: True for flag in ("optional", "inferred") if getattr(variable, flag)}
 
 
 def problem_to_toml(problem: Problem) -> str:

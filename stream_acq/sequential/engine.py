@@ -4,7 +4,7 @@ import copy
 import hashlib
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -92,8 +92,8 @@ class Engine:
     def _store(self, indices: np.ndarray) -> Stored:
         return Stored(self.bias, self._tables, indices, self._rule.blank_tally(len(indices)), self._threads)
 
-    def update(self, rows: np.ndarray, labels: np.ndarray) -> Events:
-        """Test every candidate against the next examples."""
+    def update(self, rows: np.ndarray, labels: np.ndarray, names: Mapping[int, str] | None = None) -> Events:
+        """Test every candidate against the next examples, as `Examples` holds them."""
         if self._ended:
             raise RuntimeError("this learner has been flushed and takes no more examples")
         started = time.perf_counter()

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from bn_batch.common.errors import InputError
+from stream_acq.examples.value import Examples
 from stream_acq.problem import Problem
 from stream_acq.sequential.engine import Engine
 from stream_acq.sequential.events import Events
@@ -92,7 +93,7 @@ def _save(state: State, arrays: dict[str, np.ndarray], position: Position) -> Po
 
 def learn_batches(
     problem: Problem,
-    batches: Iterable[tuple[np.ndarray, np.ndarray]],
+    batches: Iterable[Examples],
     *,
     state: Path | None = None,
     on_events: Callable[[Events], None],
@@ -108,9 +109,9 @@ def learn_batches(
             metrics.published(events.table)
         on_events(events)
 
-    def run(loop: Loop, examples: Iterable[tuple[np.ndarray, np.ndarray]]) -> None:
+    def run(loop: Loop, examples: Iterable[Examples]) -> None:
         loop.learning.engine.warm_up()
-        loop.run((Batch(rows, labels) for rows, labels in examples), lambda step: announce(step.events))
+        loop.run((Batch(*part[:2]) for part in examples), lambda step: announce(step.events))
 
     if state is None:
         loop = Loop(Learning(Engine(problem), Position()), None, metrics)
@@ -133,15 +134,14 @@ def learn_batches(
     return loop.learning.engine
 
 
-def _counted_once(
-    batches: Iterable[tuple[np.ndarray, np.ndarray]], state: State
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _counted_once(batches: Iterable[Examples], state: State) -> Iterator[Examples]:
     """Running the same command again must not double the evidence."""
     count = of_rows = of_labels = 0
-    for rows, labels in batches:
+    for part in batches:
+        rows, labels = part[:2]
         count += len(labels)
         of_rows, of_labels = zlib.crc32(rows.tobytes(), of_rows), zlib.crc32(labels.tobytes(), of_labels)
-        yield rows, labels
+        yield part
     mark = (count, of_rows << 31 ^ of_labels)
     if count and mark in state.manifest.files:
         raise InputError(

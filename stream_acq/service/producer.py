@@ -50,12 +50,12 @@ class Producer:
 
     def send_one(self, values: Any, solution: bool | None = None) -> None:
         """Send one example, as `Learner.learn_one` takes it, as a JSON record."""
-        rows, labels = to_example(self.problem, values, solution)
+        rows, labels, *_ = to_example(self.problem, values, solution)
         self._send(encode_json(self.problem, rows, labels)[0])
 
     def send_many(self, table: Any, labels: Any = None) -> None:
         """Send an array or a data frame, as `Learner.learn_many` takes it. One bad value stops all of it."""
-        self.send_checked(*to_examples(self.problem, table, labels))
+        self.send_checked(*to_examples(self.problem, table, labels)[:2])
 
     def send_checked(self, rows: np.ndarray, labels: np.ndarray) -> None:
         """Send rows that are already valid and in the problem's own type."""

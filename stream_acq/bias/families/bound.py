@@ -6,7 +6,17 @@ from functools import partial
 import numpy as np
 
 from stream_acq.bias import patterns
-from stream_acq.bias.domains import BOUNDS, Span, constants, domain, grouped, is_discrete, is_quantity, levels
+from stream_acq.bias.domains import (
+    BOUNDS,
+    Span,
+    constants,
+    domain,
+    grouped,
+    is_discrete,
+    is_number,
+    is_quantity,
+    levels,
+)
 from stream_acq.bias.parts import Part, Relations
 from stream_acq.bias.request import Request
 from stream_acq.problem import Variable
@@ -18,7 +28,7 @@ def bound(request: Request) -> Iterator[Part]:
     relations, given = request.relations(BOUNDS, BOUNDS), request.constants()
     plan = [
         (request.cells(group), relation, _constants(group[0], relation, given), is_quantity(group[0]))
-        for group in grouped(request.variables(), domain)
+        for group in grouped(request.variables(lambda v: is_number(v) or bool(v.values)), domain)
         for relation in relations
     ]
     request.reserve(sum(len(cells) * len(values) for cells, _, values, _ in plan))

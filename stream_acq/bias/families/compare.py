@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from stream_acq.bias import layout, patterns
-from stream_acq.bias.domains import comparable, grouped, is_binary, is_discrete, is_number
+from stream_acq.bias.domains import comparable, grouped, is_binary, is_discrete, is_ordered
 from stream_acq.bias.parts import Pairs, Part, Relations
 from stream_acq.bias.request import Request
 from stream_acq.bias.vocabulary import RELATIONS
@@ -19,14 +19,14 @@ _MOST_SORTED = 2000
 
 def compare(request: Request) -> Iterator[Part]:
     relations = request.relations(RELATIONS)
-    for group in comparable(request.variables()):
+    for group in comparable(request.variables(lambda v: v.kind != "text" or not request.lean)):
         cells = request.cells(group)
         sorts = grouped(group, lambda variable: (is_binary(variable), is_discrete(variable)))
         # Pairs of unlike variables have to be listed, which a huge problem cannot afford.
         if request.lean and (len(sorts) == 1 or len(cells) <= _MOST_SORTED):
             yield from _by_sort(request, sorts)
         else:
-            usable = [relation for relation in relations if is_number(group[0]) or relation in _EQUALITIES]
+            usable = [relation for relation in relations if is_ordered(group[0]) or relation in _EQUALITIES]
             yield on_all_pairs(request, cells, cells, usable)
 
 
@@ -43,9 +43,9 @@ def _by_sort(request: Request, sorts: list[list[Variable]]) -> Iterator[Part]:
 
 def _informative(one: Variable, other: Variable) -> Sequence[str]:
     """An order between two Booleans is a clause, and reals differ as a matter of course."""
-    if not is_number(one) or (is_binary(one) and is_binary(other)):
+    if not is_ordered(one) or (is_binary(one) and is_binary(other)):
         return _EQUALITIES
-    return RELATIONS if is_discrete(one) and is_discrete(other) else [r for r in RELATIONS if r != "!="]
+    return RELATIONS if not (one.is_endless or other.is_endless) else [r for r in RELATIONS if r != "!="]
 
 
 def on_all_pairs(request: Request, cells: np.ndarray, terms: np.ndarray, relations: Sequence[str]) -> Pairs:

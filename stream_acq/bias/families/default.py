@@ -66,6 +66,7 @@ def _wishes(problem: Problem) -> Iterator[tuple[str, list[_Attempt]]]:
     adjacent, distant = {"pairs": "adjacent"}, "between cells that are not neighbours"
 
     yield "bound", [_Attempt(20_000, {}), _Attempt(60_000, inequalities, "with == and !=")]
+    yield "duration", [_Attempt(20_000, {})]
     yield "clause", [_Attempt(50_000, {"arity": 2})]
     if any(levels(variable) > 2 for variable in kinds):
         named = {"variables": [variable.name for variable in kinds]}

@@ -30,4 +30,4 @@ def quotient(request: Request) -> Iterator[Part]:
 
 
 def _is_divisible(variable: Variable) -> bool:
-    return variable.kind == "int" and variable.high - variable.low > 1
+    return variable.kind == "int" and not variable.is_long and variable.high - variable.low > 1

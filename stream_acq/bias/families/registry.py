@@ -10,6 +10,7 @@ from stream_acq.bias.families.bound import bound
 from stream_acq.bias.families.clause import clause
 from stream_acq.bias.families.compare import compare
 from stream_acq.bias.families.difference import difference, distance
+from stream_acq.bias.families.duration import duration
 from stream_acq.bias.families.expression import expression, from_function
 from stream_acq.bias.families.gap_pairs import difference_pairs, distance_pairs
 from stream_acq.bias.families.implication import MAX_LEVELS, implication
@@ -38,6 +39,7 @@ FAMILIES = {
     "bound": Family(bound, (*_COMMON, "constants"), "a variable whose domain suits its relations"),
     "difference": Family(difference, (*_COMMON, "constants", "pairs"), "two numbers"),
     "distance": Family(distance, (*_COMMON, "constants", "pairs"), "two numbers"),
+    "duration": Family(duration, (*_COMMON, "constants"), "two times"),
     "distance-pairs": Family(distance_pairs, (*_COMMON, "pairs"), "three numbers"),
     "difference-pairs": Family(difference_pairs, (*_COMMON, "pairs"), "three numbers"),
     "quotient": Family(
