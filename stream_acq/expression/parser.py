@@ -6,13 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_acq.expression.evaluation import Lookup, evaluate, integer_type
+from bn_batch.common.errors import InputError
+from stream_acq.expression import tree
+from stream_acq.expression.evaluation import Lookup, evaluate, integer_type, surely
 from stream_acq.expression.syntax import read
 from stream_acq.expression.tree import Node
 from stream_acq.problem import Problem
 
-# A quoted name, or a word that is not called, with its indices.
-_WORD = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|(?<![\w.])[^\W\d]\w*+(?:\[[\d,]+\])?+(?!\())""")
+# A quoted name, or a word with its indices that is neither called nor a keyword argument.
+_WORD = re.compile(
+    r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|(?<![\w.])[^\W\d]\w*+(?:\[[\d,]+\])?+(?!\(|\s*=[^=]))"""
+)
 
 
 class Form:
@@ -25,8 +29,15 @@ class Form:
     def integer(self) -> np.dtype:
         return integer_type(self.tree)
 
-    def evaluate(self, lookup: Lookup, *, within_domains: bool = True) -> np.ndarray:
-        return evaluate(self.tree, lookup, self.integer if within_domains else np.dtype(np.int64))
+    def evaluate(self, lookup: Lookup) -> np.ndarray:
+        """Its value, where every cell is present, and whole and in bounds if it should be."""
+        return evaluate(self.tree, lookup, self.integer)
+
+    def broken(self, lookup: Lookup, *, regular: bool) -> np.ndarray:
+        """Where it is false, rather than true or unknown. `regular` values are as `evaluate` needs them."""
+        if self.tree.op in tree.ACROSS_ROWS:
+            raise InputError(f"{self.tree.op}(...) looks across rows, so it cannot be used here")
+        return np.logical_not(self.evaluate(lookup)) if regular else surely(self.tree, False, lookup)
 
 
 class Expression(NamedTuple):
@@ -34,9 +45,18 @@ class Expression(NamedTuple):
     form: Form
     cells: tuple[int, ...]  # the cell in each slot, in order of first appearance
 
+    @property
+    def across_rows(self) -> bool:
+        return self.form.tree.op in tree.ACROSS_ROWS
+
     def holds(self, rows: np.ndarray) -> np.ndarray:
-        """Whether it is true on each of the validated `rows`."""
-        return np.full(len(rows), self.form.evaluate(lambda slot: rows[:, self.cells[slot]]), bool)
+        """Whether each of the validated `rows` passes: it is true there, or unknown for a missing value."""
+        broken = self.form.broken(lambda slot: rows[:, self.cells[slot]], regular=not self.form.tree.loose)
+        return ~np.full(len(rows), broken, bool)
+
+    def decided(self, rows: np.ndarray) -> np.ndarray:
+        """Whether it is true or false on each row, rather than unknown."""
+        return ~self.holds(rows) | surely(self.form.tree, True, lambda slot: rows[:, self.cells[slot]])
 
 
 def parse(text: str, problem: Problem, *, number: bool = False) -> Expression:
@@ -52,9 +72,7 @@ class Parser:
         self.problem = problem
         self._columns = {cell.symbol: column for column, cell in enumerate(problem.cells)}
         types: dict[tuple, int] = {}
-        numbers = {
-            v.name: types.setdefault((v.kind, v.low, v.high, v.values), len(types)) for v in problem.variables
-        }
+        numbers = {v.name: types.setdefault(tree.cell(0, v), len(types)) for v in problem.variables}
         self._types = {cell.symbol: numbers[cell.variable.name] for cell in problem.cells}
         self._forms: dict[tuple, Form] = {}
 
@@ -72,6 +90,6 @@ class Parser:
         expression = parse(text, self.problem)
         # Any other word, such as an array to be sliced, reaches cells that the key does not show.
         others = {word for word in words if word not in self._columns and word[0] not in "\"'"}
-        if expression.cells == cells and others <= {"and", "not", "or"}:
+        if expression.cells == cells and others <= {"and", "in", "is", "None", "not", "or"}:
             self._forms[key] = expression.form
         return expression

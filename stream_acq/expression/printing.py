@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from stream_acq.expression.parser import Expression, Form
-from stream_acq.expression.tree import COMPARISONS, Node
+from stream_acq.expression.tree import COMPARISONS, EPOCH, MICROSECOND, Node
+from stream_acq.problem.values import duration_text
 
 # How tightly each operator binds. Calls, cells and constants bind tightest.
 _BINDING = {"or": 1, "and": 2, "not": 3, "+": 5, "-": 5, "*": 6, "/": 6, "//": 6, "%": 6}
-_BINDING |= dict.fromkeys(COMPARISONS, 4)
+_BINDING |= dict.fromkeys([*COMPARISONS, "in", "missing"], 4)
 _TIGHTEST = 7
 _SLOT = "\0"  # no printed name holds one
 
@@ -48,15 +49,31 @@ class Printer:
         return f"{_SLOT}{node.value}{_SLOT}"
 
     def constant(self, node: Node) -> str:
-        return json.dumps(node.names[node.value], ensure_ascii=False) if node.names else repr(node.value)
+        if node.unit == "duration":
+            return duration_text(node.value)
+        if node.unit:
+            moment = (EPOCH + node.value * MICROSECOND).replace(tzinfo=None)
+            return quoted(moment.isoformat() + "Z" if node.unit == "time" else moment.time().isoformat())
+        return quoted(node.word) if node.kind in ("category", "text") else repr(node.value)
 
     def operation(self, node: Node) -> str:
         word, level = self.spelling.get(node.op, node.op), self.binding[node.op]
+        match node:
+            case Node("in" | "missing"):
+                return self._test(node, "")
+            case Node("not", (Node("in" | "missing") as test,)):
+                return self._test(test, "not ")
         if node.op == "not":
             return f"{word} {self.operand(node.args[0], _TIGHTEST)}"
         first, *rest = node.args
         parts = [self.operand(first, level + (node.op in COMPARISONS))]
         return f" {word} ".join(parts + [self.operand(argument, level + 1) for argument in rest])
+
+    def _test(self, node: Node, negation: str) -> str:
+        item = self.operand(node.args[0], self.binding["+"])
+        if node.op == "missing":
+            return f"{item} is {negation}None"
+        return f"{item} {negation}in [{self.items(node.args[1:])}]"
 
     def operand(self, node: Node, level: int) -> str:
         return f"({self.text(node)})" if self.binding.get(node.op, _TIGHTEST) < level else self.text(node)
@@ -64,7 +81,9 @@ class Printer:
     def call(self, node: Node) -> str:
         if node.op == "count":
             return f"[{self.items(node.args[:-1])}].count({self.text(node.args[-1])})"
-        return f"{node.op}({self.items(node.args)})"
+        if node.op == "decides" and len(node.args) > 2:
+            return f"decides([{self.items(node.args[:-1])}], {self.text(node.args[-1])})"
+        return self.text(node.args[0]) if node.op == "word" else f"{node.op}({self.items(node.args)})"
 
     def items(self, nodes: Sequence[Node]) -> str:
         return ", ".join(map(self.text, nodes))
@@ -75,6 +94,22 @@ class PythonPrinter(Printer):
 
     def operation(self, node: Node) -> str:
         match node:
-            case Node("and", (Node("<=", (low, term)), Node("<=", (same, high)))) if term == same:
-                return " <= ".join(self.operand(part, _BINDING["+"]) for part in (low, term, high))
+            case Node("and", (Node("<=" | "<") as low, Node("<=" | "<") as high)) if (
+                low.args[1] == high.args[0]
+            ):
+                return f"{self.text(low)} {high.op} {self.operand(high.args[1], _BINDING['+'])}"
         return super().operation(node)
+
+
+def quoted(name: str) -> str:
+    """As a Python string."""
+    return printable(json.dumps(name, ensure_ascii=False))
+
+
+def printable(text: str) -> str:
+    """With escapes for what a terminal would act on, or not show."""
+    if text.isprintable():
+        return text
+    return "".join(
+        c if c.isprintable() else f"\\u{ord(c):04x}" if ord(c) < 2**16 else ascii(c)[1:-1] for c in text
+    )

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from datetime import timedelta
 from functools import reduce
 
 import numpy as np
@@ -19,7 +20,7 @@ MAX_EXPONENT = 8
 
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%"}
 _RELATIONS = {ast.Lt: "<", ast.LtE: "<=", ast.Eq: "==", ast.NotEq: "!=", ast.GtE: ">=", ast.Gt: ">"}
-_FUNCTIONS = "abs, all, alldifferent, any, count, max, min and sum"
+_FUNCTIONS = "abs, all, alldifferent, any, count, decides, max, min, sum, timedelta and unique"
 # Python's parser recurses once for each `+`, so the middle of a long sum reaches it as a list.
 _LONG_SUM = re.compile(r"(?<=[\w\]]) \+ ((?:\w+(?:\[[\d,]+\])? \+ ){100,})")
 
@@ -40,6 +41,8 @@ def read(text: str, problem: Problem, *, number: bool = False) -> tuple[Node, tu
             raise InputError(f"it nests more than {MAX_NESTING} deep") from None
         reader = _Reader(problem)
         root = tree.arithmetic("+", reader.number(syntax)) if number else reader.condition(syntax)
+        if number and any(node.op in tree.ACROSS_ROWS for node in root.walk()):
+            raise InputError("a rule across rows is not a number")
         return root, tuple(reader.slots)
     except InputError as error:
         shown = text if len(text) <= 80 else f"{text[:77]}..."
@@ -117,6 +120,8 @@ class _Reader:
                 return joined if all(part.kind == "bool" for part in parts) else _Truth(*joined)
             case ast.Compare():
                 return tree.connective("and", list(self._comparisons(syntax)))
+            case ast.Call(func=ast.Name(id="timedelta"), args=[], keywords=parts):
+                return self._duration(parts)
             case ast.Call(func=ast.Name(id=name), args=[_, *_] as args, keywords=[]):
                 return self._call(name, args)
             case ast.Call(
@@ -129,14 +134,27 @@ class _Reader:
         left = self.item(syntax.left)
         for op, operand in zip(syntax.ops, syntax.comparators, strict=True):
             if isinstance(op, ast.In | ast.NotIn):
-                found = tree.connective("or", [_compare("==", left, item) for item in self.items(operand)])
+                found = _among(left, self.items(operand))
                 yield found if isinstance(op, ast.In) else tree.negation(found)
             elif type(op) in _RELATIONS:
                 right = self.item(operand)
                 yield _compare(_RELATIONS[type(op)], left, right)
                 left = right
+            elif isinstance(operand, ast.Constant) and operand.value is None:
+                missing = tree.missing(_node(left))
+                yield missing if isinstance(op, ast.Is) else tree.negation(missing)
             else:
-                raise InputError("compare with == or !=, not with `is`")
+                raise InputError("compare with == or !=, and keep `is` for `is None`")
+
+    def _duration(self, parts: list[ast.keyword]) -> Node:
+        amounts = {str(part.arg): self.number(part.value) for part in parts}
+        if any(amount.op != "constant" for amount in amounts.values()):
+            raise InputError("timedelta takes fixed numbers: write n * timedelta(days=1)")
+        try:
+            length = timedelta(**{unit: amount.value for unit, amount in amounts.items()})
+        except (TypeError, OverflowError):
+            raise InputError("timedelta takes days, hours, minutes, seconds and the like") from None
+        return tree.constant(length // tree.MICROSECOND, "duration")
 
     def _call(self, name: str, args: list[ast.expr]) -> Node:
         if name == "abs" and len(args) == 1:
@@ -147,6 +165,10 @@ class _Reader:
             if isinstance(value, str):
                 value = tree.named(value, counted[0]) if counted else tree.constant(0)
             return tree.count(counted, _node(value))
+        if name == "unique" or (name == "decides" and len(args) == 2 and len(self.items(args[1])) == 1):
+            if self.depth > 1:
+                raise InputError(f"{name} looks across rows, so it cannot be a part of a longer expression")
+            return tree.across_rows(name, [_node(item) for arg in args for item in self.items(arg)])
         if name not in ("all", "alldifferent", "any", "max", "min", "sum"):
             raise InputError(f"cannot call {name} with {len(args)} arguments: the functions are {_FUNCTIONS}")
         items = [_node(item, truth=name in ("all", "any")) for arg in args for item in self.items(arg)]
@@ -253,6 +275,14 @@ def _node(item: Item, truth: bool = False) -> Node:
     if isinstance(item, _Truth) and not truth:
         raise InputError("`and` or `or` of numbers cannot be used as a number")
     return item
+
+
+def _among(item: Item, options: list[Item]) -> Node:
+    if isinstance(item, str):
+        return tree.connective("or", [_compare("==", item, option) for option in options])
+    return tree.membership(
+        _node(item), [tree.named(o, item) if isinstance(o, str) else _node(o) for o in options]
+    )
 
 
 def _compare(relation: str, left: Item, right: Item) -> Node:

@@ -41,8 +41,8 @@ class Batch:
                 part, slots = places[start : start + step], cells[:, start : start + step]
                 # Outside the domains a divisor can be zero; that example is in violation anyway.
                 with np.errstate(all="ignore"):
-                    holds = form.evaluate(partial(_gather, block, slots), within_domains=within_domains)
-                yield part, np.broadcast_to(np.logical_not(holds), (len(part), block.shape[1]))
+                    broken = form.broken(partial(_gather, block, slots), regular=within_domains)
+                yield part, np.broadcast_to((broken), (len(part), block.shape[1]))
 
 
 class Checker:

@@ -3,7 +3,16 @@
 from fractions import Fraction
 from functools import reduce
 
-from stream_acq.expression.tree import COMPARISONS, OPPOSITE, Node, arithmetic, connective, constant, negation
+from stream_acq.expression.tree import (
+    COMPARISONS,
+    OPPOSITE,
+    Node,
+    arithmetic,
+    comparison,
+    connective,
+    constant,
+    negation,
+)
 
 _ZERO, _ONE = constant(0), constant(1)
 
@@ -13,6 +22,10 @@ def for_solvers(node: Node) -> Node:
     if not node.args:
         return node
     args = tuple(map(for_solvers, node.args))
+    if node.op == "in":
+        return connective(
+            "or", [for_solvers(comparison("==", node.args[0], option)) for option in node.args[1:]]
+        )
     if node.op == "not":
         return _denied(args[0])
     if node.op in ("//", "%"):

@@ -1,5 +1,7 @@
 """Random constraints, and their meaning by Python's own `eval`."""
 
+import ast
+import dataclasses
 import itertools
 import random
 
@@ -93,6 +95,78 @@ def accepted_by(texts, problem, rows, **extra):
     return np.array([all(eval(code, scope) for code in codes) for scope in names], bool)
 
 
+def loosened(problem):
+    """The problem as it would be inferred from data."""
+    return Problem(problem.name, tuple(dataclasses.replace(v, inferred=True) for v in problem.variables))
+
+
+def unseen_rows(problem, seed, count, share=0.12):
+    """Rows with some cells missing, and some just outside their domains."""
+    rng, columns = np.random.default_rng(seed), []
+    for cell in problem.cells:
+        v = cell.variable
+        others = [v.code("new"), v.code("newer")] if v.values else [v.low - 1, v.high + 1, v.high + 200]
+        odd = rng.choice([np.nan, np.nan] + ([] if v.kind == "bool" else others), count)
+        columns.append(np.where(rng.random(count) < share, odd, rng.integers(v.low, v.high + 1, count)))
+    return np.column_stack(columns)
+
+
+def verdict(text, problem, row):
+    """True, False, or None for unknown: a loop over Python's own syntax tree, with SQL's rules for None."""
+    cells = {}
+    for cell, code in zip(problem.cells, row.tolist(), strict=True):
+        v = cell.variable
+        names = {v.code(name): name for name in (*v.values, "new", "newer")} if v.values else {}
+        cells[cell.symbol] = None if code != code else names.get(code, code)
+
+    def both(parts, deciding=False):
+        parts = [None if part is None else bool(part) for part in parts]
+        return deciding if deciding in parts else None if None in parts else not deciding
+
+    def apply(template, *parts):
+        try:
+            return None if None in _flat(parts) else eval(template.format(*map(repr, parts)), dict(FUNCTIONS))
+        except ZeroDivisionError:
+            return None
+
+    def compare(op, a, b):
+        if isinstance(op, ast.Is | ast.IsNot):
+            return (a is None) == isinstance(op, ast.Is)
+        return apply(ast.unparse(ast.Compare(ast.Name("{}"), [op], [ast.Name("{}")])), a, b)
+
+    def value(node):
+        match node:
+            case ast.Constant():
+                return node.value
+            case ast.Name() | ast.Subscript():
+                name = ast.unparse(node).replace(" ", "")
+                return (
+                    cells[name]
+                    if name in cells
+                    else [v for k, v in cells.items() if k.startswith(f"{name}[")]
+                )
+            case ast.List() | ast.Tuple():
+                return [*map(value, node.elts)]
+            case ast.BoolOp():
+                return both(map(value, node.values), isinstance(node.op, ast.Or))
+            case ast.Compare():
+                sides = [*map(value, [node.left, *node.comparators])]
+                return both(map(compare, node.ops, sides, sides[1:]))
+            case ast.UnaryOp():
+                return apply(ast.unparse(ast.UnaryOp(node.op, ast.Name("({})"))), value(node.operand))
+            case ast.BinOp():
+                blank = ast.BinOp(ast.Name("({})"), node.op, ast.Name("({})"))
+                return apply(ast.unparse(blank), value(node.left), value(node.right))
+            case ast.Call(func=ast.Attribute()):
+                return apply("{}.count({})", value(node.func.value), value(node.args[0]))
+        items = [*map(value, node.args)]
+        if node.func.id == "alldifferent":
+            return both(apply("{} != {}", *pair) for pair in itertools.combinations(_flat(items), 2))
+        return apply(node.func.id + "(*{})", items)
+
+    return both([value(ast.parse(text, mode="eval").body)])
+
+
 def random_number(rng, depth):
     if depth == 0:
         return rng.choice(["x[0]", "x[1]", "x[0]", "x[1]", "k", "on[0]", "on[1]", str(rng.randint(-3, 4))])
@@ -114,7 +188,7 @@ def random_number(rng, depth):
     )
 
 
-def random_condition(rng, depth):
+def random_condition(rng, depth, presence=False):
     a, b = (random_number(rng, rng.randint(0, depth)) for _ in "ab")
     relation, equality = rng.choice(RELATIONS), rng.choice(["==", "!="])
     choices = [f"{a} {relation} {b}"] * 6 + [
@@ -126,8 +200,12 @@ def random_condition(rng, depth):
         f"c[1] {equality} {rng.choice(MIXED.variables[-1].values)!r}",
         rng.choice(["on[0]", "not on[1]"]),
     ]
+    if presence:
+        x, y = rng.sample(["x[0]", "x[1]", "k", "on[0]", "c[0]"], 2)
+        choices += [f"{x} is None", f"{x} is not None", f"({x} is None) == ({y} is None)"]
+        choices += [f'({x} is None) == (c[1] == "red")', 'c[0] not in ["red", "new"]']
     if depth:
-        p, q = (random_condition(rng, depth - 1) for _ in "pq")
+        p, q = (random_condition(rng, depth - 1, presence) for _ in "pq")
         choices += [f"({p}) or ({q})", f"({p}) or not ({q})", f"({p}) and ({q})", f"not ({p})"]
     return rng.choice(choices)
 

@@ -68,6 +68,9 @@ class _Formula:
                 return self._all(literals) if node.op == "and" else self._any(literals)
             case "alldifferent":
                 return -self._any([self._all(pair) for pair in self._clashes(node, cells)])
+            case "in":
+                item = self._choice(node.args[0], cells)
+                return self._any([item.get(option.value, -_TRUE) for option in node.args[1:]])
             case "!=":
                 return -self._literal(node._replace(op="=="), cells)
         return self._choice(node, cells).get(True, -_TRUE)
@@ -78,7 +81,7 @@ class _Formula:
                 return self.cells[cells[node.value]]
             case "constant":
                 return {node.value: _TRUE}
-            case "not" | "and" | "or" | "alldifferent" | "!=":
+            case "not" | "and" | "or" | "alldifferent" | "!=" | "in":
                 return _either(self._literal(node, cells))
             case "count":
                 wanted = node.args[-1].value
