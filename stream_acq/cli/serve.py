@@ -10,7 +10,7 @@ from stream_acq.cli import service_options as shared
 from stream_acq.cli import startup
 from stream_acq.cli.service_options import setting
 
-_TOPICS = ("examples", "events", "models", "networks", "dead-letters")
+_TOPICS = ("examples", "events", "models", "networks", "dead-letters", "violations")
 _PERIOD: dict[str, Any] = {"type": click.FloatRange(0), "metavar": "SECONDS"}
 
 
@@ -31,6 +31,8 @@ _PERIOD: dict[str, Any] = {"type": click.FloatRange(0), "metavar": "SECONDS"}
 @setting("--model-every", default=60.0, help="Publish the model this often; 0 is never.", **_PERIOD)
 @setting("--network-every", default=300.0, help="Learn a network this often; 0 is never.", **_PERIOD)
 @shared.network_settings("network-")
+@shared.memory_setting
+@shared.upkeep_settings
 @shared.topic_settings(*_TOPICS)
 def command(
     problem_file: Path,
@@ -58,7 +60,9 @@ def command(
     problem = load_problem(problem_file)
     names = [kind.replace("-", "_") for kind in _TOPICS]
     topics = Topics.of(problem.name, **{name: options.pop(name) for name in names})
-    schedule = Schedule(model_every, network_every, NetworkOptions(**shared.take_network_settings(options)))
+    memory, upkeep = options.pop("network_memory"), shared.take_upkeep(options)
+    network = NetworkOptions(**shared.take_network_settings(options))
+    schedule = Schedule(model_every, network_every, network, memory)
     settings = Settings(shard=shard or (0, 1), schedule=schedule, **options)
     with announcing_compiles(log.info):
-        serve(problem, Cluster(bootstrap, client_config), topics, settings)
+        serve(problem, Cluster(bootstrap, client_config, upkeep), topics, settings)

@@ -4,11 +4,15 @@ import functools
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from bn_batch.options import METHODS, SCORES
+
+if TYPE_CHECKING:
+    from stream_acq.service.cluster import Upkeep
+    from stream_acq.service.topics import Topics
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 MOST_SHARDS = 1024
@@ -39,16 +43,64 @@ def _parse_shard(
 
 _PATH = click.Path(path_type=Path)
 problem_setting = setting("--problem", "problem_file", required=True, type=_PATH, help="The problem file.")
+optional_problem_setting = setting(
+    "--problem", "problem_file", type=_PATH, help="The problem file. Without one, give --examples-topic."
+)
 state_setting = setting("--state", required=True, type=_PATH, help="The state folder.")
 states_setting = setting("--state", required=True, multiple=True, type=_PATH, help="Once for each shard.")
 shard_setting = setting(
     "--shard", metavar="I/N", callback=_parse_shard, help="Learn part I, from 0, of N parts of the bias."
 )
-kafka_settings = _together(
-    problem_setting,
+connection_settings = _together(
     setting("--bootstrap", required=True, metavar="HOST:PORT", help="Brokers, with commas between."),
     setting("--client-config", type=_PATH, help="A TOML file of TLS and SASL settings."),
 )
+kafka_settings = _together(problem_setting, connection_settings)
+managed_setting = setting(
+    "--managed-topics", is_flag=True, help="Create and alter no topic: you answer for their settings."
+)
+replicas_setting = setting(
+    "--replication-factor",
+    type=click.IntRange(1, 32767),
+    help="Of new topics. [default: 3, or the size of a cluster that is set up with fewer brokers]",
+)
+upkeep_settings = _together(
+    managed_setting,
+    replicas_setting,
+    setting(
+        "--dead-letter-days",
+        type=click.FloatRange(0.001, 1e6),
+        help="How long Kafka keeps dead letters. [default: 7, unless the topic has a retention of its own]",
+    ),
+)
+memory_setting = setting(
+    "--network-memory",
+    type=click.IntRange(1, 1 << 30),
+    metavar="MIB",
+    help="The most that a network run may allocate. [default: half of what is free in the container]",
+)
+
+
+def take_upkeep(options: dict[str, Any]) -> "Upkeep":
+    from stream_acq.service.cluster import Upkeep
+
+    return Upkeep(
+        managed=options.pop("managed_topics"),
+        replicas=options.pop("replication_factor"),
+        dead_letter_days=options.pop("dead_letter_days", None),
+    )
+
+
+def topics_of(problem_file: Path | None, names: dict[str, str | None]) -> "Topics":
+    """Named after the problem, or else after the examples topic."""
+    from stream_acq.problem import load_problem
+    from stream_acq.service.topics import Topics
+
+    if problem_file:
+        return Topics.of(load_problem(problem_file).name, **names)
+    if not (examples := names.get("examples")):
+        raise click.UsageError("give --problem or --examples-topic")
+    return Topics.of_examples(examples, **names)
 
 
 def topic_settings(*kinds: str) -> Decorator:

@@ -1,4 +1,4 @@
-"""The process that runs one periodic job: `python -m stream_acq.service.child JOB STATE [OPTIONS]`."""
+"""The process that runs one periodic job: `python -m stream_acq.service.child JOB STATE BYTES [OPTIONS]`."""
 
 import logging
 import os
@@ -6,26 +6,36 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 import msgspec
 
 from bn_batch.common.errors import InputError
 from stream_acq.service.errors import RunError
+from stream_acq.service.memory import bound_memory
 
 
-def main(job: str, folder: str, options: str = "{}") -> None:
+def main(job: str, folder: str, memory: str, options: str = "{}") -> None:
+    """`memory` is how many bytes the work may allocate, or 0 for no bound."""
     # Before the heavy imports, and before any thread starts: threads inherit the priority.
-    os.nice(10)
+    if sys.platform != "win32":
+        os.nice(10)
     with suppress(OSError):  # if memory runs out, Linux should end this process and not the service
         Path("/proc/self/oom_score_adj").write_text("1000")
     threading.Thread(target=_end_with_parent, args=(os.getppid(),), daemon=True).start()
     logging.basicConfig(format=f"{job}: %(message)s")
     try:
+        # Libraries reserve much that they never touch, so the bound starts after their import.
+        import_module("stream_acq.model" if job == "model" else "bn_batch.learning")
+        if int(memory):
+            bound_memory(int(memory))
         if job == "model":
             sys.stdout.buffer.write(_model_record(Path(folder)))
         else:
             _learn_network(Path(folder), options)
+    except MemoryError:
+        sys.exit(f"{job}: out of memory")
     except (InputError, RunError) as error:
         sys.exit(f"{job}: {error}")
 

@@ -1,56 +1,48 @@
 """Kafka clients, and a time limit on calls that would wait out an outage."""
 
 import logging
-import re
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
-from kafka.errors import (
-    AuthorizationError,
-    KafkaError,
-    SaslAuthenticationFailedError,
-    UnsupportedSaslMechanismError,
-)
+from kafka.errors import KafkaError
 
 from bn_batch.common.errors import InputError
+from stream_acq.service.causes import causes, is_denial, is_lasting, is_mistrust
 from stream_acq.service.client_config import read_client_config
 from stream_acq.service.errors import Outage, RunError
 
 PATIENCE = 20.0  # seconds
 MAX_OUTPUT_BYTES = 64 << 20
-REFUSALS = (AuthorizationError, SaslAuthenticationFailedError, UnsupportedSaslMechanismError)
-_TLS_ERROR = re.compile(r"\[(SSL|X509)\b")
 _GRACE = 3.0  # seconds left to a call once the service is stopping
 T = TypeVar("T")
 
 
-class _ConnectionFailures(logging.Handler):
-    """The client reports only a timeout when it cannot connect. The cause is in its log."""
+@dataclass(frozen=True, kw_only=True)
+class Upkeep:
+    """What the operator has said about the topics."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.latest: tuple[float, object] = (0.0, None)
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if str(record.msg).startswith("Bootstrap connection to") and isinstance(record.args, tuple):
-            self.latest = (time.monotonic(), record.args[1])
-
-    def since(self, moment: float) -> object:
-        when, cause = self.latest
-        return cause if when >= moment else None
-
-
-_failures = _ConnectionFailures()
-logging.getLogger("kafka.net.manager").addHandler(_failures)
+    managed: bool = False  # by someone else, so none is created or altered
+    replicas: int | None = None
+    dead_letter_days: float | None = None
 
 
 class _Producer(KafkaProducer):
+    def init_transactions(self) -> None:
+        # The client waits for the coordinator without a word.
+        causes.note("no transaction coordinator answers: its log may have too few in-sync replicas")
+        super().init_transactions()
+        causes.note(None)
+        # This thread sleeps so long when a transaction starts before the last one's markers are written.
+        # The public setting would also hurry the retries of refused records and of metadata.
+        self._sender.config["retry_backoff_ms"] = 2
+
     def close(self, timeout: float | None = None, null_logger: bool = False) -> None:
         # Closing starts with a flush. If that failed, the network thread would be left spinning for ever.
         self.flush = lambda timeout=None: None
@@ -60,8 +52,10 @@ class _Producer(KafkaProducer):
 class Cluster:
     """Where Kafka is and how to connect. Setting `stopping` cuts every wait short."""
 
-    def __init__(self, bootstrap: str, client_config: Path | str | None = None) -> None:
-        self.bootstrap = bootstrap
+    def __init__(
+        self, bootstrap: str, client_config: Path | str | None = None, upkeep: Upkeep | None = None
+    ) -> None:
+        self.bootstrap, self.upkeep = bootstrap, upkeep or Upkeep()
         self.stopping = threading.Event()
         self._reached = False
         servers = [server.strip() for server in bootstrap.split(",")]
@@ -105,17 +99,18 @@ class Cluster:
         started, outcome = time.monotonic(), _in_background(make)
         tell_at = started + 1
         while not wait([outcome], 0.2).done:
-            cause = _failures.since(started)
+            cause = causes.since(started)
             # Once credentials have worked, a refusal may be a broker that is still starting.
-            if not self._reached and (isinstance(cause, REFUSALS) or _TLS_ERROR.search(str(cause))):
-                raise self.refusal(cause)
+            if not self._reached and is_mistrust(cause):
+                raise self._refusal(cause)
             if self.stopping.is_set():
                 raise Outage("stopping")
             if waiting and time.monotonic() >= tell_at:
                 waiting(cause or "no answer")
                 tell_at += 30
-        if isinstance(outcome.exception(), KafkaError):
-            raise Outage(_failures.since(started) or outcome.exception())
+        if isinstance(error := outcome.exception(), KafkaError):
+            self.raise_if_lasting(error)
+            raise Outage(causes.since(started) or error)
         self._reached = True
         return outcome.result()
 
@@ -137,10 +132,17 @@ class Cluster:
         while not wait([outcome], 0.2).done:
             waited = time.monotonic() - started
             if waited > (_GRACE if self.stopping.is_set() else seconds):
-                raise Outage(f"no answer in {waited:.0f} s")
+                raise Outage(f"gave up after {waited:.0f} s: {causes.since(started) or 'no answer'}")
         return outcome.result()
 
-    def refusal(self, error: object) -> InputError:
+    def raise_if_lasting(self, error: Exception) -> None:
+        """Connecting again would not cure it, so it is bad input."""
+        if is_denial(error):
+            raise self._refusal(error) from None
+        if is_lasting(error):
+            raise InputError(f"Kafka at {self.bootstrap} refuses: {error}") from None
+
+    def _refusal(self, error: object) -> InputError:
         return InputError(
             f"Kafka at {self.bootstrap} and this client do not accept each other ({error}): check the "
             "certificates and credentials in --client-config, and their permissions on the cluster"
@@ -151,9 +153,8 @@ class Cluster:
         """For commands that report a failure rather than try again."""
         try:
             yield
-        except REFUSALS as error:
-            raise self.refusal(error) from None
         except (KafkaError, Outage) as error:
+            self.raise_if_lasting(error)
             raise RunError(
                 f"Kafka at {self.bootstrap} failed ({error}): check that it runs there, and give "
                 "--client-config if it needs TLS or SASL"

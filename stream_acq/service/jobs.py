@@ -21,6 +21,7 @@ from kafka.errors import KafkaError
 from bn_batch.common.errors import InputError
 from stream_acq.service.cluster import Cluster
 from stream_acq.service.errors import Outage, RunError
+from stream_acq.service.memory import free_memory
 from stream_acq.service.metrics import Metrics
 from stream_acq.service.networks import NETWORK, NetworkOptions, read_network
 from stream_acq.service.state import State
@@ -28,6 +29,8 @@ from stream_acq.service.topics import Inspector, Topics
 
 _LOOK_EVERY = 0.25  # seconds
 _ALLOWANCE = 900.0  # seconds for a child to start, compile and read, before it counts as hung
+# Of the memory that is free when a child starts. Only a network's need has no bound of its own.
+_MEMORY_SHARES = {"model": 0.9, "network": 0.5}
 log = logging.getLogger(__name__)
 
 
@@ -38,6 +41,7 @@ class Schedule:
     model_every: float = 60
     network_every: float = 300
     network: NetworkOptions = field(default_factory=NetworkOptions)
+    network_memory: int | None = None  # MiB
 
 
 @contextmanager
@@ -81,10 +85,14 @@ class _Job(ABC):
                     self._metrics.failures[self.name] += 1
                     stopping.wait(1)
 
-    def _run_child(self, *arguments: str, seconds: float = 0) -> bytes:
+    def _run_child(self, *arguments: str, seconds: float = 0, mebibytes: int | None = None) -> bytes:
         self._started_at = time.monotonic()
         self._metrics.runs[self.name] += 1
         command = [sys.executable, "-P", "-m", "stream_acq.service.child", self.name, str(self._folder)]
+        free = free_memory()
+        if not mebibytes and free is not None:
+            mebibytes = max(1, int(free * _MEMORY_SHARES[self.name]) >> 20)
+        command.append(str((mebibytes or 0) << 20))
         # In a process group of its own, so that Ctrl-C reaches only the service.
         with subprocess.Popen([*command, *arguments], stdout=subprocess.PIPE, process_group=0) as child:
             while True:
@@ -96,7 +104,8 @@ class _Job(ABC):
                     if overdue or self._cluster.stopping.is_set():
                         child.kill()
         if child.returncode:
-            raise RunError(f"its process ended with status {child.returncode}")
+            allowed = f", and was allowed {mebibytes:,} MiB" if mebibytes else ""
+            raise RunError(f"its process ended with status {child.returncode}{allowed}")
         return output
 
     def _send(self, topic: str, value: bytes) -> None:
@@ -139,9 +148,8 @@ class _NetworkJob(_Job):
             metrics.network_examples = examples  # non-solutions do not enter it
         if 0 < schedule.network_every <= waited and examples > metrics.network_examples:
             log.info("Learning a network at example %d.", examples)
-            self._run_child(
-                msgspec.json.encode(schedule.network).decode(), seconds=schedule.network.time_limit
-            )
+            options = msgspec.json.encode(schedule.network).decode()
+            self._run_child(options, seconds=schedule.network.time_limit, mebibytes=schedule.network_memory)
             log.info("The network run ended after %.1f s.", time.monotonic() - self._started_at)
             metrics.network_examples = examples
             self._publish_if_new()

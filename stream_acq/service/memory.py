@@ -1,13 +1,20 @@
-"""Settings of the allocator and the garbage collector, for a process that polls Kafka for a long time."""
+"""The allocator and the collector of a process that polls Kafka for long, and a bound on its children."""
 
 import ctypes
 import gc
 import platform
+import re
+import sys
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _COLLECT_EVERY = 5  # seconds
+# For cgroup v2 and v1: the controller, its folder, its limit, and the count of what cannot be evicted.
+_CGROUPS = (("", "", "memory.max", "anon"), ("memory", "memory", "memory.limit_in_bytes", "total_rss"))
 
 
 def tune_memory() -> None:
@@ -31,3 +38,42 @@ def _keep_collecting() -> None:
     while True:
         time.sleep(_COLLECT_EVERY)
         gc.collect(1)
+
+
+def free_memory(root: Path = Path("/")) -> int | None:
+    """Bytes left under the tightest limit, the container's or the machine's. None except on Linux."""
+    try:
+        return min([1024 * _count(root / "proc/meminfo", "MemAvailable:"), *_left_in_cgroups(root)])
+    except OSError:
+        return None
+
+
+def bound_memory(more: int) -> None:
+    """Make allocations fail once this process has grown by so many bytes.
+
+    Kubernetes ends every process of a container that runs out of memory, so it must not come to that.
+    """
+    if sys.platform == "linux":
+        import resource
+
+        wanted = 1024 * _count(Path("/proc/self/status"), "VmData:") + more
+        present, highest = resource.getrlimit(resource.RLIMIT_DATA)
+        if present == resource.RLIM_INFINITY or wanted < present:
+            resource.setrlimit(resource.RLIMIT_DATA, (wanted, highest))
+
+
+def _left_in_cgroups(root: Path) -> Iterator[int]:
+    for line in (root / "proc/self/cgroup").read_text("utf-8").splitlines():
+        _, controllers, path = line.split(":", 2)
+        for controller, folder, limit, used in _CGROUPS:
+            own = Path(path.lstrip("/"))
+            for group in (own, *own.parents) if controller in controllers.split(",") else ():
+                files = root / "sys/fs/cgroup" / folder / group
+                with suppress(OSError, ValueError):  # outside the container, or with the limit "max"
+                    yield max(0, int((files / limit).read_bytes()) - _count(files / "memory.stat", used))
+
+
+def _count(path: Path, name: str) -> int:
+    if not (found := re.search(rf"^{name}\s+(\d+)", path.read_text("utf-8"), re.MULTILINE)):
+        raise OSError(f"{path} lacks {name}")
+    return int(found[1])

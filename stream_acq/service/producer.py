@@ -12,7 +12,8 @@ from stream_acq.examples.tables import to_example, to_examples
 from stream_acq.problem import Problem, load_problem
 from stream_acq.service.cluster import Cluster
 from stream_acq.service.errors import RunError
-from stream_acq.service.topics import Topics, ensure_topics
+from stream_acq.service.provisioning import Need, ensure_topics
+from stream_acq.service.topics import Topics
 
 _RECORD_BYTES = 900_000  # a broker takes about a million unless told otherwise
 _UNCONFIRMED_BYTES, _UNCONFIRMED_RECORDS = 16 << 20, 20_000
@@ -44,7 +45,7 @@ class Producer:
         self._unconfirmed: deque[tuple[Any, int]] = deque()
         self._unconfirmed_bytes = 0
         with self._cluster.explained():
-            limit = ensure_topics(self._cluster, {self.topic: (1, {})})[self.topic]
+            limit = ensure_topics(self._cluster, {self.topic: Need()})[self.topic].record_bytes
             self._record_bytes = min(_RECORD_BYTES, limit * 9 // 10)
             self._client = self._cluster.producer(batch_size=min(1 << 16, self._record_bytes))
 

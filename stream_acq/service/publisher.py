@@ -40,8 +40,6 @@ class Publisher:
         self._producer = cluster.producer(
             transactional_id=self._name,
             batch_size=min(1 << 17, self._letter_limit, limits[topics.events] - _RECORD_OVERHEAD),
-            # The client sleeps this long when a transaction starts before the last one's markers are written.
-            retry_backoff_ms=2,
         )
 
     def close(self) -> None:

@@ -17,7 +17,7 @@ from kafka.errors import KafkaError
 from stream_acq.problem import Problem
 from stream_acq.sequential.engine import Engine
 from stream_acq.service.claim import starting_point
-from stream_acq.service.cluster import REFUSALS, Cluster
+from stream_acq.service.cluster import Cluster
 from stream_acq.service.endpoints import serving_metrics
 from stream_acq.service.errors import Outage
 from stream_acq.service.jobs import Schedule, running_jobs
@@ -25,10 +25,11 @@ from stream_acq.service.journal import Batch
 from stream_acq.service.loop import Loop
 from stream_acq.service.memory import tune_memory
 from stream_acq.service.metrics import Metrics
+from stream_acq.service.provisioning import ensure_topics, service_needs
 from stream_acq.service.publisher import Publisher
 from stream_acq.service.source import Source
 from stream_acq.service.state import State
-from stream_acq.service.topics import Inspector, Topics, ensure_topics
+from stream_acq.service.topics import Inspector, Topics
 
 _RETRY_SECONDS = 1.0
 log = logging.getLogger(__name__)
@@ -77,9 +78,8 @@ class _Server:
                 with ExitStack() as clients:
                     clients.callback(self._metrics.disconnected)
                     self._session(clients)
-            except REFUSALS as error:
-                raise self._cluster.refusal(error) from None
             except (KafkaError, Outage) as error:
+                self._cluster.raise_if_lasting(error)
                 if self._cluster.stopping.is_set():
                     return
                 # The last commit may or may not have happened, so all is loaded again.
@@ -93,7 +93,9 @@ class _Server:
 
     def _session(self, clients: ExitStack) -> None:
         cluster, topics, state, settings = self._cluster, self._topics, self._state, self._settings
-        limits = ensure_topics(cluster, topics.needed(settings.shard[1]), self._waiting)
+        needs = service_needs(topics, settings.shard[1], cluster.upkeep)
+        traits = ensure_topics(cluster, needs, self._waiting)
+        limits = {name: topic.record_bytes for name, topic in traits.items()}
         inspector = Inspector(cluster)
         clients.enter_context(closing(inspector))
         publisher = Publisher(cluster, topics, state, self._metrics, limits)

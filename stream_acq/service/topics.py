@@ -1,26 +1,17 @@
-"""The topics of a problem: their names, their creation, and reading single records from them."""
+"""The topics of a problem: their names, and reading single records from them."""
 
-import logging
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import astuple, dataclass
 from typing import Any, Self
 
 from kafka import TopicPartition
-from kafka.admin import ConfigResource, ConfigResourceType
-from kafka.errors import InvalidPartitionsError, OffsetOutOfRangeError, TopicAlreadyExistsError
+from kafka.errors import OffsetOutOfRangeError
 
 from bn_batch.common.errors import InputError
-from stream_acq.service.cluster import MAX_OUTPUT_BYTES, PATIENCE, Cluster
+from stream_acq.service.cluster import PATIENCE, Cluster
 from stream_acq.service.errors import Outage
-
-_KEPT = {"retention.ms": "-1", "retention.bytes": "-1"}
-_LATEST_KEPT = {"cleanup.policy": "compact", "segment.bytes": str(2 * MAX_OUTPUT_BYTES)}
-_LARGE = {"max.message.bytes": str(MAX_OUTPUT_BYTES)}
-_BROKER_DEFAULT_BYTES = 1_000_000
-Needed = dict[str, tuple[int, dict[str, str]]]  # each topic's least number of partitions, and its settings
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -30,6 +21,7 @@ class Topics:
     models: str
     networks: str
     dead_letters: str
+    violations: str
 
     @classmethod
     def of(cls, name: str, **others: str | None) -> Self:
@@ -37,7 +29,7 @@ class Topics:
         topics = cls(
             *(others.get(kind) or f"{name}.{kind.replace('_', '-')}" for kind in cls.__dataclass_fields__)
         )
-        names = [*astuple(topics), topics.checkpoints]
+        names = [*astuple(topics), topics.checkpoints, topics.receipts]
         for topic in names:
             if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", topic) or topic in (".", ".."):
                 raise InputError(
@@ -47,62 +39,19 @@ class Topics:
                 raise InputError(f"the topic {topic} is given for two purposes: each needs its own")
         return topics
 
+    @classmethod
+    def of_examples(cls, topic: str, **others: str | None) -> Self:
+        """Named after the examples topic, less a final `.examples`."""
+        return cls.of(topic.removesuffix(".examples"), **others | {"examples": topic})
+
     @property
     def checkpoints(self) -> str:
         return f"{self.events}.checkpoints"
 
-    def needed(self, shards: int) -> Needed:
-        return {
-            self.examples: (1, {}),
-            self.events: (shards, _KEPT),
-            self.checkpoints: (shards, _LATEST_KEPT),
-            self.models: (1, _LATEST_KEPT | _LARGE),
-            self.networks: (1, _KEPT | _LARGE),
-            self.dead_letters: (1, _KEPT | _LARGE),
-        }
-
-
-def ensure_topics(
-    cluster: Cluster, needed: Needed, waiting: Callable[[object], None] | None = None
-) -> dict[str, int]:
-    """Create what is missing. Returns the largest record, in bytes, that each topic takes."""
-    with cluster.closing(cluster.admin(waiting)) as admin:
-        return cluster.patiently(lambda: _ensure(admin, needed))
-
-
-def _ensure(admin: Any, needed: Needed) -> dict[str, int]:
-    held = {topic["name"]: len(topic["partitions"]) for topic in admin.describe_topics()}
-    replicas = min(3, len(admin.describe_cluster()["brokers"]))
-    for name, (partitions, settings) in needed.items():
-        try:
-            if name not in held:
-                layout = {"num_partitions": partitions, "replication_factor": replicas, "configs": settings}
-                admin.create_topics({name: layout})
-            elif held[name] < partitions:
-                admin.create_partitions({name: partitions})
-        except (TopicAlreadyExistsError, InvalidPartitionsError):
-            pass  # another shard got there first
-    admin.wait_for_topics(needed)
-    return {name: _complete_settings(admin, name, settings) for name, (_, settings) in needed.items()}
-
-
-def _complete_settings(admin: Any, name: str, settings: dict[str, str]) -> int:
-    """A consumer may have made the topic by asking for it. What an operator has set on it stays."""
-    resource = ConfigResource(ConfigResourceType.TOPIC, name)
-    held = admin.describe_configs([resource], config_filter="all")["topic"][name]
-    values = {key: setting["value"] for key, setting in held.items()}
-    unset = {
-        key: value
-        for key, value in settings.items()
-        if key in held and held[key]["config_source"] != "DYNAMIC_TOPIC_CONFIG" and values[key] != value
-    }
-    if unset:
-        outcome = admin.alter_configs([ConfigResource(ConfigResourceType.TOPIC, name, unset)])["topic"][name]
-        if outcome == "OK":
-            values |= unset
-        else:
-            log.warning("Set %s on the topic %s yourself: %s", unset, name, outcome)
-    return int(values.get("max.message.bytes", _BROKER_DEFAULT_BYTES))
+    @property
+    def receipts(self) -> str:
+        """Which dead letters have been replayed."""
+        return f"{self.dead_letters}.replayed"
 
 
 class Inspector:

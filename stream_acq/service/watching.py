@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator
+from typing import Any
 
 import msgspec
 from kafka import TopicPartition
@@ -41,14 +42,29 @@ def follow(cluster: Cluster, topic: str, *, from_start: bool, forever: bool) -> 
                 consumer.assign(partitions := grown)
 
 
-def event_line(value: bytes) -> bytes:
-    """An event for people to read. Any other record is left as it is."""
+def _event_line(event: dict[str, Any]) -> str:
+    if "constraint" in event:
+        said = f"{event['constraint']}  (a={event['a']}, r={event['r']})"
+    else:
+        said = f"{event['count']:,} candidates" if "count" in event else f"epoch {event['epoch']}"
+    return f"example {event['example']:>7}  {event['type']:<14}  {said}"
+
+
+def _violation_line(violation: dict[str, Any]) -> str:
+    place = "{topic}[{partition}] offset {offset}".format_map(violation)
+    row = f" row {violation['row']}" if violation["row"] else ""
+    return f"{place}{row}  breaks  {';  '.join(violation['violated'])}"
+
+
+LINES = {"events": _event_line, "violations": _violation_line}
+
+
+def readable(kind: str, value: bytes) -> bytes:
+    """A record for people to read, on one line. One of another shape is not laid out."""
     try:
-        event = msgspec.json.decode(value)
-        if "constraint" in event:
-            said = f"{event['constraint']}  (a={event['a']}, r={event['r']})"
-        else:
-            said = f"{event['count']:,} candidates" if "count" in event else f"epoch {event['epoch']}"
-        return f"example {event['example']:>7}  {event['type']:<14}  {said}".encode()
+        line = LINES[kind](msgspec.json.decode(value))
     except (ValueError, LookupError, TypeError, msgspec.DecodeError):
-        return value
+        line = value.decode(errors="replace")
+    if not line.isprintable():
+        line = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line)
+    return line.encode()
