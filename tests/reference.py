@@ -2,6 +2,8 @@
 
 import itertools
 import math
+import re
+from datetime import timedelta
 from typing import NamedTuple
 
 
@@ -13,26 +15,41 @@ class Decision(NamedTuple):
     r: int
 
 
+def microseconds(**length):
+    return timedelta(**length) // timedelta(microseconds=1)
+
+
 def namespace(problem, row):
     """Each variable's value by name. An array is a dict from index to value, so that `x[1,2]` works."""
-    names, values = {"__builtins__": {"abs": abs, "min": min, "max": max}}, iter(row)
+    names, values = (
+        {"__builtins__": {"abs": abs, "min": min, "max": max}, "timedelta": microseconds},
+        iter(row),
+    )
     for variable in problem.variables:
-        convert = float if variable.kind == "real" else int
         array = {}
         for index in itertools.product(*map(range, variable.shape)):
-            value = convert(next(values))
-            array[index[0] if len(index) == 1 else index] = (
-                variable.values[value] if variable.values else value
-            )
+            value = next(values)
+            listed = variable.values and value < len(variable.values)
+            array[index[0] if len(index) == 1 else index] = variable.values[int(value)] if listed else value
         names[problem.symbols[variable.name]] = array if variable.shape else array[()]
     return names
 
 
+def outcomes(problem, constraints, rows):
+    """For each constraint, whether each row violates it: None if a cell that it names is missing."""
+    rows = [(row, namespace(problem, row)) for row in rows.tolist()]
+    results = []
+    for text in constraints:
+        code, words = compile(text, "<constraint>", "eval"), set(re.findall(r"\w+(?:\[[\d,]+\])?", text))
+        read = [place for place, cell in enumerate(problem.cells) if cell.symbol in words]
+        results.append(
+            [None if any(math.isnan(row[i]) for i in read) else not eval(code, space) for row, space in rows]
+        )
+    return results
+
+
 def violations(problem, constraints, rows):
-    """For each constraint, whether each row violates it."""
-    spaces = [namespace(problem, row) for row in rows.tolist()]
-    compiled = (compile(text, "<constraint>", "eval") for text in constraints)
-    return [[not eval(code, space) for space in spaces] for code in compiled]
+    return [list(map(bool, violated)) for violated in outcomes(problem, constraints, rows)]
 
 
 def counts(test, a, r):
@@ -58,7 +75,7 @@ def learn(problem, constraints, rows, labels):
     test, labels = problem.test, labels.tolist()
     decide = {"counts": counts, "wald": wald, "bayes": lambda *_: None}[test.rule]
     decisions, kept = [], []
-    for constraint, violated in zip(constraints, violations(problem, constraints, rows), strict=True):
+    for constraint, violated in zip(constraints, outcomes(problem, constraints, rows), strict=True):
         a = r = 0
         verdict = None
         for example, solution in enumerate(labels):
@@ -67,7 +84,8 @@ def learn(problem, constraints, rows, labels):
                 if verdict := decide(test, a, r):
                     break
         if test.rule == "bayes":
-            verdict = bayes(test, a, r, labels.count(False), labels.count(True))
+            tried = [label for label, outcome in zip(labels, violated, strict=True) if outcome is not None]
+            verdict = bayes(test, a, r, tried.count(False), tried.count(True))
         if verdict:
             decisions.append(Decision(verdict, constraint, example, a, r))
         elif r == 0 and a > 0:

@@ -9,6 +9,7 @@ from stream_acq.problem import Variable
 
 BOUNDS = ("<=", ">=", "!=", "==")
 
+_MOST_BEYOND = 24
 _MANTISSAS = (10, 12, *range(15, 100, 5))
 _ROUND = sorted(
     {0.0} | {float(f"{sign}{m}e{power}") for sign in "+-" for m in _MANTISSAS for power in range(-3, 6)}
@@ -51,7 +52,7 @@ def is_quantity(variable: Variable) -> bool:
 
 
 def domain(variable: Variable) -> tuple:
-    return variable.kind, variable.low, variable.high, variable.values
+    return variable.kind, variable.low, variable.high, variable.values, variable.inferred
 
 
 def grouped(variables: Iterable[Variable], key: Callable[[Variable], Hashable]) -> list[list[Variable]]:
@@ -75,6 +76,18 @@ def constants(relation: str, span: Span, most: int) -> list[float]:
         for k in _grid(span, most)
         if (k > span.low or relation == "<=") and (k < span.high or relation == ">=")
     ]
+
+
+def outer_constants(relation: str, span: Span) -> list[float]:
+    """Bounds at and beyond an end of values that have only been seen: that end is no law, and may move."""
+    low, high, whole = span
+    if relation not in ("<=", ">=") or not math.isfinite(high - low):
+        return []
+    end, beyond = (high, Span(high, 2 * high - low, whole))
+    if relation == ">=":
+        end, beyond = (low, Span(max(2 * low - high, 0) if low >= 0 else 2 * low - high, low, whole))
+    # The extreme of a sample of reals is an accident.
+    return [*([end] if whole else []), *_grid(beyond, _MOST_BEYOND)]
 
 
 @lru_cache(maxsize=256)

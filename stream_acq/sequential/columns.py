@@ -1,6 +1,7 @@
 """Turns rows of examples into the columns that kernels read, and columns into violation masks.
 
-A mask has one bit for each example, set where the example violates the candidate.
+A mask has one bit for each example, set where the example violates the candidate. A term that reads a
+missing cell is NaN, and violates nothing.
 """
 
 import copy
@@ -12,7 +13,7 @@ import numpy as np
 
 from bn_batch.common.compiling import helper, lean_kernel, popcount
 from stream_acq.bias.vocabulary import CLAUSE, Comparison, Operation, Vocabulary
-from stream_acq.sequential.simd import TILE, WORD, aligned, first_bits, transpose_tile, within, words_for
+from stream_acq.sequential.simd import TILE, WORD, aligned, first_bits, transpose_tile, violating, words_for
 from stream_acq.sequential.threads import run_sliced
 
 _CACHE_BYTES = 1 << 20
@@ -30,9 +31,9 @@ class Columns(NamedTuple):
 
 
 class Tables:
-    """A vocabulary as arrays."""
+    """A vocabulary as arrays. Unless they are `wide`, they serve only complete rows within the domains."""
 
-    def __init__(self, vocabulary: Vocabulary) -> None:
+    def __init__(self, vocabulary: Vocabulary, wide: bool = False) -> None:
         self.vocabulary = vocabulary
         self.cells = len(vocabulary.problem.cells)
         derived = vocabulary.terms[self.cells :]
@@ -40,7 +41,7 @@ class Tables:
         self.terms[:, 3] = np.cumsum(self.terms[:, 2]) - self.terms[:, 2]
         self.members = np.array([cell for term in derived for cell in term.cells], np.int64)
         self.literals = np.array(vocabulary.literals, np.int32).reshape(-1, 3)
-        self.dtype = np.dtype(np.int16 if 2 * self._reach() < np.iinfo(np.int16).max else np.float64)
+        self.dtype = np.dtype(np.float64 if wide or 2 * self._reach() >= np.iinfo(np.int16).max else np.int16)
         self.ranges = np.array([self._range(test) for test in vocabulary.tests], self.dtype).reshape(-1, 2)
         flags = [(test.absolute, test.relation != "!=") for test in vocabulary.tests]
         self.flags = np.array(flags, np.bool_).reshape(-1, 2)
@@ -52,6 +53,11 @@ class Tables:
         other.ranges = np.column_stack([low, high]).clip(-most, most).astype(self.dtype)
         other.flags = np.column_stack([absolute, np.zeros_like(absolute)])
         return other
+
+    def trying(self) -> "Tables":
+        """The same terms under tests that every row violates, unless a cell that they read is missing."""
+        endless = np.full(len(self.ranges), np.inf)
+        return self.counting(-endless, endless, np.zeros(len(endless), np.bool_))
 
     def _reach(self) -> float:
         """A bound on the absolute value of every term."""
@@ -99,7 +105,7 @@ class Evaluator:
         columns = Columns(values, self._slots, tables.ranges, tables.flags, literal_masks, len(rows))
         _fill_terms(rows, self._terms, tables.members, values)
         for slot, holds in self._computed:
-            values[slot, : len(rows)] = holds(rows)
+            values[slot, : len(rows)] += holds(rows)
         if len(self._literals):
             _fill_literals(columns, tables.literals, self._literals)
         return columns
@@ -134,6 +140,13 @@ class Evaluator:
         return counts
 
 
+def incomplete(rows: np.ndarray) -> np.ndarray:
+    """The places of the rows that have a missing cell."""
+    if rows.dtype.kind != "f" or not np.isnan(rows.max(initial=0)):
+        return np.empty(0, np.int64)
+    return np.flatnonzero(np.isnan(rows).any(axis=1))
+
+
 @helper
 def _relation_mask(
     columns: Columns, test: int, left: int, right: int, out: np.ndarray, row: int, first: int
@@ -145,10 +158,10 @@ def _relation_mask(
     absolute, flip = columns.flags[kind, ABSOLUTE], -np.int64(columns.flags[kind, HOLDS_INSIDE])
     last = (columns.examples - 1) >> 6
     for word in range(last):
-        inside = within(values, one + WORD * word, other + WORD * word, low, high, absolute)
-        out[line, np.uint64(first + word)] = inside ^ flip
-    inside = within(values, one + WORD * last, other + WORD * last, low, high, absolute)
-    out[line, np.uint64(first + last)] = (inside ^ flip) & first_bits(columns.examples - WORD * last)
+        bits = violating(values, one + WORD * word, other + WORD * word, low, high, absolute, flip)
+        out[line, np.uint64(first + word)] = bits
+    bits = violating(values, one + WORD * last, other + WORD * last, low, high, absolute, flip)
+    out[line, np.uint64(first + last)] = bits & first_bits(columns.examples - WORD * last)
 
 
 @helper
@@ -222,12 +235,16 @@ def _fill_terms(rows: np.ndarray, terms: np.ndarray, members: np.ndarray, values
         out = values[cells + t]
         for i in range(count):
             out[i] = 0
-        for place in range(size if operation != Operation.COMPUTED else 0):
+        for place in range(size):
             column = values[members[first + place]]
-            if operation == Operation.COUNT:
+            # A value less itself is zero, which costs nothing on integers, or else NaN.
+            if operation == Operation.COMPUTED:
+                for i in range(count):
+                    out[i] += column[i] - column[i]
+            elif operation == Operation.COUNT:
                 value = values.dtype.type(argument)  # or every lane would be widened to 64 bits
                 for i in range(count):
-                    out[i] += column[i] == value
+                    out[i] += (column[i] == value) + (column[i] - column[i])
             elif operation == Operation.QUOTIENT:
                 for i in range(count):
                     out[i] = np.floor(column[i] / argument)

@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -28,17 +29,18 @@ from stream_acq.sequential.stored import Block, Stored
 from stream_acq.sequential.threads import default_threads
 
 SUMMARISED_ABOVE = 100_000
-_SNAPSHOT_LAYOUT = 1
+_SNAPSHOT_LAYOUT = 2
 _FIRST_PAUSE, _LONGEST_PAUSE = 64, 1 << 16
 _ROOM_PER_EXAMPLE = 1000  # the longer a bias has been held back, the more survivors are worth storing
 _MOST_PREVIEWED = 2_000_000
+_TYPED_AT_ONCE = 4096
 
 
 class Engine:
     """The sequential tests of one shard of a bias.
 
-    `rows` are C-contiguous, of shape `(n, len(problem.cells))` and type `problem.dtype`, and already
-    validated; `labels` are True for solutions.
+    `rows` are C-contiguous, of shape `(n, len(problem.cells))` and type `problem.dtype` or float64, and
+    already validated; `labels` are True for solutions.
     """
 
     def __init__(
@@ -50,6 +52,7 @@ class Engine:
         first_seq: int = 0,
         threads: int | None = None,
         device: str | None = None,
+        carried: Sequence[str] = (),
     ) -> None:
         device = device or os.environ.get("STREAM_ACQ_DEVICE", "cpu")
         if device not in ("cpu", "cuda"):
@@ -59,7 +62,8 @@ class Engine:
         self.seconds = 0.0
         self.bias = build_bias(problem)
         self._threads = threads or default_threads()
-        self._tables = Tables(self.bias.vocabulary)
+        self._device, self._dtype = device, problem.dtype
+        self._tables = Tables(self.bias.vocabulary, self._wide)
         self._own = Shard.of(*shard, self.bias.size)
         self._size = self._own.size(self.bias.size)
         self._rule = self._new_rule()
@@ -78,8 +82,36 @@ class Engine:
         if not self._summarised or self.bias.size <= self._rule.stored_at_once:
             self._candidates = self._store(self._own.indices(0, self.bias.size))
         else:
-            screen = Screen(self.bias, self._tables, self._own, self._threads, device)
-            self._candidates = Holdback(screen, self._rule, np.empty((0, len(problem.cells)), problem.dtype))
+            no_rows = np.empty((0, len(problem.cells)), problem.dtype)
+            self._candidates = Holdback(self._new_screen(), self._rule, no_rows)
+
+    @property
+    def _wide(self) -> bool:
+        return self._dtype == np.float64
+
+    def _new_screen(self) -> Screen:
+        return Screen(self.bias, self._tables, self._own, self._threads, self._device)
+
+    def _widen(self) -> None:
+        """Work in float64 for good: an example has left the inferred domains, or lacks a value."""
+        self._test()
+        self._dtype, self._tables = np.dtype(np.float64), Tables(self.bias.vocabulary, wide=True)
+        self._rule.widen()
+        if isinstance(self._candidates, Stored):
+            self._candidates.widen(self._tables)
+        else:
+            self._candidates.widen(self._new_screen())
+
+    def _typed(self, rows: np.ndarray) -> np.ndarray:
+        """The first rows, at least one, in the engine's own type."""
+        if rows.dtype != self._dtype and not self._wide:
+            low, high, *_ = self.problem.bounds
+            fits = ((rows >= low) & (rows <= high) & (rows == np.floor(rows))).all(axis=1)
+            if not fits[0]:
+                self._widen()
+            elif not fits.all():
+                rows = rows[: fits.argmin()]
+        return rows.astype(self._dtype, copy=False)
 
     @property
     def _stored(self) -> Stored | None:
@@ -103,7 +135,9 @@ class Engine:
             tables.append(np.array([[0, kinds.RESET, 0, 0, 0]]))
         if not (rows.flags.writeable and labels.flags.writeable):
             rows, labels = rows.copy(), labels.copy()  # numba would compile again for read-only arrays
-        while len(rows) and (done := self._step(rows, labels, tables)) < len(rows):
+        while len(rows):
+            some = rows if rows.dtype == self._dtype else self._typed(rows[:_TYPED_AT_ONCE])
+            done = self._step(some, labels[: len(some)], tables)
             rows, labels = rows[done:], labels[done:]
         return self._numbered(tables, started)
 
@@ -150,6 +184,7 @@ class Engine:
             return []
         found, rejections = stored.advance(block, self._rule.lines, not self._summarised)
         self._count_rejections(rejections)
+        self._rule.note_missing(stored, block)
         self._rule.follow_up(stored, block, found)
         return found
 
@@ -276,16 +311,26 @@ class Engine:
         joined.restore({name: array[order] for name, array in arrays.items()})
         return joined
 
-    def _fingerprint(self) -> np.ndarray:
+    def accepted_texts(self) -> list[str]:
+        """The constraints that this shard's events have accepted and not retracted."""
+        return [words[0] for words in self.bias.describe(self._rule.accepted(self._stored))]
+
+    @cached_property
+    def signature(self) -> str:
+        """Engines of one problem give the same events if this is equal: it pins the bias and the rule."""
         words = self.bias.vocabulary
         sample = self.bias.codes(
             np.linspace(0, self.bias.size, 4096, endpoint=False).astype(np.int64)[: self.bias.size]
         )
         tables = (self._tables.terms, self._tables.members, self._tables.literals, self.bias.starts, sample)
-        digest = hashlib.sha256(repr((_SNAPSHOT_LAYOUT, self.shard, self.problem.test, words.tests)).encode())
+        computed = [term.text for term in words.computed]
+        digest = hashlib.sha256(repr((_SNAPSHOT_LAYOUT, self.problem.test, words.tests, computed)).encode())
         for table in tables:
             digest.update(table.tobytes())
-        return np.frombuffer(digest.digest(), np.uint8)
+        return f"{self.problem.test.rule}-{self._rule.revision}-{digest.hexdigest()[:16]}"
+
+    def _fingerprint(self) -> np.ndarray:
+        return np.frombuffer(repr((self.signature, tuple(self.shard))).encode(), np.uint8)
 
     def snapshot(self) -> Arrays:
         """Copies of the whole state, as plain arrays."""
@@ -296,6 +341,7 @@ class Engine:
             "fingerprint": self._fingerprint(),
             "counters": np.array(counters, np.int64),
             "seconds": np.array(self.seconds),
+            "wide": np.array(self._wide),
             **{f"rule_{name}": array for name, array in self._rule.snapshot().items()},
         }
         return arrays | self._candidates.snapshot()
@@ -305,6 +351,8 @@ class Engine:
         if not np.array_equal(arrays.get("fingerprint", ()), self._fingerprint()):
             raise InputError("the snapshot was made for another bias, rule or shard, or by another release")
         arrays = {name: np.array(array) for name, array in arrays.items()}
+        if arrays["wide"] and not self._wide:
+            self._widen()
         counters = arrays["counters"].tolist()
         self.examples, self.solutions, self.seq, self.epoch, self._rejected, self._unannounced = counters[:6]
         self._reset_due, self._rule.solutions, self._rule.non_solutions = counters[6:]
@@ -321,7 +369,9 @@ class Engine:
         rehearsal._rule, rehearsal._backlog, rehearsal._ended = self._new_rule(), Backlog(), False
         rehearsal._candidates = stored = rehearsal._store(indices)
         stored.drop_closed()
-        rows = np.zeros((2, len(self.problem.cells)), self.problem.dtype)
+        if self._wide:
+            rehearsal._rule.widen()
+        rows = np.zeros((2, len(self.problem.cells)), self._dtype)
         rehearsal.update(rows, np.array([True, False]))
         rehearsal._test()
         rehearsal._rule.warm_up(stored, rows)

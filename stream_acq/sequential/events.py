@@ -18,6 +18,16 @@ NO_EVENTS = np.empty((0, 5), np.int64)
 _DESCRIBED_AT_ONCE = 8192
 
 
+def table_of(
+    example: np.ndarray | int, kind: np.ndarray | int, candidates: np.ndarray, *counts: np.ndarray
+) -> np.ndarray:
+    """An event for each candidate. `counts` are the columns from A on."""
+    table = np.zeros((len(candidates), NO_EVENTS.shape[1]), np.int64)
+    for column, values in enumerate((example, kind, candidates, *counts)):
+        table[:, column] = values
+    return table
+
+
 class Event(msgspec.Struct, omit_defaults=True):
     """One decision. Fields read as attributes or as keys: `event.type`, `event["type"]`."""
 
@@ -33,6 +43,7 @@ class Event(msgspec.Struct, omit_defaults=True):
     a: int | None = None
     r: int | None = None
     count: int | None = None
+    at_most: float | None = None
 
     def __getitem__(self, field: str) -> Any:
         return getattr(self, field)

@@ -19,6 +19,22 @@ class Constraint(msgspec.Struct):
     evidence: float  # in nats, against the constraint holding only by chance
     weight: float  # ln K: what a violation adds to an example's naive Bayes score
     satisfied_weight: float  # what satisfying it adds; higher scores speak for a non-solution
+    # The rule `auto` fills in the rest.
+    at_most: float | None = None  # a bound on the share of solutions that break it
+    exceptions: int = 0  # solutions that have broken it since its test began, repeats included
+    trials: int = 0  # out of so many
+    table: list[list[float | str]] = []  # of a dependency: `[key..., value]` for each key
+
+
+class NearRule(msgspec.Struct):
+    """A rule that mostly holds, and is not enforced."""
+
+    constraint: str
+    family: str
+    relation: str
+    scope: list[str]
+    exceptions: int
+    trials: int
 
 
 class Suspect(msgspec.Struct):
@@ -44,4 +60,6 @@ class Findings(msgspec.Struct, kw_only=True):
     noise: float | None = None  # the estimated share of wrong labels
     unexplained: int | None = None  # non-solutions that break no learned constraint
     suspects: list[Suspect] = []
+    near: list[NearRule] = []  # the strongest first
+    flag_rate: float | None = None  # the share of recent solutions flagged before they were learned from
     notes: list[str] = []  # plain statements, such as that there is too little data

@@ -15,8 +15,14 @@ class Holdback:
     def __init__(self, screen: Screen, rule: SequentialRule, no_rows: np.ndarray) -> None:
         self.screen, self._rule = screen, rule
         self._rows, self._labels, self._count = no_rows, np.empty(0, np.bool_), 0
-        self._capacity = _MOST_BYTES // (no_rows.shape[1] * no_rows.itemsize + 1)
         self._safe_until = rule.earliest_accept - 1  # with so many non-solutions, nothing is accepted yet
+
+    @property
+    def _capacity(self) -> int:
+        return max(_MOST_BYTES // (self._rows.shape[1] * self._rows.itemsize + 1), self._count)
+
+    def widen(self, screen: Screen) -> None:
+        self.screen, self._rows = screen, self._held()[0].astype(np.float64)
 
     def _held(self) -> tuple[np.ndarray, np.ndarray]:
         return self._rows[: self._count], self._labels[: self._count]
@@ -38,7 +44,8 @@ class Holdback:
     def add(self, rows: np.ndarray, labels: np.ndarray) -> None:
         count = self._count + len(rows)
         if count > len(self._rows):
-            self._rows = np.resize(self._rows, (min(2 * count, self._capacity), self._rows.shape[1]))
+            room = max(min(2 * count, self._capacity), count)
+            self._rows = np.resize(self._rows, (room, self._rows.shape[1]))
             self._labels = np.resize(self._labels, len(self._rows))
         self._rows[self._count : count], self._labels[self._count : count] = rows, labels
         self._count = count
@@ -62,8 +69,9 @@ class Holdback:
             return None
         rejections, block = self.screen.size - len(stored), stored.evaluator.block
         for start in range(0, len(rows), block):
-            some = slice(start, start + block)
-            rejections += stored.advance(Block.plain(rows[some], labels[some]), self._rule.lines, False)[1]
+            some = Block.plain(rows[start : start + block], labels[start : start + block])
+            rejections += stored.advance(some, self._rule.lines, False)[1]
+            self._rule.note_missing(stored, some)
         return stored, rejections
 
     def snapshot(self) -> Arrays:

@@ -6,6 +6,7 @@ import numpy as np
 
 from stream_acq.problem import Rule
 from stream_acq.sequential import events
+from stream_acq.sequential.columns import incomplete
 from stream_acq.sequential.evidence import contrast
 from stream_acq.sequential.rule import Arrays, Progress, SequentialRule, Verdict
 from stream_acq.sequential.screen import Sieve
@@ -13,6 +14,7 @@ from stream_acq.sequential.stepping import CLOSED, OPEN, A, Lines, R
 from stream_acq.sequential.stored import Block, Stored
 
 _SOLUTIONS = events.NO_EVENTS.shape[1]
+_UNTRIED = 2  # after A and R, a tally of `bayes` has the examples of each label that said nothing
 
 
 class TwoLines(SequentialRule):
@@ -52,6 +54,9 @@ class TwoLines(SequentialRule):
     def _provisional(self, stored: Stored) -> np.ndarray:
         return (stored.tally[:, R] == 0) & (stored.tally[:, A] > 0) & (stored.states == OPEN)
 
+    def accepted(self, stored: Stored | None) -> np.ndarray:
+        return np.concatenate(self._accepted)[:, events.CANDIDATE]
+
     def verdict(self, stored: Stored) -> Verdict:
         done, undecided = np.concatenate(self._accepted), np.flatnonzero(self._provisional(stored))
 
@@ -80,7 +85,7 @@ class TwoLines(SequentialRule):
         return Progress(accepted=len(self._accepted[0]), provisional=provisional)
 
     def standing(self, stored: Stored, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        r, m, lines = stored.tally[places, R], stored.tally[places].sum(axis=1), self.lines
+        r, m, lines = stored.tally[places, R], stored.tally[places, :_UNTRIED].sum(axis=1), self.lines
         return (r - lines.accept_slope * m) / lines.accept, (r - lines.reject_slope * m) / lines.reject
 
     def absorb(self, other: SequentialRule) -> None:
@@ -100,26 +105,34 @@ class WholeFile(TwoLines):
         super().__init__(Lines())
         self._settings = settings
 
-    def _passes(self, a: np.ndarray, r: np.ndarray) -> np.ndarray:
-        smoothing = self._settings.smoothing
-        by_non_solutions = (a + smoothing) / (self.non_solutions + 2 * smoothing)
-        return by_non_solutions > self._settings.kappa * ((r + smoothing) / (self.solutions + 2 * smoothing))
+    def blank_tally(self, candidates: int) -> np.ndarray:
+        return np.zeros((candidates, 4), np.int64)
+
+    def note_missing(self, stored: Stored, block: Block) -> None:
+        if len(gappy := incomplete(block.rows)):
+            rows, labels = block.rows[gappy], block.labels[gappy]
+            stored.tally[:, _UNTRIED + A] += stored.untried(rows[~labels])
+            stored.tally[:, _UNTRIED + R] += stored.untried(rows[labels])
 
     def _provisional(self, stored: Stored) -> np.ndarray:
-        return self._passes(stored.tally[:, A], stored.tally[:, R]) & (stored.states == OPEN)
+        smoothing, tally = self._settings.smoothing, stored.tally
+        tried = np.array([self.non_solutions, self.solutions]) - tally[:, _UNTRIED:]
+        rates = (tally[:, :_UNTRIED] + smoothing) / (tried + 2 * smoothing)
+        return (rates[:, A] > self._settings.kappa * rates[:, R]) & (stored.states == OPEN)
 
     def sieve(self, rows: np.ndarray, labels: np.ndarray, final: bool) -> Sieve | None:
         if not final:
             return None
         smoothing, a = self._settings.smoothing, np.arange(self.non_solutions + 1)
-        scale = (self.solutions + 2 * smoothing) / (self.non_solutions + 2 * smoothing) / self._settings.kappa
+        fewest_tried = np.maximum(a, self.non_solutions - len(incomplete(rows[~labels])))
+        scale = (self.solutions + 2 * smoothing) / (fewest_tried + 2 * smoothing) / self._settings.kappa
         most = np.floor((a + smoothing) * scale - smoothing + 1e-6).astype(np.int64)
         return Sieve(rows[labels], rows[~labels], rows[:0], most, np.array([-1]))
 
     def conclude(self, stored: Stored, example: int) -> np.ndarray:
         stored.drop_closed()
         kinds = np.where(self._provisional(stored), events.ACCEPT, events.REJECT)
-        table = np.column_stack([np.full(len(stored), example), kinds, stored.indices, stored.tally])
+        table = events.table_of(example, kinds, stored.indices, stored.tally[:, A], stored.tally[:, R])
         accepts = table[kinds == events.ACCEPT]
         self._accepted.append(np.column_stack([accepts, np.full(len(accepts), self.solutions)]))
         stored.states[:] = CLOSED

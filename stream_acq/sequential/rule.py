@@ -25,6 +25,7 @@ class Progress:
     noise: float | None = None
     unexplained: int | None = None
     repeats: int = 0
+    flag_rate: float | None = None
 
 
 @dataclass
@@ -46,6 +47,7 @@ class Verdict:
 
 
 class SequentialRule(ABC):
+    revision = 1  # raised whenever the same examples would give other events
     lines = Lines()
     stored_at_once = 100_000  # a larger bias is held back and screened, if its rejections are summarised
     most_stored = 30_000_000
@@ -79,6 +81,12 @@ class SequentialRule(ABC):
     def follow_up(self, stored: Stored, block: Block, found: list[np.ndarray]) -> None:
         """Hear of the events `found` in a block, and add any that the kernel leaves to the rule."""
 
+    def note_missing(self, stored: Stored, block: Block) -> None:  # noqa: B027
+        """Hear of every block that the candidates are advanced by, if trials have to be counted."""
+
+    def widen(self) -> None:  # noqa: B027
+        """From now on, rows come as float64."""
+
     def conclude(self, stored: Stored, example: int) -> np.ndarray:
         """The events that the end of the data causes."""
         return NO_EVENTS
@@ -86,6 +94,10 @@ class SequentialRule(ABC):
     @abstractmethod
     def sieve(self, rows: np.ndarray, labels: np.ndarray, final: bool) -> Sieve | None:
         """A sieve that stops only candidates which these examples reject, if there can be one yet."""
+
+    @abstractmethod
+    def accepted(self, stored: Stored | None) -> np.ndarray:
+        """The candidates that are accepted now."""
 
     @abstractmethod
     def verdict(self, stored: Stored) -> Verdict: ...

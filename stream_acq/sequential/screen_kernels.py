@@ -7,7 +7,7 @@ import numpy as np
 from bn_batch.common.compiling import helper, kernel, lean_kernel, lowest_bit, popcount
 from stream_acq.sequential.columns import ABSOLUTE, HOLDS_INSIDE, Columns
 from stream_acq.sequential.shard import Shard, owned
-from stream_acq.sequential.simd import WORD, first_bits, matching, within
+from stream_acq.sequential.simd import WORD, first_bits, matching, violating
 
 
 class ClauseScreen(NamedTuple):
@@ -54,8 +54,8 @@ def screen_pairs(
                 )
                 flip, own = -np.int64(columns.flags[test, HOLDS_INSIDE]), lines[left] + start
                 for right in range(len(others)):
-                    inside = within(columns.values, own, others[right] + start, low, high, absolute)
-                    broken[np.uint64(right * len(tests) + place)] |= (inside ^ flip) & present
+                    bits = violating(columns.values, own, others[right] + start, low, high, absolute, flip)
+                    broken[np.uint64(right * len(tests) + place)] |= bits & present
         for i in range(size):
             found[np.uint64(count)] = index + i
             count += broken[i] == 0

@@ -17,8 +17,13 @@ _BITS = ir.IntType(WORD)
 
 
 @intrinsic
-def within(typing: Any, values: Any, left: Any, right: Any, low: Any, high: Any, absolute: Any) -> Any:
-    """Bit i says that `values.flat[left + i] - values.flat[right + i]`, or its size, is from low to high."""
+def violating(
+    typing: Any, values: Any, left: Any, right: Any, low: Any, high: Any, absolute: Any, flip: Any
+) -> Any:
+    """Bit i says that `values.flat[left + i] - values.flat[right + i]`, or its size, is from low to high.
+
+    With `flip` -1 it says the opposite. It is never set where a value is missing.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         real = isinstance(values.dtype, types.Float)
@@ -31,12 +36,16 @@ def within(typing: Any, values: Any, left: Any, right: Any, low: Any, high: Any,
         value = builder.select(args[5], distance, difference)
         low, high = repeat(builder, args[3], WORD), repeat(builder, args[4], WORD)
         if real:
-            return builder.bitcast(builder.and_(compare(">=", value, low), compare("<=", value, high)), _BITS)
+            inside = builder.and_(compare(">=", value, low), compare("<=", value, high))
+            present = builder.bitcast(compare("==", difference, difference), _BITS)
+            return builder.and_(builder.xor(builder.bitcast(inside, _BITS), args[6]), present)
         # Below `low` the subtraction wraps round, so one comparison tests both ends.
         inside = builder.icmp_unsigned("<=", subtract(value, low), subtract(high, low))
-        return builder.and_(builder.bitcast(inside, _BITS), builder.sext(compare("<=", *args[3:5]), _BITS))
+        inside = builder.and_(builder.bitcast(inside, _BITS), builder.sext(compare("<=", *args[3:5]), _BITS))
+        return builder.xor(inside, args[6])
 
-    return types.int64(values, types.int64, types.int64, values.dtype, values.dtype, types.boolean), generate
+    whole, number = types.int64, values.dtype
+    return whole(values, whole, whole, number, number, types.boolean, whole), generate
 
 
 def _matcher(lanes: int) -> Any:

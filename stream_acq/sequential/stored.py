@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_acq.bias.catalogue import Bias
 from stream_acq.sequential import stepping
-from stream_acq.sequential.columns import Evaluator, Tables
+from stream_acq.sequential.columns import Evaluator, Tables, incomplete
 from stream_acq.sequential.events import NO_EVENTS
 from stream_acq.sequential.simd import words_for
 from stream_acq.sequential.stepping import CLOSED, Lines
@@ -79,6 +79,16 @@ class Stored:
         if 2 * self._closings > len(self.indices):
             self.drop_closed()
         return tables, rejections
+
+    def untried(self, rows: np.ndarray, places: np.ndarray | slice = slice(None)) -> np.ndarray | int:
+        """How many of the rows say nothing about each candidate, because a cell that it reads is missing."""
+        if not len(gappy := incomplete(rows)):
+            return 0
+        codes = self.codes[places]
+        return len(gappy) - Evaluator(self.tables.trying(), codes).counts(codes, rows[gappy], self.threads)
+
+    def widen(self, tables: Tables) -> None:
+        self.tables, self.evaluator = tables, Evaluator(tables, self.codes)
 
     def snapshot(self) -> dict[str, np.ndarray]:
         kept = self.states != CLOSED

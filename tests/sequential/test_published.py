@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from stream_acq.bias.families import build_bias
 from stream_acq.bias.families.registry import FAMILIES
-from stream_acq.problem import Problem, Rule
+from stream_acq.problem import Problem, Rule, Variable
 from stream_acq.sequential import threads
 from stream_acq.sequential.engine import Engine
 from stream_acq.sequential.rule import SequentialRule
@@ -40,6 +40,7 @@ CASES = {
     "distance-pairs narrow": ((integers("x", -127, 127, 4),), {"relations": ["<", "!="]}),
     "difference-pairs": ((integers("x", -3, 5, 4),), {"relations": EVERY_RELATION}),
     "difference-pairs wide": ((integers("x", -8191, 8191, 3),), {"relations": ["<", "!="]}),
+    "duration": ((Variable("t", "time", shape=(2,)),), {"constants": [1, 2]}),
     "quotient": ((integers("x", -5, 6, 4),), {}),
     "triple": ((integers("x", 1, 3, 5), categories("s", SHIFTS, 3)), {}),
     "implication": ((booleans("on"), integers("n", -1, 1), categories("s", SHIFTS, 2)), {}),
@@ -78,6 +79,8 @@ def stream(problem, n, rng):
     def column(variable):
         if variable.kind == "real":
             return rng.integers(-20, 21, n) / 10
+        if variable.is_time:
+            return rng.integers(0, 5, n) * 1e6
         ends = rng.choice([variable.low, variable.high], n)
         return np.where(rng.random(n) < 0.2, ends, rng.integers(variable.low, variable.high + 1, n))
 
@@ -89,6 +92,17 @@ def stream(problem, n, rng):
         order = np.argsort(labels ^ (rng.random() < 0.5), kind="stable")
         return rows[order], labels[order]
     return rows, labels
+
+
+def untidied(problem, rows, rng):
+    """The domains are only inferred. From some row on, cells go missing and integers leave them."""
+    problem = replace(problem, variables=tuple(replace(v, inferred=True) for v in problem.variables))
+    rows = rows.astype(np.float64)
+    later = rows[rng.integers(len(rows)) :]
+    integer = np.array([cell.variable.kind == "int" for cell in problem.cells])
+    later += 40_000 * (integer & (rng.random(later.shape) < 0.02))
+    later[rng.random(later.shape) < rng.choice([0.02, 0.3])] = np.nan
+    return problem, rows
 
 
 def run(problem, rows, labels, rng, shard=(0, 1)):
@@ -139,6 +153,8 @@ def test_decisions_equal_the_plain_loop(case, rule, data, seed):
     problem = Problem("test", variables, ({"family": case.split()[0], **options},), data.draw(RULES[rule]))
     rng = np.random.default_rng(seed)
     rows, labels = stream(problem, int(rng.choice([1, 40, 64, 130, 300])), rng)
+    if rng.random() < 0.4:
+        problem, rows = untidied(problem, rows, rng)
     expected, kept = reference.learn(problem, texts(build_bias(problem)), rows, labels)
     accepts = [decision for decision in expected if decision.type == "accept"]
 

@@ -16,6 +16,7 @@ from stream_acq.bias.domains import (
     is_number,
     is_quantity,
     levels,
+    outer_constants,
 )
 from stream_acq.bias.parts import Part, Relations
 from stream_acq.bias.request import Request
@@ -27,7 +28,7 @@ MOST_CONSTANTS = 128
 def bound(request: Request) -> Iterator[Part]:
     relations, given = request.relations(BOUNDS, BOUNDS), request.constants()
     plan = [
-        (request.cells(group), relation, _constants(group[0], relation, given), is_quantity(group[0]))
+        (request.cells(group), relation, _constants(group[0], relation, given), _has_ends(group[0]))
         for group in grouped(request.variables(lambda v: is_number(v) or bool(v.values)), domain)
         for relation in relations
     ]
@@ -54,11 +55,22 @@ def against_constants(
     )
 
 
+def _has_ends(variable: Variable) -> bool:
+    return is_quantity(variable) or (variable.inferred and variable.kind == "int" and levels(variable) > 1)
+
+
 def _constants(variable: Variable, relation: str, given: list[float] | None) -> Sequence[float]:
     if variable.kind not in ("bool", "category") and given:
         return given
-    if is_quantity(variable):
-        return constants(relation, Span(variable.low, variable.high, is_discrete(variable)), MOST_CONSTANTS)
+    span = Span(variable.low, variable.high, is_discrete(variable))
+    if variable.inferred and span.low == span.high:
+        return [span.low] if relation == "==" else ()
     # With two values, excluding one is fixing the other.
     meaningful = levels(variable) > {"==": 1, "!=": 2}.get(relation, np.inf)
-    return range(int(variable.low), int(variable.high) + 1) if meaningful else ()
+    if is_quantity(variable):
+        inside: Sequence[float] = constants(relation, span, MOST_CONSTANTS)
+    else:
+        inside = range(int(span.low), int(span.high) + 1) if meaningful else ()
+    if variable.inferred and _has_ends(variable):
+        return sorted({*inside, *outer_constants(relation, span)})
+    return inside

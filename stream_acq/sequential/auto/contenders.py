@@ -134,6 +134,9 @@ class Selector:
             tally[:, SINCE].copy(),
         )
         chosen = chosen[places]
+        # Non-solutions say nothing for a candidate that solutions seldom try.
+        tried = [1 - stored.untried(rows, places) / max(len(rows), 1) for rows in sample[:2]]
+        chosen &= (2 * tried[0] >= tried[1]) | found.accepted
         learned = np.flatnonzero(self._learned[parts])
         if len(learned):
             codes = codes.take(learned, axis=0)

@@ -106,8 +106,8 @@ def _spread(tables: Tables, codes: np.ndarray, rows: np.ndarray) -> tuple[np.nda
     left, right = (columns.values[columns.slots[codes[first, side]], : len(rows)] for side in (1, 2))
     values = np.where(absolute[first, None], np.abs(left - right), left - right)
     whole = (
-        (values == np.round(values)).all(axis=1)
+        ~(np.abs(values - np.round(values)) > 0).any(axis=1)
         if values.dtype.kind == "f"
         else np.ones(len(first), np.bool_)
     )
-    return values.std(axis=1)[places], whole[places]
+    return np.ma.masked_invalid(values).std(axis=1).filled(0)[places], whole[places]

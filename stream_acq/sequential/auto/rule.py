@@ -39,6 +39,7 @@ _MANY_RULES = 8
 
 
 class Auto(SequentialRule):
+    revision = 2
     most_stored = 8_000_000
 
     def __init__(self, bias: Bias, shard: Shard) -> None:
@@ -142,7 +143,8 @@ class Auto(SequentialRule):
         places, tally = found.contenders.places, stored.tally
         due, nearness = thresholds.due_solutions(found, self._accept_at, self.solutions, int(self._until[1]))
         if sample.coverage == 1:  # no unseen row is left that could refute it
-            due[found.kept & ~found.contenders.accepted & (found.window_r == 0)] = self.solutions
+            proven = found.kept & (found.window_r == 0) & (found.contenders.a > 0)
+            due[proven & ~found.contenders.accepted] = self.solutions
         if self._shard.count > 1 and self._odds is None and np.count_nonzero(found.kept) < _MANY_RULES:
             # With few rules of its own, a shard cannot tell noise from a nearly true neighbour of another's.
             due[found.contenders.r > 0] = NEVER
@@ -165,6 +167,12 @@ class Auto(SequentialRule):
         if self._odds == 0:
             return Sieve.on_solutions(rows[labels], 0)
         return self._rejection.sieve(self._window.sample(), self._bias.size)
+
+    def widen(self) -> None:
+        self._window.widen()
+
+    def accepted(self, stored: Stored | None) -> np.ndarray:
+        return stored.indices[stored.states == ACCEPTED] if stored else np.empty(0, np.int64)
 
     def verdict(self, stored: Stored) -> Verdict:
         stored.drop_closed()

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bn_batch.common.compiling import helper, lean_kernel, lowest_bit
-from bn_batch.common.vectors import eight_bytes
 from stream_acq.problem import Problem
+from stream_acq.problem.values import EXACT
+from stream_acq.sequential.columns import incomplete
 from stream_acq.sequential.rule import Arrays
 from stream_acq.sequential.simd import matching_eight
 from stream_acq.sequential.stored import Block
@@ -17,6 +18,7 @@ REMEMBERED = 32_768  # a row is a repeat if it is among at least this many lates
 _SLOTS = 2 * REMEMBERED
 MOSTLY_SEEN = 0.5  # from this coverage on, a rule needs no statistics to be provisional
 _TURNED_ROW = 64
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _FEWEST_DECOYS, _MOST_DECOYS = 1024, 4096
 
 # An entry of `seen` is a row's hash with 16 bits of its own: how often the row came, the label that it counts
@@ -40,7 +42,7 @@ class Sample(NamedTuple):
 class Window:
     def __init__(self, problem: Problem) -> None:
         self._possible_bits = sum(
-            math.inf if v.kind == "real" else v.size * math.log2(v.high - v.low + 1)
+            math.inf if problem.dtype == np.float64 else v.size * math.log2(v.high - v.low + 1)
             for v in problem.variables
         )
         self._rows = np.zeros((2, KEPT, len(problem.cells)), problem.dtype)
@@ -50,7 +52,14 @@ class Window:
             (2, _SLOTS), np.int64
         )  # two generations; the older is cleared when the newer fills
         self._counters = np.zeros(7, np.int64)
-        self._state = (self._rows.view(np.uint8), self._examples, self._hashes, self._seen, self._counters)
+        self._keys = np.random.default_rng(0).integers(1 << 63, size=len(problem.cells)) * 2 + 1
+
+    @property
+    def _state(self) -> tuple[np.ndarray, ...]:
+        return self._keys, self._rows, self._examples, self._hashes, self._seen, self._counters
+
+    def widen(self) -> None:
+        self._rows, self._possible_bits = self._rows.astype(np.float64), math.inf
 
     def fresh(self) -> tuple[int, int]:
         """How many non-solutions and solutions were not repeats."""
@@ -64,7 +73,7 @@ class Window:
         """Take rows until either count in `fresh` reaches its entry of `until`, which a turned row lowers."""
         before = (first_example, self._counters.item(1), self._counters.item(_SOLUTIONS))
         fresh, disputed = np.empty(len(rows), np.bool_), np.empty(len(rows), np.bool_)
-        count = _admit(rows.view(np.uint8), labels, first_example, until, fresh, disputed, *self._state)
+        count = _admit(rows, labels, first_example, until, fresh, disputed, *self._state)
         if count < len(rows):
             return Block(rows[:count], labels[:count], fresh[:count], disputed[:count], *before)
         return Block(rows, labels, fresh, disputed, *before)
@@ -82,8 +91,7 @@ class Window:
             sightings.append(times[places])
             hashes.append(self._hashes[label, places])
         count = min(max(4 * len(rows[0]), _FEWEST_DECOYS), _MOST_DECOYS) if len(rows[0]) else 0
-        decoys = np.empty((count, rows[0].shape[1]), rows[0].dtype)
-        _fill_decoys(rows[0], self._counters[1], np.empty(decoys.shape[1], np.uint64), decoys)
+        decoys = decoys_of(rows[0], count, self._counters.item(1))
         coverage = 0.0
         if self._possible_bits <= math.log2(KEPT):
             coverage = len(np.unique(np.concatenate(hashes))) / round(2**self._possible_bits)
@@ -101,6 +109,19 @@ class Window:
             array[:, : arrays[name].shape[1]] = arrays[name]
 
 
+def decoys_of(solutions: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """Rows with each cell from a random solution. Each lacks just the cells that one solution lacks."""
+    decoys = np.empty((count, solutions.shape[1]), solutions.dtype)
+    _fill_decoys(solutions, seed, np.empty(decoys.shape[1], np.uint64), decoys)
+    if len(incomplete(solutions)):
+        rng, missing = np.random.default_rng(seed), np.isnan(solutions)
+        gaps = missing[np.arange(count) * len(solutions) // count]
+        for cell in np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0)):
+            decoys[:, cell] = rng.choice(solutions[~missing[:, cell], cell], count)
+        decoys[rng.permutation(gaps)] = np.nan
+    return decoys
+
+
 @helper
 def _mix(state: np.uint64) -> np.uint64:
     state = (state ^ (state >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
@@ -108,15 +129,16 @@ def _mix(state: np.uint64) -> np.uint64:
 
 
 @helper
-def _hash(data: np.ndarray, row: int) -> int:
-    width = data.shape[1]
-    state = np.uint64(0x9E3779B97F4A7C15)
-    for start in range(row * width, (row + 1) * width - 7, 8):
-        state = _mix(state ^ eight_bytes(data, start))
-    tail = np.uint64(0)
-    for place in range(width - width % 8, width):
-        tail = tail << np.uint64(8) | np.uint64(data[row, place])
-    return np.int64(_mix(_mix(state ^ tail))) & ~_OWN  # type: ignore[return-value]
+def _hash(row: np.ndarray, keys: np.ndarray) -> int:
+    """Of the values, whatever their type."""
+    total = 0
+    for cell in range(len(row)):
+        value = row[cell]
+        word = np.int64(value) if abs(value) <= EXACT else -EXACT - 1
+        if value == value and word != value:
+            word = np.int64(_mix(np.float64(value).view(np.uint64)))
+        total += word * keys[cell]
+    return np.int64(_mix(_mix(np.uint64(total) + _GOLDEN))) & ~_OWN  # type: ignore[return-value]
 
 
 @helper
@@ -139,6 +161,7 @@ def _admit(
     until: np.ndarray,
     fresh: np.ndarray,
     disputed_solutions: np.ndarray,
+    keys: np.ndarray,
     rows: np.ndarray,
     examples: np.ndarray,
     hashes: np.ndarray,
@@ -150,7 +173,7 @@ def _admit(
             counters[_CURRENT], counters[_FILLED] = 1 - counters[_CURRENT], 0
             for slot in range(_SLOTS):
                 seen[counters[_CURRENT], slot] = 0
-        key, label, current = _hash(data, i), np.int64(labels[i]), counters[_CURRENT]
+        key, label, current = _hash(data[i], keys), np.int64(labels[i]), counters[_CURRENT]
         slot = _slot(seen, current, key)
         entry = seen[current, slot]
         if not entry:
@@ -170,8 +193,8 @@ def _admit(
         place = counters[label] % KEPT
         examples[label, place], hashes[label, place] = first_example + i, key
         source, target = data[i], rows[label, place]
-        for byte in range(len(source)):
-            target[byte] = source[byte]
+        for cell in range(len(source)):
+            target[cell] = source[cell]
         counters[label] += 1
         # Where few rows are possible, nothing else would bring the next checkpoint closer.
         until[label] -= disputed * _TURNED_ROW
@@ -194,7 +217,7 @@ def _look_up(hashes: np.ndarray, label: int, seen: np.ndarray, current: int, tim
 
 @lean_kernel
 def _fill_decoys(solutions: np.ndarray, seed: int, picks: np.ndarray, decoys: np.ndarray) -> None:
-    state, count, step = _mix(np.uint64(seed + 1)), np.uint64(len(solutions)), np.uint64(0x9E3779B97F4A7C15)
+    state, count, step = _mix(np.uint64(seed + 1)), np.uint64(len(solutions)), _GOLDEN
     for i in range(len(decoys)):
         for cell in range(len(picks)):  # on its own, this loop is vectorised
             picks[cell] = (_mix(state + np.uint64(cell + 1) * step) >> np.uint64(32)) * count >> np.uint64(32)
