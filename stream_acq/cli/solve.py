@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _MAX_PARTIAL_BYTES = 2**26
 _FORMULA = re.compile(r"\s*([=@].|[-+].*[A-Za-z(])", re.DOTALL)
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _FAILURES = {
     "infeasible": "The model has no solution that meets these conditions.",
     "unbounded": "The objective has no best value: bound it with --where.",
@@ -66,6 +67,7 @@ def command(
     MODEL.json comes from `learn --format json`. The exit status is 1 if no solution was found.
     """
     startup.collect_less()
+    from stream_acq.expression.printing import printable
     from stream_acq.model import Model
 
     model = Model.load(model_file)
@@ -77,10 +79,18 @@ def command(
         given[name.strip()] = value
     with options.progress_bar("Solving"):
         solution = (model.accepted_only() if accepted_only else model).solve(given, **request)
+    for line in solution.left_out if format != "json" else ():
+        options.say(line)
+    if solution.status in ("optimal", "infeasible") and not solution.violated and _is_inferred(model.problem):
+        options.say("The search kept to the values that were seen, or that a rule or an option names.")
     if format == "json":
-        click.echo(json.dumps(asdict(solution)))
+        click.echo(json.dumps(asdict(solution), default=str))
     elif solution.values is None:
-        options.say("\n  The given values break ".join([_FAILURES[solution.status], *solution.violated]))
+        options.say(
+            "\n  The given values break ".join(
+                [_FAILURES[solution.status], *map(printable, solution.violated)]
+            )
+        )
     else:
         text = (
             _as_csv(solution.values, model.problem) if format == "csv" else "".join(_as_text(solution.values))
@@ -90,6 +100,10 @@ def command(
             click.echo(_objective(solution), err=format == "csv")
     if solution.values is None:
         raise click.exceptions.Exit(1)
+
+
+def _is_inferred(problem: Problem) -> bool:
+    return any(variable.inferred and variable.kind != "bool" for variable in problem.variables)
 
 
 def _read_partial(path: Path, problem: Problem) -> dict[str, Any]:
@@ -121,8 +135,10 @@ def _objective(solution: Solution) -> str:
 def _as_text(values: dict[str, Any]) -> Iterator[str]:
     import numpy as np
 
-    for name, value in values.items():
-        texts = np.array(value).astype(str)
+    from stream_acq.expression.printing import printable
+
+    for raw, value in values.items():
+        name, texts = printable(raw), np.vectorize(lambda item: printable(str(item)))(np.array(value, object))
         if texts.ndim < 2:
             yield f"{name} = {' '.join(texts.ravel())}\n"
             continue
@@ -140,6 +156,8 @@ def _as_csv(values: dict[str, Any], problem: Problem) -> str:
     for item in header + row:
         if isinstance(item, str) and _FORMULA.match(item):
             raise InputError(f"a spreadsheet would run {item!r} as a formula: use --format json")
+        if isinstance(item, str) and _CONTROL.search(item):
+            raise InputError(f"a terminal would act on the control characters in {item!r}: use --format json")
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([header, row])
     return text.getvalue()

@@ -29,6 +29,10 @@ class Form:
     def integer(self) -> np.dtype:
         return integer_type(self.tree)
 
+    @cached_property
+    def operators(self) -> set[str]:
+        return {node.op for node in self.tree.walk()}
+
     def evaluate(self, lookup: Lookup) -> np.ndarray:
         """Its value, where every cell is present, and whole and in bounds if it should be."""
         return evaluate(self.tree, lookup, self.integer)

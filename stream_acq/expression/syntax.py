@@ -165,10 +165,13 @@ class _Reader:
             if isinstance(value, str):
                 value = tree.named(value, counted[0]) if counted else tree.constant(0)
             return tree.count(counted, _node(value))
-        if name == "unique" or (name == "decides" and len(args) == 2 and len(self.items(args[1])) == 1):
+        if name in tree.ACROSS_ROWS:
             if self.depth > 1:
                 raise InputError(f"{name} looks across rows, so it cannot be a part of a longer expression")
-            return tree.across_rows(name, [_node(item) for arg in args for item in self.items(arg)])
+            groups = [self.items(arg) for arg in args]
+            if name == "decides" and [len(group) for group in groups[1:]] != [1]:
+                raise InputError("write decides(key, value), or decides([key, key], value)")
+            return tree.across_rows(name, [_node(item) for group in groups for item in group])
         if name not in ("all", "alldifferent", "any", "max", "min", "sum"):
             raise InputError(f"cannot call {name} with {len(args)} arguments: the functions are {_FUNCTIONS}")
         items = [_node(item, truth=name in ("all", "any")) for arg in args for item in self.items(arg)]

@@ -276,7 +276,7 @@ def bounds(op: str, args: Sequence[Node]) -> tuple[Any, Any]:
         case "max":
             return max(lows), max(highs)
         case "%":
-            return (0, highs[1] - 1) if lows[1] > 0 else (lows[1] + 1, 0)
+            return min(lows[1] + 1, 0), max(highs[1] - 1, 0)
     if math.inf in map(abs, lows + highs) or (op != "*" and lows[1] <= 0 <= highs[1]):
         return -math.inf, math.inf
     corners = [ARITHMETIC[op](a, b) for a in (lows[0], highs[0]) for b in (lows[1], highs[1])]

@@ -1,9 +1,8 @@
 """Which examples satisfy a model, which constraints the others break, and their naive Bayes scores."""
 
-import json
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from itertools import pairwise
@@ -11,6 +10,8 @@ from itertools import pairwise
 import numpy as np
 
 from stream_acq.expression import Expression, Form
+from stream_acq.expression.printing import quoted
+from stream_acq.model.across import Lookup, SeenKeys
 from stream_acq.model.summary import shortened
 from stream_acq.problem import Cell, Problem
 from stream_acq.sequential.findings import Constraint
@@ -18,74 +19,102 @@ from stream_acq.sequential.findings import Constraint
 _BLOCK_ROWS, _NARROW_BLOCK_ROWS = 4096, 32_768
 _CHUNK = 2**19  # values in one NumPy call: enough to hide its overhead, and still in the cache
 
+Verdicts = Iterator[tuple[np.ndarray, np.ndarray]]  # some rules' places, and which examples break each
 
-class Batch:
+
+class Evaluator:
     """Expressions that are evaluated a form at a time, on blocks with a row for each cell."""
 
     def __init__(self, expressions: Sequence[Expression]) -> None:
         by_form: dict[Form, list[int]] = defaultdict(list)
+        self.size, self.across = len(expressions), {}
         for place, expression in enumerate(expressions):
-            by_form[expression.form].append(place)
-        self.size = len(expressions)
+            if expression.across_rows:
+                self.across[place] = expression.text
+            else:
+                by_form[expression.form].append(place)
         self._groups = [
             (form, np.array(places), np.array([expressions[place].cells for place in places], np.intp).T)
             for form, places in by_form.items()
         ]
 
-    def violations(self, block: np.ndarray, within_domains: bool) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The places of some expressions, and for each a row that says which examples break it."""
+    def verdicts(self, block: np.ndarray, within: bool) -> Verdicts:
+        """`within` says that the block has the problem's own type, and no value outside its domain."""
         for form, places, cells in self._groups:
+            regular = within and not (form.tree.loose and block.dtype == np.float64)
             width = len(cells) if form.tree.op == "alldifferent" else 1
             step = max(1, _CHUNK // (block.shape[1] * block.itemsize * width))
             for start in range(0, len(places), step):
                 part, slots = places[start : start + step], cells[:, start : start + step]
-                # Outside the domains a divisor can be zero; that example is in violation anyway.
-                with np.errstate(all="ignore"):
-                    broken = form.broken(partial(_gather, block, slots), regular=within_domains)
-                yield part, np.broadcast_to((broken), (len(part), block.shape[1]))
+                broken = form.broken(partial(_gather, block, slots), regular=regular)
+                yield part, np.broadcast_to(broken, (len(part), block.shape[1]))
 
 
 class Checker:
+    """After the constraints come the laws: the declared domains, then the cells that may not be missing."""
+
     def __init__(
         self,
         problem: Problem,
         constraints: Sequence[Constraint],
         expressions: Sequence[Expression],
         compact: Sequence[Expression],
+        lookups: Mapping[str, Lookup],
     ) -> None:
         self.problem = problem
-        self._compact = compact
-        self.full, self.compact = Batch(expressions), Batch(compact)
-        self.texts = np.array(
-            [c.constraint for c in constraints] + [*map(_domain_text, problem.cells)], object
-        )
+        self._compact, self._lookups = compact, lookups
+        self.full, self.compact = Evaluator(expressions), Evaluator(compact)
+        self._declared = [n for n, cell in enumerate(problem.cells) if not cell.variable.inferred]
+        self._required = [n for n in self._declared if not problem.cells[n].variable.optional]
+        laws = [domain_text(problem.cells[n]) for n in self._declared]
+        laws += [f"{problem.cells[n].symbol} is not None" for n in self._required]
+        self.texts = np.array([c.constraint for c in constraints] + laws, object)
         self.base_score = sum(constraint.satisfied_weight for constraint in constraints)
-        self.gains = np.array([c.weight - c.satisfied_weight for c in constraints])
-        self.low, self.high = problem.bounds.low, problem.bounds.high
+        self.gains = np.array([c.weight - c.satisfied_weight for c in constraints] + [0.0] * len(laws))
 
     @cached_property
     def compact_texts(self) -> np.ndarray:
         return np.array([*shortened(self._compact, self.problem), *self.texts[self.full.size :]], object)
 
-    def outside(self, rows: np.ndarray) -> np.ndarray:
-        return (rows < self.low) | (rows > self.high)
+    def checked(self, rows: np.ndarray) -> "Checked":
+        return self.in_turn()(rows)
 
-    def block(self, rows: np.ndarray) -> tuple[np.ndarray, bool]:
-        """The rows as columns, and whether all their values lie within the domains."""
-        bounds = self.problem.bounds
-        within = bounds.shared_low <= rows.min().item() and rows.max().item() <= bounds.shared_high
-        within = within or not self.outside(rows).any()
-        return np.ascontiguousarray(
-            (rows.astype(self.problem.dtype, copy=False) if within else rows).T
-        ), within
+    def in_turn(self) -> Callable[[np.ndarray], "Checked"]:
+        """A function that checks one table a batch at a time, and remembers its keys."""
+        across = [expression for expression in self._compact if expression.across_rows]
+        judges = [self._lookups[e.text] if e.text in self._lookups else SeenKeys() for e in across]
+
+        def checked(rows: np.ndarray) -> Checked:
+            pairs = zip(across, judges, strict=True)
+            return Checked(self, rows, {e.text: judge.broken(rows[:, e.cells]) for e, judge in pairs})
+
+        return checked
+
+    def verdicts(self, evaluator: Evaluator, rows: np.ndarray) -> Verdicts:
+        within = self._is_within(rows)
+        block = np.ascontiguousarray(rows.T, self.problem.dtype if within else None)
+        yield from evaluator.verdicts(block, within)
+        if not within and self._declared:
+            low, high = (end[self._declared, None] for end in self.problem.bounds[:2])
+            values = block[self._declared]
+            broken = np.vstack([(values < low) | (values > high), np.isnan(block[self._required])])
+            yield np.arange(evaluator.size, evaluator.size + len(broken)), broken
+
+    def _is_within(self, rows: np.ndarray) -> bool:
+        low, high, _, shared_low, shared_high = self.problem.bounds
+        within = shared_low <= rows.min().item() and rows.max().item() <= shared_high
+        within = within or bool(((low <= rows) & (rows <= high)).all())
+        return within and (
+            rows.dtype == self.problem.dtype or bool((rows == rows.astype(self.problem.dtype)).all())
+        )
 
 
 class Checked:
     """The result of `Model.check`, an entry for each example. Each attribute is worked out on first use."""
 
-    def __init__(self, checker: Checker, rows: np.ndarray) -> None:
-        self._checker = checker
-        self._rows = rows
+    def __init__(self, checker: Checker, rows: np.ndarray, across: dict[str, np.ndarray]) -> None:
+        """`across` has, for each rule that looks across rows, the rows that break it."""
+        self._checker, self._rows, self._across = checker, rows, across
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -93,36 +122,40 @@ class Checked:
     def __repr__(self) -> str:
         return f"<{int(self.satisfied.sum()):,} of {len(self):,} examples satisfy the model>"
 
+    def __getitem__(self, examples: slice | np.ndarray) -> "Checked":
+        across = {text: broken[examples] for text, broken in self._across.items()}
+        part = Checked(self._checker, self._rows[examples], across)
+        if "satisfied" in vars(self):
+            part.satisfied = self.satisfied[examples]
+        return part
+
     @cached_property
     def satisfied(self) -> np.ndarray:
-        def satisfied(rows: np.ndarray) -> np.ndarray:
-            block, within = self._checker.block(rows)
-            broken = np.zeros(len(rows), bool)
-            if not within:
-                broken |= self._checker.outside(rows).any(axis=1)
-            for _, violated in self._checker.compact.violations(block, within):
+        def satisfied(part: Checked) -> np.ndarray:
+            broken = np.zeros(len(part), bool)
+            for _, violated in part._verdicts(self._checker.compact):
                 broken |= violated.any(axis=0)
             return ~broken
 
-        return _by_blocks(satisfied, self._rows, bool)
+        return np.concatenate([np.empty(0, bool), *self._by_blocks(satisfied)])
 
     @cached_property
     def score(self) -> np.ndarray:
         """The naive Bayes log-likelihood ratio, in nats. Higher speaks for a non-solution."""
 
-        def gain(rows: np.ndarray) -> np.ndarray:
-            total = np.zeros(len(rows))
-            for places, violated in self._checker.full.violations(*self._checker.block(rows)):
+        def gain(part: Checked) -> np.ndarray:
+            total = np.zeros(len(part))
+            for places, violated in part._verdicts(self._checker.full):
                 total += np.einsum("k,kr->r", self._checker.gains[places], violated.view(np.uint8))
             return total
 
-        scores = np.full(len(self), self._checker.base_score, float)
-        scores[~self.satisfied] += _by_blocks(gain, self._rows[~self.satisfied], float)
+        scores, failing = np.full(len(self), self._checker.base_score, float), ~self.satisfied
+        scores[failing] += np.concatenate([np.empty(0), *self[failing]._by_blocks(gain)])
         return scores
 
     @cached_property
     def violated(self) -> list[list[str]]:
-        """The learned constraints that each example breaks, then the domains that it leaves."""
+        """The learned constraints that each example breaks, then the declared domains that it leaves."""
         return self._broken(self._checker.full, self._checker.texts)
 
     @cached_property
@@ -134,63 +167,60 @@ class Checked:
         """Runs of the examples, each short enough for its `violated` to take little memory."""
         step = _failing_at_once(len(self._checker.texts))
         ends = [*np.flatnonzero(~self.satisfied)[step::step].tolist(), len(self)]
-        for start, end in pairwise([0, *ends]):
-            piece = Checked(self._checker, self._rows[start:end])
-            piece.satisfied = self.satisfied[start:end]
-            yield piece
+        return (self[start:end] for start, end in pairwise([0, *ends]))
 
     def compact_counts(self) -> np.ndarray:
-        """How many examples break each member of the compact model, and then each cell's domain."""
-        batch, failing = self._checker.compact, self._rows[~self.satisfied]
+        """How many examples break each of the checker's `compact_texts`."""
+        nothing = np.zeros(len(self._checker.compact_texts), np.int64)
 
-        def counts(rows: np.ndarray) -> np.ndarray:
-            block, within = self._checker.block(rows)
-            total = np.zeros((1, batch.size + len(block)), np.int64)
-            for places, violated in batch.violations(block, within):
-                total[0, places] = [np.count_nonzero(row) for row in violated]
-            total[0, batch.size :] = 0 if within else self._checker.outside(rows).sum(axis=0)
+        def counts(part: Checked) -> np.ndarray:
+            total = nothing.copy()
+            for places, violated in part._verdicts(self._checker.compact):
+                total[places] = [np.count_nonzero(row) for row in violated]
             return total
 
-        return _by_blocks(counts, failing, np.int64).reshape(-1, batch.size + failing.shape[1]).sum(axis=0)
+        return sum(self[~self.satisfied]._by_blocks(counts), nothing)
 
-    def _broken(self, batch: Batch, texts: np.ndarray) -> list[list[str]]:
+    def _verdicts(self, evaluator: Evaluator) -> Verdicts:
+        yield from self._checker.verdicts(evaluator, self._rows)
+        for place, text in evaluator.across.items():
+            yield np.array([place]), self._across[text][None]
+
+    def _broken(self, evaluator: Evaluator, texts: np.ndarray) -> list[list[str]]:
         broken: list[list[str]] = [[] for _ in range(len(self))]
         failing, step = np.flatnonzero(~self.satisfied), _failing_at_once(len(texts))
         for start in range(0, len(failing), step):
             examples = failing[start : start + step]
-            rows = self._rows[examples]
-            table = np.empty((len(texts), len(rows)), bool)
-            for places, violated in batch.violations(*self._checker.block(rows)):
+            table = np.zeros((len(texts), len(examples)), bool)
+            for places, violated in self[examples]._verdicts(evaluator):
                 table[places] = violated
-            table[batch.size :] = self._checker.outside(rows).T
-            places, columns = np.divmod(np.flatnonzero(table), len(rows))
+            places, columns = np.divmod(np.flatnonzero(table), len(examples))
             listed = texts[places[np.argsort(columns.astype(np.int16), kind="stable")]].tolist()
-            ends = np.cumsum(np.bincount(columns, minlength=len(rows))).tolist()
+            ends = np.cumsum(np.bincount(columns, minlength=len(examples))).tolist()
             for example, (first, end) in zip(examples.tolist(), pairwise([0, *ends]), strict=True):
                 broken[example] = listed[first:end]
         return broken
 
+    def _by_blocks(self, work: Callable[["Checked"], np.ndarray]) -> Iterable[np.ndarray]:
+        step = min(max(_CHUNK // self._rows.shape[1], _BLOCK_ROWS), _NARROW_BLOCK_ROWS)
+        blocks = [self[start : start + step] for start in range(0, len(self), step)]
+        if len(blocks) < 2:
+            return map(work, blocks)
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as threads:
+            return list(threads.map(work, blocks))
+
+
+def domain_text(cell: Cell) -> str:
+    variable = cell.variable
+    if variable.values:
+        return f"{cell.symbol} in [{', '.join(map(quoted, variable.values))}]"
+    low = f"{variable.low} <= " if variable.low > -np.inf else ""
+    return low + cell.symbol + (f" <= {variable.high}" if variable.high < np.inf else "")
+
 
 def _failing_at_once(constraints: int) -> int:
-    return max(1, min(_BLOCK_ROWS, 32 * _CHUNK // constraints))
+    return max(1, min(_BLOCK_ROWS, 32 * _CHUNK // max(constraints, 1)))
 
 
 def _gather(block: np.ndarray, slots: np.ndarray, slot: int) -> np.ndarray:
     return block[slots[slot]]
-
-
-def _by_blocks(work: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, dtype: type) -> np.ndarray:
-    step = min(max(_CHUNK // rows.shape[1], _BLOCK_ROWS), _NARROW_BLOCK_ROWS)
-    blocks = [rows[start : start + step] for start in range(0, len(rows), step)]
-    if len(blocks) < 2:
-        return work(rows) if blocks else np.empty(0, dtype)
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as threads:
-        return np.concatenate(list(threads.map(work, blocks)))
-
-
-def _domain_text(cell: Cell) -> str:
-    variable = cell.variable
-    if variable.values:
-        return f"{cell.symbol} in {json.dumps(variable.values, ensure_ascii=False)}"
-    low = f"{variable.low} <= " if variable.low > -np.inf else ""
-    return low + cell.symbol + (f" <= {variable.high}" if variable.high < np.inf else "")

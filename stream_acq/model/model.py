@@ -1,7 +1,9 @@
 """The learned model, and its stored form."""
 
 import json
-from collections.abc import Iterable, Mapping
+import logging
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from importlib import import_module
@@ -14,10 +16,12 @@ import numpy as np
 
 from bn_batch.common.errors import InputError
 from stream_acq.expression import Expression, Parser, parse
+from stream_acq.model.across import Lookup
 from stream_acq.model.checking import Checked, Checker
 from stream_acq.model.compaction import compact
 from stream_acq.model.compaction.reading import Reader
 from stream_acq.model.description import describe
+from stream_acq.model.portion import Portion
 from stream_acq.model.summary import summarise
 from stream_acq.problem import Problem, problem_from_dict, problem_to_dict
 from stream_acq.sequential.findings import Constraint, Findings
@@ -26,7 +30,11 @@ if TYPE_CHECKING:
     from stream_acq.model.solving import Solution
 
 FORMATS = ("text", "json", "cpmpy", "minizinc", "dimacs")
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_log = logging.getLogger(__name__)
+
+
+_OLD_SYMBOL = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|\btimedelta\b""")
 
 
 class _Header(msgspec.Struct):
@@ -52,7 +60,8 @@ class Model:
             header = msgspec.json.decode(text, type=_Header)
             if header.version > FORMAT_VERSION:
                 raise InputError(f"it has format {header.version}, from a later release: upgrade stream-acq")
-            return cls(problem_from_dict(header.problem), msgspec.json.decode(text, type=Findings))
+            problem, findings = problem_from_dict(header.problem), msgspec.json.decode(text, type=Findings)
+            return cls(problem, _from_format_1(problem, findings) if header.version == 1 else findings)
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from None
         except InputError as error:
@@ -84,7 +93,16 @@ class Model:
 
     @cached_property
     def compact_expressions(self) -> list[Expression]:
-        return compact(self.expressions, self.problem, self._reader)
+        return compact(self.expressions, self.problem, self._reader, self.lookups)
+
+    @cached_property
+    def lookups(self) -> dict[str, Lookup]:
+        """The table of each dependency, by its text."""
+        return {
+            text: Lookup(constraint.table, [self.problem.cells[cell].variable for cell in cells])
+            for constraint, (text, form, cells) in zip(self.constraints, self.expressions, strict=True)
+            if form.tree.op == "decides"
+        }
 
     def accepted_only(self) -> "Model":
         """The model without its provisional constraints."""
@@ -94,7 +112,7 @@ class Model:
     def check(self, table: Any) -> Checked:
         """Check a NumPy array, a list of examples, or a pandas, Polars or Arrow table, a row at a time.
 
-        The result has `satisfied`, `violated` and `score`. A value outside its domain is a violation.
+        The result has `satisfied`, `violated` and `score`. A value outside a declared domain is a violation.
         """
         from stream_acq.examples.tables import to_examples
 
@@ -105,11 +123,13 @@ class Model:
                 rows = to_examples(self.problem, table)[0].copy()
         if rows is None:
             rows = to_examples(self.problem, table, strict=False)[0].copy()
-        return Checked(self.checker, rows)
+        return self.checker.checked(rows)
 
     @cached_property
     def checker(self) -> Checker:
-        return Checker(self.problem, self.constraints, self.expressions, self.compact_expressions)
+        return Checker(
+            self.problem, self.constraints, self.expressions, self.compact_expressions, self.lookups
+        )
 
     def solve(
         self,
@@ -125,15 +145,15 @@ class Model:
 
         `given` maps a cell's name to its value, or a variable's name to nested lists, None where open.
         """
-        from stream_acq.model.solving import solve
+        from stream_acq.model.solving import Request, solve
 
         if minimize is not None and maximize is not None:
             raise InputError("give one objective: to minimize, or to maximize")
         goal = maximize if minimize is None else minimize
         objective = None if goal is None else parse(goal, self.problem, number=True)
         extra = [parse(text, self.problem) for text in ([where] if isinstance(where, str) else where)]
-        constraints = self.compact_expressions + extra
-        return solve(self.problem, constraints, given or {}, objective, minimize is None, time_limit, solver)
+        request = Request(given or {}, extra, objective, minimize is None, time_limit, solver)
+        return solve(self.problem, self.compact_expressions, request)
 
     def to_dict(self, compact: bool = True) -> dict[str, Any]:
         stored = {"version": FORMAT_VERSION, "problem": problem_to_dict(self.problem)}
@@ -151,9 +171,19 @@ class Model:
             summary = summarise(self.compact_expressions, self.problem)
             lines = describe(self.problem, self.findings, summary, self._provisional())
         else:
-            exporter = import_module(f"stream_acq.model.exports.{format}")
-            lines = exporter.export(self.problem, self.compact_expressions)
+            lines = self._exported(format)
         return "\n".join(lines) + "\n"
+
+    def _exported(self, format: str) -> Iterator[str]:
+        exporter = import_module(f"stream_acq.model.exports.{format}")
+        portion = Portion(self.problem, self.compact_expressions, exporter.takes)
+        yield f"{exporter.COMMENT} The model that stream-acq learned for {self.problem.name!a}."
+        if any(portion.left_out):
+            _log.warning(
+                "%s cannot express all of this model: the first lines name what is left out.", format
+            )
+        yield from (f"{exporter.COMMENT} {line}" for line in portion.left_out.lines())
+        yield from exporter.export(portion.problem, portion.constraints)
 
     def _provisional(self) -> set[int]:
         """The places of the compact constraints that the accepted ones alone do not give."""
@@ -162,5 +192,16 @@ class Model:
         ]
         if len(accepted) == len(self.constraints):
             return set()
-        certain = {expression.text for expression in accepted + compact(accepted, self.problem, self._reader)}
+        certain = {
+            expression.text
+            for expression in accepted + compact(accepted, self.problem, self._reader, self.lookups)
+        }
         return {place for place, text in enumerate(self.compact) if text not in certain}
+
+
+def _from_format_1(problem: Problem, findings: Findings) -> Findings:
+    """Its domains stay laws, and later fields have defaults. `timedelta` could then name a variable."""
+    if symbol := problem.symbols.get("timedelta"):
+        for constraint in findings.constraints:
+            constraint.constraint = _OLD_SYMBOL.sub(lambda found: found[1] or symbol, constraint.constraint)
+    return findings

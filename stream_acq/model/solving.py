@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from stream_acq.examples.domains import flat_values
 from stream_acq.expression import Expression, Form, tree
 from stream_acq.expression.tree import Node
 from stream_acq.model.lowering import for_solvers
+from stream_acq.model.portion import Portion, mentioned
 from stream_acq.model.solvers import Status, Task
 from stream_acq.problem import Cell, Problem
 
@@ -29,6 +30,7 @@ class Solution:
 
     With an objective, `feasible` means that time ran out: nothing is better than `bound`. Where infeasible,
     `violated` lists the constraints that the given values break by themselves, if there are any.
+    `left_out` names the variables and rules that solvers cannot take.
     """
 
     status: Status
@@ -36,20 +38,43 @@ class Solution:
     objective: float | None = None
     bound: float | None = None
     violated: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()
 
 
-def solve(
-    problem: Problem,
-    constraints: Sequence[Expression],
-    given: Mapping[str, Any],
-    objective: Expression | None,
-    maximize: bool,
-    time_limit: float,
-    solver: str,
+class Request(NamedTuple):
+    given: Mapping[str, Any]
+    conditions: Sequence[Expression]
+    objective: Expression | None
+    maximize: bool
+    time_limit: float
+    solver: str
+
+
+def solve(problem: Problem, constraints: Sequence[Expression], request: Request) -> Solution:
+    """A variable that is left out keeps its given value, or has none."""
+    if not 0 < request.time_limit < 1e9:
+        raise InputError(f"the time limit must be a positive number of seconds, not {request.time_limit}")
+    given = {problem.cells[column]: value for column, value in _by_column(problem, request.given)}
+    mentions = [(cell.variable, _plain(cell, value)) for cell, value in given.items()]
+    mentions += [one for condition in request.conditions for one in mentioned(condition, problem)]
+    portion = Portion(problem, constraints, lambda variable: True, mentions)
+    values = {cell.name: value for cell, value in given.items()}
+    cells = enumerate(portion.problem.cells)
+    fixed = {column: _code(cell, values[cell.name]) for column, cell in cells if cell.name in values}
+    rules = [*portion.constraints, *map(portion.needed, request.conditions)]
+    objective = request.objective and portion.needed(request.objective, number=True)
+    solution = _solved(portion.problem, rules, fixed, request._replace(objective=objective))
+    if solution.values is not None:
+        kept = np.array([values.get(cell.name) for cell in problem.cells], object)
+        whole = {name: np.array(kept[columns], object).tolist() for name, columns in problem.columns.items()}
+        solution = replace(solution, values=whole | solution.values)
+    return replace(solution, left_out=tuple(portion.left_out.lines()))
+
+
+def _solved(
+    problem: Problem, constraints: Sequence[Expression], fixed: dict[int, float], request: Request
 ) -> Solution:
-    if not 0 < time_limit < 1e9:
-        raise InputError(f"the time limit must be a positive number of seconds, not {time_limit}")
-    fixed = {column: _code(problem.cells[column], value) for column, value in _by_column(problem, given)}
+    *_, objective, maximize, time_limit, solver = request
     if violated := tuple(_broken_by(fixed, constraints, problem)):
         return Solution("infeasible", violated=violated)
     trees = [_lowered(e) for e in constraints if not fixed.keys() >= set(e.cells)]
@@ -122,10 +147,15 @@ def _by_column(problem: Problem, given: Mapping[str, Any]) -> Iterator[tuple[int
                 yield column, item
 
 
+def _plain(cell: Cell, value: Any) -> Any:
+    if not isinstance(value, str) or cell.variable.values:
+        return value
+    text = value.strip().casefold()
+    return float(text) if NUMBER["."].fullmatch(text) else TRUTH.get(text, value)
+
+
 def _code(cell: Cell, value: Any) -> float:
-    if isinstance(value, str) and not cell.variable.values:
-        text = value.strip().casefold()
-        value = float(text) if NUMBER["."].fullmatch(text) else TRUTH.get(text, value)
+    value = _plain(cell, value)
     try:
         return flat_values(Problem("cell", (replace(cell.variable, name="cell", shape=()),)), [value])[0]
     except InputError as error:

@@ -41,19 +41,19 @@ def text_codes(data: np.ndarray, ends: np.ndarray) -> np.ndarray:
     data, ends = data[ends[0] : ends[-1]], ends - ends[0]
     lengths = np.diff(ends)
     places = np.arange(len(data)) - np.repeat(ends[:-1], lengths)
-    weights = _weights()[places] if lengths.max(initial=0) <= _PERIOD else _mixed(places.astype(np.uint64))
+    weights = _weights()[places] if lengths.max(initial=0) <= _PERIOD else mixed(places.astype(np.uint64))
     totals = np.zeros(len(data) + 1, np.uint64)
     np.cumsum(weights * data, out=totals[1:])
-    hashes = _mixed(np.diff(totals[ends]) + lengths.astype(np.uint64))
+    hashes = mixed(np.diff(totals[ends]) + lengths.astype(np.uint64))
     return (hashes >> np.uint64(12)).astype(np.float64) + FIRST_HASH
 
 
 @cache
 def _weights() -> np.ndarray:
-    return _mixed(np.arange(_PERIOD, dtype=np.uint64))
+    return mixed(np.arange(_PERIOD, dtype=np.uint64))
 
 
-def _mixed(words: np.ndarray) -> np.ndarray:
+def mixed(words: np.ndarray) -> np.ndarray:
     words = (words + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     for _ in range(2):
         words = (words ^ (words >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)

@@ -10,7 +10,6 @@ import msgspec
 
 from stream_acq.expression import Parser
 from stream_acq.model import Model
-from stream_acq.model.checking import Checked
 from stream_acq.model.description import counted
 from stream_acq.model.summary import shortened
 from stream_acq.report.charts import paths_chart, progress_chart
@@ -173,7 +172,7 @@ def _broken(example: int, model: Model, state: State) -> Content:
     if start.examples > place:
         return "(no longer in the journal)"
     row = next(state.batches(start)).rows[place - start.examples][None]
-    (broken,) = Checked(model.checker, row).violated_compact
+    (broken,) = model.checker.checked(row).violated_compact
     lines = [tag("div", tag("code", text)) for text in broken[:_MOST_NAMED]]
     return tag("div", *lines, f"and {len(broken) - _MOST_NAMED:,} more" * (len(broken) > _MOST_NAMED))
 

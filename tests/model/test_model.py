@@ -125,7 +125,7 @@ def test_check_command(run):
         (False, ["0 <= pay <= 9"]),
     ]
     text = run("check", "file", "--show", "1").stdout
-    assert "Example 1 (score 8.9) breaks 2 rules:\n  alldifferent(shift)\n" in text
+    assert "Example 1 (row 1) breaks 2 rules:\n  alldifferent(shift)\n" in text
     assert "1  0 <= pay <= 9" in text and "1 of 3 examples" in text
     assert run("check", "file", file=HEADER + "night,day,off,2\n").exit_code == 1
     assert run("check", "file", "--accepted-only").exit_code == 0
@@ -165,7 +165,7 @@ def test_no_formula_reaches_a_spreadsheet(run, tmp_path):
     assert run("solve", "--set", "shift==1+1", "--format", "csv").exit_code == 2
 
 
-def test_reals_are_solved_and_refused_where_they_cannot_be_written():
+def test_reals_are_solved_and_left_out_where_they_cannot_be_written():
     problem = Problem("oven", (Variable("t", "real", shape=(2,)), Variable("fan", "bool")))
     model = model_of(problem, ["t[0] >= 1.5", "abs(t[0] - t[1]) >= 2", "t[1] > 0", "fan or t[1] <= 3"])
     best = model.solve(minimize="sum(t)", where="fan")
@@ -173,8 +173,9 @@ def test_reals_are_solved_and_refused_where_they_cannot_be_written():
     assert model.solve({"t[0]": 1.5, "fan": False}).status == "infeasible"
     assert model.solve(maximize="t[0]").status == "unbounded"
     for export in ("cpmpy", "dimacs"):
+        assert "Variables left out: t\n" in model.render(export)
         with pytest.raises(InputError, match="use --format minizinc"):
-            model.render(export)
+            model_of(Problem("oven", problem.variables[:1]), []).render(export)
 
 
 @pytest.mark.parametrize("start", [0.1, 0.3, 2.1, 7.7, 1234.56])

@@ -1,93 +1,147 @@
-"""Drop a clause when one of its literals is known to hold, or unit propagation refutes its negation."""
+"""Drop a clause when one of its literals is known to hold, or unit propagation refutes its negation.
 
+A literal confines a term. The literals cut each term's line into segments, and a set of segments is the
+bits of an integer. The lowest bit stands for a missing value, which passes all but `is not None`.
+"""
+
+import math
+from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations
 
-import numpy as np
-
-from stream_acq.expression import Expression, Form
+from stream_acq.expression import Expression, Form, tree
+from stream_acq.expression.tree import Node
 from stream_acq.model.compaction import values as sets
-from stream_acq.model.compaction.terms import Rule, Terms
+from stream_acq.model.compaction.terms import Rule, Term, Terms
+from stream_acq.model.compaction.values import Values
 
-MAX_VALUES = 62
 BUDGET = 300_000  # clauses visited in all, after which the rest are kept
+MAX_CHOICE = 40  # Booleans in a sum that is opened into clauses
+_MISSING = 1
+_FALSE, _TRUE = ((0, 0),), ((1, 1),)
 
-Clause = list[tuple[int, int]]  # each cell, with the bits of the values that satisfy the clause
-
-
-def drop_satisfied_clauses(rules: list[Rule], absorbed: list[Rule], terms: Terms) -> None:
-    known = {rule.term: rule.values for rule in absorbed + [rule for rule in rules if rule.live]}
-    literals: dict[Form, list[Form]] = {}
-    for rule in rules:
-        _, form, cells = rule.expression
-        if form not in literals:
-            parts = form.tree.args if form.tree.op == "or" else ()
-            # Literals on one cell with few values are left to propagation.
-            literals[form] = [] if _literals(form, len(cells)) else [Form(part) for part in parts]
-        for literal in literals[form] if rule.live else ():
-            part = terms.rule(Expression("", literal, cells), 0)
-            if (
-                part.term
-                and part.term in known
-                and all(sets.covers(part.values, *v) for v in known[part.term])
-            ):
-                rule.live = False
+Literal = tuple[Term, Values, bool]  # the values that pass, and whether a missing one does
+Clause = list[tuple[int, int]]  # each term's number, with the bits that pass
 
 
-def drop_implied_clauses(rules: list[Rule], terms: Terms) -> None:
-    literals: dict[Form, list[int]] = {}
-    clauses: dict[Rule, Clause] = {}
-    for rule in rules:
-        _, form, cells = rule.expression
-        if rule.live and len(cells) > 1:
-            if form not in literals:
-                literals[form] = _literals(form, len(cells))
-            if literals[form]:
-                clauses[rule] = list(zip(cells, literals[form], strict=True))
-    watching = defaultdict(list)
-    for rule, clause in clauses.items():
-        for cell, bits in clause:
-            watching[cell].append((rule, bits, clause))
-    domains = {cell: _domain_bits(cell, terms) for cell in watching}
+class Clauses:
+    def __init__(self, rules: list[Rule], facts: Iterable[tuple[Rule, list[Literal]]], terms: Terms) -> None:
+        """`facts` are clauses that follow from rules which are not clauses themselves."""
+        self.terms = terms
+        self._forms: dict[Form, list[list[Form]]] = {}
+        written = [(rule, clause) for rule in rules for clause in self._read(rule.expression)]
+        self._tested = dict.fromkeys(rule for rule, _ in written)
+        if written:
+            written += [*facts, *((rule, clause) for rule in rules for clause in _of_choice(rule, terms))]
+        cuts: dict[Term, set[float]] = defaultdict(lambda: {-math.inf})
+        literals = {literal for _, clause in written for literal in clause}
+        for term, values, _ in literals:
+            real = any(terms.is_real(base) for base, _ in term)
+            cuts[term].update(end for low, high in values for end in (low, sets.after(high, real)))
+        self._cuts = {term: sorted(ends - {math.inf}) for term, ends in cuts.items()}
+        self._numbers = {term: number for number, term in enumerate(cuts)}
+        coded = {one: (self._numbers[one[0]], self._bits(*one)) for one in literals}
+        self._clauses: dict[Rule, list[Clause]] = defaultdict(list)
+        for rule, clause in written:
+            passing: dict[int, int] = defaultdict(int)
+            for number, bits in map(coded.__getitem__, clause):
+                passing[number] |= bits
+            self._clauses[rule].append(list(passing.items()))
 
-    budget = BUDGET
-    for tested in sorted(clauses, key=lambda rule: (-len(clauses[rule]), -rule.place)):
-        tested.live = False
-        left = {cell: domains[cell] & ~bits for cell, bits in clauses[tested]}
-        queue, refuted = list(left), False
-        while queue and not refuted and budget > 0:
-            changed = queue.pop()
-            budget -= len(watching[changed])
-            for rule, satisfying, clause in watching[changed]:
-                if satisfying & left[changed] or not rule.live:
-                    continue
-                possible = [(cell, bits) for cell, bits in clause if bits & left.get(cell, domains[cell])]
-                if not possible:
-                    refuted = True
-                    break
-                (cell, bits), *others = possible
-                if not others and (values := left.get(cell, domains[cell])) & ~bits:
-                    left[cell] = values & bits
-                    queue.append(cell)
-        tested.live = not refuted
+    def drop(self, given: list[Rule], budget: int) -> None:
+        """The rules in `given` hold, and say what values their terms can have."""
+        domains = [self._domain(term) for term in self._cuts]
+        for rule in given:
+            if rule.term in self._numbers and rule not in self._tested:
+                domains[self._numbers[rule.term]] &= self._bits(rule.term, rule.values, True)
+        watching = defaultdict(list)
+        for rule, clauses in self._clauses.items() if budget else ():
+            for clause in clauses if rule.live else ():
+                for number, bits in clause:
+                    watching[number].append((rule, bits, clause))
+
+        def implied(tested: Clause) -> bool:
+            nonlocal budget
+            left = {number: domains[number] & ~bits for number, bits in tested}
+            if not all(left.values()):
+                return True
+            queue = list(left)
+            while queue and budget > 0:
+                changed = queue.pop()
+                budget -= len(watching[changed])
+                for rule, passing, clause in watching[changed]:
+                    if passing & left[changed] or not rule.live:
+                        continue
+                    possible = [(n, bits) for n, bits in clause if bits & left.get(n, domains[n])]
+                    if not possible:
+                        return True
+                    (number, bits), *others = possible
+                    if not others and (values := left.get(number, domains[number])) & ~bits:
+                        left[number] = values & bits
+                        queue.append(number)
+            return False
+
+        # An equivalence says two clauses in one line, so it is the last to go.
+        def order(rule: Rule) -> tuple[int, ...]:
+            return len(self._clauses[rule]), -len(self._clauses[rule][0]), -rule.place
+
+        for rule in sorted((rule for rule in self._tested if rule.live), key=order):
+            rule.live = False
+            rule.live = not all(map(implied, self._clauses[rule]))
+
+    def _read(self, expression: Expression) -> list[list[Literal]]:
+        _, form, cells = expression
+        if form not in self._forms:
+            self._forms[form] = [[self.terms.form(part) for part in parts] for parts in _clausal(form.tree)]
+        clauses = [[self._literal(part, cells) for part in parts] for parts in self._forms[form]]
+        return clauses if all(term for clause in clauses for term, _, _ in clause) else []
+
+    def _literal(self, form: Form, cells: tuple[int, ...]) -> Literal:
+        match form.tree:
+            case Node("missing", (cell,)):
+                return ((cells[cell.value], 1),), (), True
+            case Node("not", (Node("missing", (cell,)),)):
+                return ((cells[cell.value], 1),), sets.EVERYTHING, False
+        part = self.terms.rule(Expression("", form, cells), 0)
+        return part.term, part.values, True
+
+    def _domain(self, term: Term) -> int:
+        terms = self.terms
+        values = terms.domains[term[0][0]] if terms.is_cell(term) else (terms.bounds(term),)
+        return self._bits(term, values, not all(terms.is_present(base) for base, _ in term))
+
+    def _bits(self, term: Term, values: Values, missing: bool) -> int:
+        """Of the segments that `values` touch."""
+        cuts, bits = self._cuts[term], _MISSING * missing
+        for low, high in values:
+            bits |= (2 << bisect_right(cuts, high)) - (1 << bisect_right(cuts, low))
+        return bits
 
 
-def _literals(form: Form, size: int) -> list[int]:
-    """For each slot, the bits of the values that make the form true. Empty unless the form is a clause."""
-    root = form.tree
-    if root.op in ("<=", ">=") and all(
-        side.op == "cell" and (side.low, side.levels) == (0, 2) for side in root.args
-    ):
-        return [0b01, 0b10] if root.op == "<=" else [0b10, 0b01]
-    literals = [0] * size
-    for literal in root.args if root.op == "or" else ():
-        cell, *others = {node for node in literal.walk() if node.op == "cell"}
-        if others or cell.levels > MAX_VALUES:
-            return []
-        holds = Form(literal).evaluate({cell.value: np.arange(cell.low, cell.high + 1)}.__getitem__)
-        literals[cell.value] |= sum(1 << int(place) for place in np.flatnonzero(holds))
-    return literals if root.op == "or" else []
+def _clausal(root: Node) -> Sequence[Sequence[Node]]:
+    if root.op == "or":
+        return [root.args]
+    if root.op not in ("<=", ">=", "==", "!=") or not all(map(_is_two_valued, root.args)):
+        return []
+    p, q = map(tree.condition, root.args)
+    q = tree.negation(q) if root.op == "!=" else q
+    forwards, backwards = (tree.negation(p), q), (p, tree.negation(q))
+    return {"<=": [forwards], ">=": [backwards]}.get(root.op, [forwards, backwards])
 
 
-def _domain_bits(cell: int, terms: Terms) -> int:
-    low = terms.bases[cell][0].tree.low
-    return sum(1 << (value - low) for value in sets.members(terms.domains[cell]))
+def _is_two_valued(node: Node) -> bool:
+    return node.op != "constant" and node.kind in ("bool", "int") and (node.low, node.high) == (0, 1)
+
+
+def _of_choice(rule: Rule, terms: Terms) -> Iterator[list[Literal]]:
+    """The clauses of "at least one" and "at most one" of some Booleans."""
+    if not (2 < len(rule.term) <= MAX_CHOICE and rule.values):
+        return
+    if all(weight == 1 and base < terms.cell_count and terms.is_flag(base) for base, weight in rule.term):
+        cells: list[Term] = [(addend,) for addend in rule.term]
+        if rule.values[0][0] >= 1:
+            yield [(cell, _TRUE, True) for cell in cells]
+        # A sum with a missing cell says nothing of the others.
+        if rule.values[-1][1] <= 1 and all(terms.is_present(base) for base, _ in rule.term):
+            yield from ([(a, _FALSE, True), (b, _FALSE, True)] for a, b in combinations(cells, 2))

@@ -25,11 +25,12 @@ def find_cliques(
 ) -> tuple[list[Clique], list[Rule]]:
     """The cliques, and the rules that they replace. Slopes of 1 and -1 give the diagonals of a chessboard."""
     places = [cell.position[0] if len(cell.position) == 1 else None for cell in terms.problem.cells]
+    counted = [cell.variable.kind in ("int", "bool") for cell in terms.problem.cells]
     edges: dict[int, set[Edge]] = {0: set(), 1: set(), -1: set()}
 
     def crossings(first: int, second: int) -> dict[int, int]:
         """For each slope, the value of `first - second` that it forbids."""
-        if second >= terms.cell_count or terms.is_real(first) or terms.bases[first][0].tree.names:
+        if second >= terms.cell_count or not counted[first]:
             return {0: 0}
         a, b = places[first], places[second]
         return {0: 0, 1: b - a, -1: a - b} if a is not None and b == a + second - first else {0: 0}
@@ -88,7 +89,7 @@ def _forbidding(rule: Rule, crossings: dict[int, int], terms: Terms) -> list[int
 
 def _comparable(bases: list[int], slope: int, terms: Terms) -> bool:
     roots = [terms.bases[base][0].tree for base in bases]
-    return len(bases) > 2 + abs(slope) and not any(root.kind == "real" for root in roots)
+    return len(bases) > 2 + abs(slope) and not any(root.kind == "real" or root.op == "word" for root in roots)
 
 
 def _neighbours(cliques: list[list[int]]) -> dict[int, int]:

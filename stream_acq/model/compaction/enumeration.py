@@ -2,13 +2,14 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
 
 from stream_acq.expression import Form
 from stream_acq.model.compaction import values as sets
+from stream_acq.model.compaction.laws import reads_every_cell
 from stream_acq.model.compaction.sums import is_sum
 from stream_acq.model.compaction.terms import Rule, Terms
 from stream_acq.model.compaction.values import Values
@@ -56,6 +57,12 @@ class Enumerator:
     def _drop(self, rules: list[Rule], given: list[Rule], sums: list[Rule]) -> None:
         # Rules that narrowed a domain are what the spaces stand on, so they stay.
         rules = [rule for rule in rules if not self.terms.is_cell(rule.term)]
+        # The spaces have no missing values, so they cannot show that such a rule says nothing new.
+        whole = {form: reads_every_cell(form.tree) for form in {rule.expression.form for rule in rules}}
+        kept = dict.fromkeys(
+            r for r in rules if not whole[r.expression.form] and r.expression.form.tree.loose
+        )
+        rules, given = [rule for rule in rules if rule not in kept], [*given, *kept]
         if not rules:
             return
         tested, premises = _by_scope(rules), _by_scope(given)
@@ -73,9 +80,13 @@ class Enumerator:
                     possible &= self._satisfying(rule, scope, space)
             if sums_of:
                 for rule in {rule for a, b in combinations(scope, 2) for rule in sums_of[a] & sums_of[b]}:
-                    if rule.live and len(rule.term) > len(scope):
+                    outside = (cell for cell in rule.expression.cells if cell not in scope)
+                    if rule.live and len(rule.term) > len(scope) and not self._may_lack(outside):
                         possible &= self._leaving_room(rule, scope, space)
             premises[scope] += self._needed(tested[scope], possible, scope, space)
+
+    def _may_lack(self, cells: Iterable[int]) -> bool:
+        return bool(self.terms.optional) and not self.terms.optional.isdisjoint(cells)
 
     def _needed(self, rules: list[Rule], possible: int, scope: Scope, space: _Space) -> list[Rule]:
         """Drops rules one at a time: clauses before comparisons, and the later learned first."""

@@ -6,7 +6,7 @@ from functools import lru_cache, reduce
 from stream_acq.expression import Expression, Form, tree
 from stream_acq.expression.tree import Node
 from stream_acq.model.compaction import values as sets
-from stream_acq.model.compaction.terms import Rule, Terms, by_term
+from stream_acq.model.compaction.terms import Rule, Terms, by_term, is_plain_difference
 
 
 def join(rules: list[Rule], terms: Terms) -> None:
@@ -26,8 +26,16 @@ def _join_bounds(
 ) -> None:
     for rule in group:
         reading = terms.reading(rule.expression.form)
-        # A strict bound on a real would come back as its neighbouring float.
-        if reading and reading.written and (low == high or reading.written.kind != "real"):
+        if reading and reading.real and low < high:
+            return _join_reals(group) if terms.is_cell(rule.term) else None
+        if reading and reading.written:
+            # `placed <= shipped` reads better by itself than as one end of a range.
+            if (
+                low < high
+                and _is_order(group, terms)
+                and (reading.written.unit or bounds[0] < low < high < bounds[1])
+            ):
+                return None
             if low < high:
                 low, high = (low if low > bounds[0] else -math.inf), (high if high < bounds[1] else math.inf)
             if rule.flipped:
@@ -37,7 +45,27 @@ def _join_bounds(
                 rule.expression = Expression("", form, rule.expression.cells)
                 for other in group:
                     other.live = other is rule
-            return
+            break
+    return None
+
+
+def _is_order(group: list[Rule], terms: Terms) -> bool:
+    """Whether they are on the difference of two times, or of two variables of their own."""
+    variables = [terms.problem.cells[cell].variable for cell in group[0].expression.cells]
+    return is_plain_difference(group[0].term) and all(v.is_time or not v.shape for v in variables)
+
+
+def _join_reals(group: list[Rule]) -> None:
+    """From the bounds as written, since a strict one would come back as its neighbouring float."""
+    ends = {}
+    for rule in group:
+        root = rule.expression.form.tree
+        if root.op in ("<", "<=", ">=", ">") and {side.op for side in root.args} == {"cell", "constant"}:
+            root = tree.comparison(tree.MIRRORED[root.op], *root.args[::-1]) if ">" in root.op else root
+            ends[root.args[0].op] = root
+    if len(ends) == len(group) == 2:
+        both = Form(tree.connective("and", [ends["constant"], ends["cell"]]))
+        group[0].expression, group[1].live = Expression("", both, group[0].expression.cells), False
 
 
 def _pair_opposites(group: list[Rule], terms: Terms) -> None:
@@ -47,7 +75,9 @@ def _pair_opposites(group: list[Rule], terms: Terms) -> None:
         _, form, cells = rule.expression
         opposite = by_values.get(sets.negated(rule.values))
         match form.tree:
-            case Node("!=", (Node("-", (Node("cell"), Node("cell")), "int") as term, Node("constant") as k)):
+            case Node(
+                "!=", (Node("-", (Node("cell"), Node("cell")), "int", unit="") as term, Node("constant") as k)
+            ):
                 if k.value > 0 and opposite and rule.live and opposite is not rule:
                     both = tree.comparison("!=", tree.arithmetic("abs", term), k)
                     rule.expression, opposite.live = Expression("", terms.form(both), cells), False
@@ -68,11 +98,11 @@ def _between(term: Node, low: float, high: float) -> Node:
     }
     if term.op == "-" and (low, high) in sided:
         return tree.comparison(sided[low, high], *term.args)
+    least, most = (tree.constant(end if math.isfinite(end) else 0, term.unit) for end in (low, high))
     if low == high or low == -math.inf:
-        return tree.comparison("==" if low == high else "<=", term, tree.constant(high))
+        return tree.comparison("==" if low == high else "<=", term, most)
     if high == math.inf:
-        return tree.comparison(">=", term, tree.constant(low))
-    if low == -high:
-        return tree.comparison("<=", tree.arithmetic("abs", term), tree.constant(high))
-    ends = [tree.comparison("<=", tree.constant(low), term), tree.comparison("<=", term, tree.constant(high))]
-    return tree.connective("and", ends)
+        return tree.comparison(">=", term, least)
+    if low == -high and term.op != "cell":
+        return tree.comparison("<=", tree.arithmetic("abs", term), most)
+    return tree.connective("and", [tree.comparison("<=", least, term), tree.comparison("<=", term, most)])

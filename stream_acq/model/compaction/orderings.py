@@ -16,10 +16,10 @@ def drop_transitive(rules: list[Rule], terms: Terms) -> None:
     for real in (False, True):
         alike = [rule for rule in differences if any(terms.is_real(base) for base, _ in rule.term) == real]
         # Floats add up exactly only as small whole numbers, or as the least step either side of zero.
-        _drop(alike, math.ulp(0) if real else 2**50)
+        _drop(alike, math.ulp(0) if real else 2**50, terms)
 
 
-def _drop(rules: list[Rule], largest: float) -> None:
+def _drop(rules: list[Rule], largest: float, terms: Terms) -> None:
     bases = sorted({base for rule in rules if len(rule.values) == 1 for base, _ in rule.term})
     if not 3 <= len(bases) <= MAX_BASES:
         return
@@ -40,11 +40,16 @@ def _drop(rules: list[Rule], largest: float) -> None:
         record(*pair)
     # Pairs with the most between them go first, while the steps that lead there are still present.
     bounded = np.isfinite(most).astype(np.float32)
-    between = bounded @ bounded
+    # A step through a missing value leads nowhere.
+    detour = np.array([0 if terms.is_present(base) else np.inf for base in bases])
+    between = (bounded * (detour == 0)) @ bounded
     between += between.T
     for a, b in sorted(by_pair, key=lambda pair: (-between[pair], pair[0] - pair[1])):
         if between[a, b]:
-            low, high = -float((most[b] + most[:, a]).min()), float((most[a] + most[:, b]).min())
+            low, high = (
+                -float((most[b] + detour + most[:, a]).min()),
+                float((most[a] + detour + most[:, b]).min()),
+            )
             for rule in by_pair[a, b]:
                 rule.live = not sets.covers(rule.values, low, high)
             record(a, b)

@@ -28,6 +28,7 @@ class Reading(NamedTuple):
     sides: tuple[Piece, ...] = ()
     written: Node | None = None
     offset: int = 0
+    real: bool = False
 
 
 class Reader:
@@ -51,6 +52,13 @@ class Reader:
             case (Node("cell") as cell) | Node("not", (Node("cell") as cell,)):
                 value = int(root.op == "cell")
                 return Reading(((self._piece(cell), 1),), ((value, value),))
+            case Node("in", (Node("cell") as cell, *options)):
+                values = sets.points([option.value for option in options], cell.kind == "real")
+                return Reading(((self._piece(cell), 1),), values, real=cell.kind == "real")
+            case Node("not", (part,)) if reading := self._read(part):
+                return Reading(
+                    reading.addends, sets.complement(reading.values, reading.real), real=reading.real
+                )
             case Node(relation, (Node("constant") as bound, left)) if relation in COMPARISONS:
                 return self._read_bound(left, MIRRORED[relation], bound.value)
             case Node(relation, (left, Node("constant") as bound)) if relation in COMPARISONS:
@@ -58,10 +66,11 @@ class Reader:
             case Node(relation, (left, right)) if relation in COMPARISONS:
                 kind: tree.Kind = "real" if "real" in (left.kind, right.kind) else "int"
                 difference = Node("-", (left, right), kind, left.low - right.high, left.high - right.low)
+                difference = difference._replace(unit="duration" if left.unit else "")
                 reading = self._read_bound(difference, relation, 0)
                 sides = (self._piece(left), self._piece(right)) if relation == "!=" else ()
                 return reading and reading._replace(
-                    sides=sides, written=None if left.names else reading.written
+                    sides=sides, written=None if tree.is_worded(left) else reading.written
                 )
         return None
 
@@ -80,10 +89,13 @@ class Reader:
         else:
             offset = self._add(inner, 1, weights)
         addends = tuple((piece, weight) for piece, weight in weights.items() if weight)
-        if not addends:
+        # A cell that cancels out is still read, and may be missing.
+        if not addends or (len(addends) < len(weights) and any(node.loose for node in inner.walk())):
             return None
         shifted = tuple((low - offset, high - offset) for low, high in values)
-        return Reading(addends, shifted, (), None if absolute or inner.names else written, offset)
+        return Reading(
+            addends, shifted, (), None if absolute or tree.is_worded(inner) else written, offset, real
+        )
 
     def _add(self, node: Node, weight: int, weights: dict[Piece, int]) -> int:
         """Adds `weight * node` to `weights`, and returns the constant that is left over."""
@@ -115,7 +127,7 @@ class Reader:
             sign, other = (1, item.low) if value.value == item.high else (-1, item.high)
             return self._add(item, sign * weight, weights) - sign * weight * other
         else:
-            key = (item.kind, item.low, item.high, item.names, value.value)
+            key = (item._replace(value=0), value.value)
             if key not in self._matches:
                 self._matches[key] = self.form(tree.comparison("==", item._replace(value=0), value))
             weights[Piece(self._matches[key], (item.value,))] += weight

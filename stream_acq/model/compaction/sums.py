@@ -87,7 +87,8 @@ class _Premises:
         whole, measure = frozenset(base_of.values()), self._measure(rule)
         overlaps: list[tuple[frozenset[int], Rule | _Distinct]] = []
         for other in dict.fromkeys(other for base in whole for other in self.sums_of[base] if other.live):
-            overlaps.append((self.bases[other] & whole, other))
+            if not self.terms.optional or all(map(self.terms.is_present, self.bases[other] - whole)):
+                overlaps.append((self.bases[other] & whole, other))
         for clique in {c.cells: c for cell in base_of for c in self.cliques_of[cell]}.values():
             overlaps.append((frozenset(base_of[cell] for cell in clique.cells & base_of.keys()), clique))
         overlaps = [overlap for overlap in overlaps if len(overlap[0]) > 1]
@@ -105,15 +106,15 @@ class _Premises:
             return (bound - self._end(part, side)) * (-1 if side else 1)
 
         def total_gain(side: int) -> float:
-            left, total = whole, 0.0
+            left, total = whole, 0
             queue = sorted((-gain(place, left, side), place) for place in range(len(overlaps)))
             while left and queue and queue[0][0] < 0:
                 stale, place = heapq.heappop(queue)
                 if (now := gain(place, left, side)) < -stale:
                     heapq.heappush(queue, (-now, place))
                 else:
-                    left, total = left - overlaps[place][0], total + now
-            return int(total) if total < 2**53 else 0
+                    left, total = left - overlaps[place][0], total + int(now)
+            return total
 
         return self._end(whole, 0) + total_gain(0), self._end(whole, 1) - total_gain(1)
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from stream_acq.expression import Expression, Form, tree
 from stream_acq.model.compaction import values as sets
+from stream_acq.model.compaction.laws import widened
 from stream_acq.model.compaction.reading import Piece, Reader
 from stream_acq.model.compaction.values import Values
 from stream_acq.problem import Problem
@@ -30,11 +31,11 @@ class Rule:
 
 
 class Terms:
-    """Numbers the bases, and holds each cell's domain."""
+    """Numbers the bases, and holds each cell's domain and whether it can be missing."""
 
     def __init__(self, problem: Problem, reader: Reader) -> None:
         self.problem = problem
-        nodes = {variable.name: tree.cell(0, variable) for variable in problem.variables}
+        nodes = {variable.name: widened(tree.cell(0, variable), [0]) for variable in problem.variables}
         self.form, self.reading = reader.form, reader.reading
         cell_forms = {name: self.form(node) for name, node in nodes.items()}
         self.bases: list[tuple[Form, tuple[int, ...]]] = [
@@ -43,7 +44,21 @@ class Terms:
         self.ranges: list[tuple[Any, Any]] = [(form.tree.low, form.tree.high) for form, _ in self.bases]
         self.domains: list[Values] = [(bounds,) for bounds in self.ranges]
         self.cell_count = len(self.bases)
+        self.optional = {n for n, c in enumerate(problem.cells) if c.variable.optional or c.variable.inferred}
         self._numbers: dict[tuple[Form, tuple[int, ...]], int] = {}
+        self._widened: dict[tuple[Form, tuple[int, ...]], Form] = {}
+
+    def lawful(self, expression: Expression) -> Expression:
+        """With bounds that hold: a cell keeps its inferred ones only if it has been narrowed to them."""
+        text, form, cells = expression
+        if not form.tree.inferred:
+            return expression
+        seen = [self.problem.cells[cell].variable for cell in cells]
+        ranges = [self.ranges[cell] for cell in cells]
+        slots = tuple(n for n, v in enumerate(seen) if not v.low <= ranges[n][0] <= ranges[n][1] <= v.high)
+        if (form, slots) not in self._widened:
+            self._widened[form, slots] = self.form(widened(form.tree, set(slots)))
+        return Expression(text, self._widened[form, slots], cells)
 
     def base(self, piece: Piece, cells: tuple[int, ...]) -> int:
         form, slots, symmetric = piece
@@ -63,6 +78,14 @@ class Terms:
 
     def is_real(self, base: int) -> bool:
         return self.bases[base][0].tree.kind == "real"
+
+    def is_flag(self, base: int) -> bool:
+        return not self.is_real(base) and 0 <= self.ranges[base][0] <= self.ranges[base][1] <= 1
+
+    def is_present(self, base: int) -> bool:
+        """Whether it has a value in every row."""
+        form, cells = self.bases[base]
+        return form.tree.op == "missing" or self.optional.isdisjoint(cells)
 
     def narrow(self, cell: int, domain: Values) -> None:
         self.domains[cell] = domain
@@ -84,6 +107,8 @@ class Terms:
             return Rule(expression, place)
         cells = expression.cells
         term, flipped = normal([(self.base(piece, cells), weight) for piece, weight in reading.addends])
+        if len(term) < len(reading.addends) and not self.optional.isdisjoint(cells):
+            return Rule(expression, place)
         return Rule(
             expression, place, term, sets.negated(reading.values) if flipped else reading.values, flipped
         )

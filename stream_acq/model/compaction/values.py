@@ -1,6 +1,7 @@
 """Sets of numbers, as ascending closed intervals with gaps between them."""
 
 import math
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -22,6 +23,26 @@ def satisfying(relation: str, bound: float, *, real: bool = False) -> Values:
     low = {"==": ceiling, ">=": ceiling, ">": above}.get(relation, -math.inf)
     high = {"==": floor, "<=": floor, "<": below}.get(relation, math.inf)
     return ((low, high),) if low <= high else ()
+
+
+def after(value: Any, real: bool) -> Any:
+    return math.nextafter(value, math.inf) if real else value + 1
+
+
+def points(numbers: Iterable[float], real: bool) -> Values:
+    values: list[tuple[Any, Any]] = []
+    for number in sorted({n if real else int(n) for n in numbers if real or n == int(n)}):
+        low = values.pop()[0] if values and after(values[-1][1], real) == number else number
+        values.append((low, number))
+    return tuple(values)
+
+
+def complement(values: Values, real: bool) -> Values:
+    lows = [-math.inf, *(after(high, real) for _, high in values)]
+    highs = [*(-after(-low, real) for low, _ in values), math.inf]
+    return tuple(
+        (a, b) for a, b in zip(lows, highs, strict=True) if a < math.inf and b > -math.inf and a <= b
+    )
 
 
 def intersection(first: Values, second: Values) -> Values:

@@ -4,14 +4,14 @@ import keyword
 from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
-from bn_batch.common.errors import InputError
 from stream_acq.expression import Expression
 from stream_acq.expression.printing import Printer
 from stream_acq.expression.tree import Node
 from stream_acq.model.exports.names import Identifiers, cell_symbols
 from stream_acq.model.lowering import for_solvers
-from stream_acq.problem import Problem
+from stream_acq.problem import Problem, Variable
 
+COMMENT = "#"
 _RESERVED = {"categories", "cp", "model", "name", "print", "value", "variables", *keyword.kwlist}
 _FUNCTIONS = {"abs": "abs", "alldifferent": "AllDifferent", "and": "all", "or": "any", "+": "sum"}
 _MAIN = """
@@ -46,18 +46,15 @@ class _CpmpyPrinter(Printer):
         return f"cp.{_FUNCTIONS.get(node.op, node.op)}([{self.items(node.args)}])"
 
 
+def takes(variable: Variable) -> bool:
+    return variable.kind != "real"
+
+
 def export(problem: Problem, constraints: Sequence[Expression]) -> Iterator[str]:
-    for variable in problem.variables:
-        if variable.kind == "real":
-            raise InputError(
-                f"CPMpy has no real variables, and {variable.name!r} is one: "
-                "use --format minizinc, or `stream-acq solve`"
-            )
     identifiers = Identifiers(
         lambda word: word in _RESERVED or word.startswith(("BV", "IV", "np", "SystemExit"))
     ).take(variable.name for variable in problem.variables)
     symbols = cell_symbols(problem, identifiers)
-    yield f"# The model that stream-acq learned for {problem.name!a}."
     yield "import cpmpy as cp\nimport numpy as np\n"
     for variable in problem.variables:
         name = identifiers[variable.name]

@@ -12,8 +12,9 @@ from typing import Any
 from bn_batch.common.errors import InputError
 from stream_acq.expression import Expression
 from stream_acq.expression.tree import ARITHMETIC, COMPARISONS, Node
-from stream_acq.problem import Problem
+from stream_acq.problem import Problem, Variable
 
+COMMENT = "c"
 MAX_CLAUSES = 5_000_000
 MAX_VALUES = 1000
 _TRUE = 10**12  # no variable: clauses are simplified as they are added
@@ -30,11 +31,6 @@ class _Formula:
         self._conjunctions: dict[frozenset[int], int] = {}
         for cell in problem.cells:
             variable = cell.variable
-            if variable.kind == "real" or variable.high - variable.low >= MAX_VALUES:
-                raise InputError(
-                    f"DIMACS takes variables of up to {MAX_VALUES:,} values, and {variable.name!r} has more: "
-                    "use --format minizinc"
-                )
             values = range(int(variable.low), int(variable.high) + 1)
             if len(values) == 2:
                 true = self._variable()
@@ -144,11 +140,14 @@ def _either(literal: int) -> Choice:
     return {False: -literal, True: literal}
 
 
+def takes(variable: Variable) -> bool:
+    return variable.kind != "real" and variable.high - variable.low < MAX_VALUES
+
+
 def export(problem: Problem, constraints: Sequence[Expression]) -> Iterator[str]:
     formula = _Formula(problem)
     for _, form, cells in constraints:
         formula.require(form.tree, cells)
-    yield f"c The model that stream-acq learned for {problem.name!a}."
     for cell, choice in zip(problem.cells, formula.cells, strict=True):
         name, names = ascii(cell.name)[1:-1], cell.variable.values
         for value, literal in choice.items():

@@ -12,6 +12,7 @@ from stream_acq.model.exports.names import Identifiers, cell_symbols
 from stream_acq.model.lowering import for_solvers
 from stream_acq.problem import Problem, Variable
 
+COMMENT = "%"
 REAL_REACH = 1e15  # for a real without a domain: Gecode, the default solver, needs bounds
 # Keywords, then the annotations and settings that the standard and solver libraries declare.
 _RESERVED = re.compile(
@@ -69,10 +70,13 @@ def _range(variable: Variable) -> str:
     return f"{-REAL_REACH if math.isinf(low) else low}..{REAL_REACH if math.isinf(high) else high}"
 
 
+def takes(variable: Variable) -> bool:
+    return True
+
+
 def export(problem: Problem, constraints: Sequence[Expression]) -> Iterator[str]:
     identifiers = Identifiers(_RESERVED.fullmatch)
     names = identifiers.take(variable.name for variable in problem.variables)
-    yield f"% The model that stream-acq learned for {problem.name!a}."
     yield 'include "alldifferent.mzn";\n'
     enums, members = {}, {}
     for variable in problem.variables:

@@ -1,0 +1,90 @@
+"""The rules that look across rows: a dependency by the model's table, and a key by the rows before."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from bn_batch.common.errors import InputError
+from stream_acq.problem import Variable
+from stream_acq.problem.values import mixed
+
+Entry = Sequence[float | str]  # a key, then its value
+
+
+class Lookup:
+    """The table of a dependency. It says nothing of a key that it lacks."""
+
+    def __init__(self, table: Sequence[Entry], variables: Sequence[Variable]) -> None:
+        if any(len(entry) != len(variables) for entry in table):
+            raise InputError(
+                f"each entry in the table for {variables[-1].name!r} needs {len(variables)} items"
+            )
+        self._table, self._variables = table, variables
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    @cached_property
+    def entries(self) -> np.ndarray:
+        """As they lie in rows."""
+        columns = zip(self._variables, zip(*self._table, strict=True), strict=False)
+        codes = [[v.code(item) if isinstance(item, str) else item for item in items] for v, items in columns]
+        return np.array(codes, np.float64).T.reshape(-1, len(self._variables))
+
+    @cached_property
+    def spelt(self) -> list[Entry]:
+        """The entries with texts in place of codes, but for those of which only a hash is known."""
+        entries = ([*map(_spelt, entry, self._variables)] for entry in self._table)
+        return [known for entry in entries if len(known := [x for x in entry if x is not None]) == len(entry)]
+
+    @cached_property
+    def _sorted(self) -> tuple[np.ndarray, np.ndarray]:
+        keys, places = np.unique(_digests(self.entries[:, :-1]), return_index=True)
+        return keys, self.entries[places, -1]
+
+    def broken(self, columns: np.ndarray) -> np.ndarray:
+        keys, values = self._sorted
+        if not len(keys):
+            return np.zeros(len(columns), bool)
+        wanted = _digests(columns[:, :-1])
+        places = keys.searchsorted(wanted).clip(max=len(keys) - 1)
+        return (keys[places] == wanted) & (values[places] != columns[:, -1]) & _complete(columns)
+
+
+class SeenKeys:
+    """Finds the rows whose key came before. It keeps 8 bytes for each key."""
+
+    def __init__(self) -> None:
+        self._runs: list[np.ndarray] = []  # sorted, each over twice as long as the next
+
+    def broken(self, columns: np.ndarray) -> np.ndarray:
+        repeated = _complete(columns)
+        keys, first = np.unique(_digests(columns[repeated]), return_index=True)
+        new = np.ones(len(keys), bool)
+        for run in self._runs:
+            new &= run.take(run.searchsorted(keys), mode="clip") != keys
+        repeated[np.flatnonzero(repeated)[first[new]]] = False
+        run = keys[new]
+        while self._runs and len(self._runs[-1]) <= 2 * len(run):
+            run = np.sort(np.concatenate([self._runs.pop(), run]), kind="stable")
+        self._runs += [run] * bool(len(run))
+        return repeated
+
+
+def _spelt(item: float | str, variable: Variable) -> float | str | None:
+    if isinstance(item, str) or variable.kind not in ("category", "text"):
+        return item
+    return variable.values[int(item)] if 0 <= item < len(variable.values) else None
+
+
+def _complete(columns: np.ndarray) -> np.ndarray:
+    return ~np.isnan(columns).any(axis=1)
+
+
+def _digests(keys: np.ndarray) -> np.ndarray:
+    """64 bits for each row. For keys of one column, no two are alike."""
+    digests = np.zeros(len(keys), np.uint64)
+    for column in (keys.T.astype(np.float64) + 0.0).view(np.uint64):
+        digests = mixed(digests) ^ column
+    return digests
