@@ -10,6 +10,7 @@ LAYERS = [
     "examples",
     "bias",
     "generators",
+    "records",
     "sequential",
     "model",
     "learner",

@@ -1,0 +1,76 @@
+"""Rules of one column that catch a faulty record: a wild value, or a category never seen."""
+
+from collections.abc import Collection, Iterator
+
+import numpy as np
+
+from stream_acq.records.proposal import GUARD_EXCEPTIONS, Proposal
+from stream_acq.records.rounding import round_above
+from stream_acq.records.sample import Column, Sample
+
+LEAST_ROWS = 50
+_LONGEST_LIST = 50
+_LISTED_AFTER = 3  # rows; a word that comes once or twice may be a slip
+_PERIODS = 8
+_WILD = 10  # spans of the other values
+_WANDERING = 4  # spans of margin for a column whose level moves
+
+
+def ranges(sample: Sample, keys: Collection[int]) -> Iterator[Proposal]:
+    """Round fences, a whole span beyond the values seen. A column that grows has none ahead of it."""
+    for column in sample.columns:
+        unbounded = column.variable.inferred and column.is_number and column.cell not in keys
+        if not unbounded or column.filled < LEAST_ROWS or len(column.levels) < 2:
+            continue
+        low, high = _ends(column)
+        trend, wanders = _drift(column)
+        margin = max(high - low, max(-low, high) / 10) * (_WANDERING if wanders else 1)
+        for sign, relation, end in ((-1, ">=", low), (1, "<=", high)):
+            fence = sign * round_above(sign * end + margin)
+            # A reading that moves, as a temperature does, may yet pass zero; a count or a large amount not.
+            if sign < 0 and fence < 0 <= low and not (wanders and 0 < low < 100 and low != 1):
+                fence = 0
+            if trend != sign:
+                text = f"{column.symbol} {relation} {column.literal(fence)}"
+                yield Proposal(text, "range", column.cell, topic=f"{column.symbol} {relation}", chance=0)
+
+
+def _ends(column: Column) -> tuple[float, float]:
+    """The least and the greatest value, but for a few that are wild themselves."""
+    values = np.repeat(column.levels, column.counts)
+    few = max(1, int(GUARD_EXCEPTIONS * len(values)))
+    low, high = values[few], values[-1 - few]
+    reach = _WILD * (high - low) or np.inf
+    values = values[(low - reach <= values) & (values <= high + reach)]
+    return float(values[0]), float(values[-1])
+
+
+def _drift(column: Column) -> tuple[int, bool]:
+    """1 if its level rises throughout and -1 if it falls, and whether the level moves at all."""
+    values = column.values[column.present]
+    periods = np.sort(values[len(values) % _PERIODS :].reshape(_PERIODS, -1))
+    low, middle, high = periods[:, np.array([1, 4, 7]) * periods.shape[1] // 8].T
+    if np.ptp(middle) <= np.median(high - low) / 2 and not column.in_runs:
+        return 0, False
+    rises = np.sign(middle - middle[:, None])[np.triu_indices(_PERIODS, 1)]
+    agreement = rises.sum() / max(np.count_nonzero(rises), 1)  # Goodman and Kruskal's gamma
+    return int(np.sign(agreement)) * bool(abs(agreement) > 0.9), True
+
+
+def lists(sample: Sample) -> Iterator[Proposal]:
+    """The values of each category to which the later half of the sample brought next to nothing new."""
+    half = sample.size // 2
+    for column in sample.columns:
+        listed = column.variable.values
+        if not (column.variable.inferred and listed) or column.filled < LEAST_ROWS or column.in_runs:
+            continue
+        early = column.count_by_level(np.arange(sample.size) < half)
+        named = [*range(len(listed)), *(column.levels[code] for code in column.common(_LISTED_AFTER))]
+        values = sorted(set(named))
+        new = column.counts[(early == 0) | ~np.isin(column.levels, values)].sum()
+        if (
+            len(column.levels) > 1
+            and len(values) <= _LONGEST_LIST
+            and new <= GUARD_EXCEPTIONS * column.filled
+        ):
+            yield Proposal(column.among(values), "list", column.cell, topic=f"{column.symbol} in", chance=0)

@@ -1,0 +1,58 @@
+"""Columns, or pairs of them, whose values never repeat."""
+
+import itertools
+import re
+
+import numpy as np
+
+from stream_acq.records.dependencies import MOST_PAIRED, can_be_key, paired
+from stream_acq.records.guards import LEAST_ROWS
+from stream_acq.records.proposal import FEW_EXCEPTIONS, Proposal
+from stream_acq.records.sample import Column, Sample, convincing, evidence
+
+_NAMED_AS_ID = re.compile(r"(?i:(^|[\W_])(id|key|no|nr|number))$|[a-z](Id|ID|Key|No|Number)$")
+
+
+def keys(sample: Sample) -> list[Proposal]:
+    """Each single key, or failing those the pair that would repeat most by chance."""
+    columns = [column for column in sample.columns if can_be_key(column) and column.filled >= LEAST_ROWS]
+    # A file that gives one station after another repeats its times only in a later stretch.
+    blocks = [c for c in sample.columns if len(c.variable.values) > 1 and (c.in_runs or len(c.levels) == 1)]
+    found = [[*blocks[: column.variable.is_time], column] for column in columns if _is_key(sample, column)]
+    if not found and (pair := _best_pair(sample, columns)):
+        found = [pair]
+    texts = [f"unique({', '.join(column.symbol for column in key)})" for key in found]
+    return [Proposal(text, "key", key[-1].cell, chance=0) for text, key in zip(texts, found, strict=True)]
+
+
+def _is_key(sample: Sample, column: Column) -> bool:
+    repeated = column.filled - len(column.levels)
+    if repeated > FEW_EXCEPTIONS * column.filled:
+        return False
+    if column.variable.kind in ("text", "category") or _NAMED_AS_ID.search(column.variable.name):
+        return True
+    # Amounts and times that are merely many fall on the same value half as often as on neighbouring ones.
+    gaps = np.diff(column.levels).astype(np.int64)
+    expected = int(np.count_nonzero(gaps == np.gcd.reduce(gaps))) / 2
+    nats = evidence(column.filled, repeated, expected / column.filled)
+    return repeated <= expected / 20 and convincing(nats, sample.cost(1))
+
+
+def _best_pair(sample: Sample, columns: list[Column]) -> list[Column] | None:
+    columns = sorted(columns, key=lambda column: column.is_number)[:MOST_PAIRED]
+    options = []
+    for first, second in itertools.combinations(columns, 2):
+        filled = min(first.filled, second.filled)
+        expected = min(filled**2 / 2 * _coincidence(first) * _coincidence(second), filled / 2)
+        if len(first.levels) * len(second.levels) < filled or not convincing(expected, sample.cost(2)):
+            continue
+        key = np.sort(paired(first, second))
+        repeated = np.count_nonzero((key[1:] == key[:-1]) & (key[1:] >= 0))
+        if repeated <= expected * FEW_EXCEPTIONS:
+            options.append((expected, sorted((first, second), key=lambda column: column.cell)))
+    return max(options, key=lambda option: option[0])[1] if options else None
+
+
+def _coincidence(column: Column) -> float:
+    """The chance that two different rows have the same value."""
+    return float(column.counts @ (column.counts - 1)) / (column.filled * (column.filled - 1))

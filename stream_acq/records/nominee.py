@@ -1,0 +1,112 @@
+"""A fitted rule under test, and how it is stored."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+
+import msgspec
+import numpy as np
+
+from stream_acq.expression import Expression, parse
+from stream_acq.problem import Problem
+from stream_acq.records.memory import Memory
+from stream_acq.records.proposal import Proposal
+
+MOST_LISTED = 20_000  # entries of a dependency in a model
+_RELATIONS = {
+    "identity": "==",
+    "conditional": "or",
+    "dependency": "decides",
+    "key": "unique",
+    "presence": "is",
+    "range": "<=",
+    "list": "in",
+}
+
+
+@dataclass(eq=False)
+class Nominee:
+    """`chance` is how often a trial would break it if it were no rule; 0 for a guard, which has no such rate.
+
+    `trials` and `exceptions` are those of the rows that nominated it.
+    """
+
+    proposal: Proposal
+    expression: Expression
+    memory: Memory | None
+    chance: float = 0.0
+    trials: int = 0
+    exceptions: int = 0
+
+    @classmethod
+    def of(cls, problem: Problem, proposal: Proposal) -> "Nominee":
+        expression = parse(proposal.text, problem)
+        key_cells = len(expression.cells) - (proposal.family == "dependency")
+        return cls(proposal, expression, Memory(key_cells) if expression.across_rows else None)
+
+    @property
+    def text(self) -> str:
+        return self.proposal.text
+
+    @property
+    def family(self) -> str:
+        return self.proposal.family
+
+    @property
+    def relation(self) -> str:
+        return ">=" if self.family == "range" and ">=" in self.text else _RELATIONS[self.family]
+
+    @property
+    def cells(self) -> tuple[int, ...]:
+        """A dependency's value comes last."""
+        cells = self.expression.cells
+        return cells if self.memory is None else tuple(cells[a.value] for a in self.expression.form.tree.args)
+
+    @property
+    def cost(self) -> float:
+        return self.proposal.cost
+
+    def judge(self, rows: np.ndarray, solutions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Which of the next rows try it, and which break it. Its memory takes in the solutions."""
+        if self.memory is None:
+            broken = ~self.expression.holds(rows)
+            return self.expression.decided(rows), broken
+        values = rows[:, self.cells]
+        if self.family == "dependency":
+            return self.memory.visit(values[:, :-1], values[:, -1], solutions)
+        known, _ = self.memory.visit(values, np.zeros(len(rows)), solutions)
+        return ~np.isnan(values).any(axis=1), known
+
+    def table(self, names: Mapping[int, str] = MappingProxyType({})) -> list[list[float | str]] | None:
+        """A dependency's `[key..., value]` entries as codes, or as their `names` where they have one."""
+        if self.memory is None or self.family != "dependency":
+            return None
+        entries = self.memory.entries()[:MOST_LISTED]
+        entries = entries[np.lexsort(entries.T[::-1])].tolist()
+        return [[names.get(code, code) for code in entry] for entry in entries]
+
+
+def revived(problem: Problem, text: str) -> Nominee | None:
+    """A dependency or a key from its text alone. It knows no keys yet."""
+    family = {"decides": "dependency", "unique": "key"}.get(text.partition("(")[0])
+    if family is None:
+        return None
+    return Nominee.of(problem, Proposal(text, family, target=-1))
+
+
+def save(nominees: Sequence[Nominee]) -> dict[str, np.ndarray]:
+    described = [(n.proposal, n.chance, n.trials, n.exceptions) for n in nominees]
+    arrays = {f"memory_{place}": n.memory.save() for place, n in enumerate(nominees) if n.memory}
+    return arrays | {"nominees": np.frombuffer(msgspec.json.encode(described), np.uint8)}
+
+
+def load(problem: Problem, arrays: Mapping[str, np.ndarray]) -> list[Nominee]:
+    described = msgspec.json.decode(arrays["nominees"].tobytes(), type=list[tuple[Proposal, float, int, int]])
+    nominees = []
+    for place, (proposal, chance, trials, exceptions) in enumerate(described):
+        nominee = Nominee.of(problem, proposal)
+        nominee.chance, nominee.trials, nominee.exceptions = chance, trials, exceptions
+        if nominee.memory:
+            nominee.memory.load(arrays[f"memory_{place}"])
+        nominees.append(nominee)
+    return nominees
