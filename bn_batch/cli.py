@@ -113,7 +113,7 @@ def learn(
     """
     started = time.monotonic()
     from bn_batch import formats, learning
-    from bn_batch.files import read_table
+    from bn_batch.common.tables.reading import read_table
     from bn_batch.jkl import read_jkl
 
     progress = ProgressLine()

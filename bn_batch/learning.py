@@ -64,7 +64,7 @@ def learn(
             raise InputError("only the columns of a table can be ignored")
     else:
         # Arrow is slow to import, and statistics do not need it.
-        from bn_batch.files import as_arrow
+        from bn_batch.common.tables.reading import as_arrow
         from bn_batch.tables import summarise
 
         table = as_arrow(table)

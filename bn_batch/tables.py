@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from bn_batch.common.compiling import Array
 from bn_batch.common.errors import InputError
 from bn_batch.common.spelling import NUMBER
+from bn_batch.common.tables.arrays import from_numpy, to_numpy
 from bn_batch.data import listed
-from bn_batch.files.arrays import first_true, from_numpy, to_numpy
 from bn_batch.options import DISCRETE_SCORES, FEW_VALUES, GAUSSIAN_SCORES
 from bn_batch.statistics import Statistics
 
@@ -78,7 +78,7 @@ def _refuse_missing(names: list[str], columns: list[pa.Array]) -> None:
         if column.null_count or pa.types.is_floating(column.type):
             missing = pc.is_null(column, nan_is_null=True)
             if missing.true_count:
-                faults.append(f"{name} ({missing.true_count}, first in row {first_true(missing) + 1})")
+                faults.append(f"{name} ({missing.true_count}, first in row {to_numpy(missing).argmax() + 1})")
     if faults:
         raise InputError(
             f"missing cells in {listed(faults)}; fill them in, drop those rows, or --ignore the columns"

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from stream_acq.examples.records import Example
+from stream_acq.examples.encoding import Example
 from stream_acq.sequential.events import Event
 from stream_acq.service.messages import DeadLetter, ModelRecord, NetworkRecord
 

@@ -11,6 +11,7 @@ _HOMES = {
     "Problem": "stream_acq.problem",
     "Producer": "stream_acq.service.producer",
     "Variable": "stream_acq.problem",
+    "infer_problem": "stream_acq.examples.tables",
     "load_problem": "stream_acq.problem",
     "register_family": "stream_acq.bias.families",
 }

@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING, Any
 
-from stream_acq.examples.tables import to_example, to_examples
+from stream_acq.examples.tables import Converter
 from stream_acq.problem import Problem, load_problem, problem_from_dict
 from stream_acq.sequential.engine import Engine
 from stream_acq.sequential.events import Events
@@ -30,6 +30,7 @@ class Learner(Engine):
         elif not isinstance(problem, Problem):
             problem = load_problem(problem)
         super().__init__(problem, **options)
+        self._converter = Converter(problem)
 
     def learn_one(self, values: Any, solution: bool | None = None) -> Events:
         """Learn from one example, given in declared order or by name.
@@ -37,14 +38,14 @@ class Learner(Engine):
         It is a list, an array, a dict, a pandas row, a one-row table or `{"values": ..., "solution": ...}`.
         The label is `solution` or the example's own entry of that name; without either, it is a solution.
         """
-        return self.update(*to_example(self.problem, values, solution)[:3])
+        return self.update(*self._converter.one(values, solution)[:3])
 
     def learn_many(self, table: Any, labels: Any = None) -> Events:
         """Learn from a NumPy array or a pandas, Polars or Arrow table, with one example in each row.
 
         Without `labels`, a table's `solution` column is used; without either, every row is a solution.
         """
-        return self.update(*to_examples(self.problem, table, labels)[:3])
+        return self.update(*self._converter.many(table, labels)[:3])
 
     def model(self) -> "Model":
         """The accepted and provisional constraints at this moment."""

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from bn_batch import Result, Tuning, learn
-from bn_batch.files import read_table
+from bn_batch.common.tables.reading import read_table
 
 
 class Case(NamedTuple):

@@ -20,7 +20,7 @@ from network_cases import (
     warm_up,
 )
 
-from bn_batch.files import read_table
+from bn_batch.common.tables.reading import read_table
 
 
 def fresh_table(case: Case, seed: int):

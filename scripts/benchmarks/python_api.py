@@ -16,7 +16,9 @@ from functools import partial
 import numpy as np
 
 from stream_acq import Learner
-from stream_acq.examples.records import ARROW_CONTENT_TYPE, RecordDecoder, encode_arrow, encode_json
+from stream_acq.examples.encoding import encode_arrow, encode_json, to_batch
+from stream_acq.examples.records import ARROW_CONTENT_TYPE, RecordDecoder
+from stream_acq.examples.value import Examples
 from stream_acq.generators import benchmark
 from stream_acq.problem import Rule
 
@@ -113,11 +115,12 @@ def against_numpy(count: int) -> None:
 def decoding() -> None:
     problem, (rows, labels) = SUDOKU.problem, SUDOKU.examples(10_000)
     named = [{"values": {"grid": row.reshape(9, 9).tolist()}, "solution": True} for row in rows[:500]]
+    batch = to_batch(problem, Examples(rows, labels))
     polls = {
-        "JSON, flat list; 500 records": (encode_json(problem, rows[:500], labels[:500]), None),
+        "JSON, flat list; 500 records": (encode_json(problem, batch[:500]), None),
         "JSON, by name; 500 records": ([json.dumps(example).encode() for example in named], None),
-        "Arrow, 1,000 examples": ([encode_arrow(problem, rows[:1000], labels[:1000])], ARROW_CONTENT_TYPE),
-        "Arrow, 10,000 examples": ([encode_arrow(problem, rows, labels)], ARROW_CONTENT_TYPE),
+        "Arrow, 1,000 examples": ([encode_arrow(batch[:1000])], ARROW_CONTENT_TYPE),
+        "Arrow, 10,000 examples": ([encode_arrow(batch)], ARROW_CONTENT_TYPE),
     }
     decoder = RecordDecoder(problem)
     print("\n| Decoding and checking one poll | Microseconds an example |\n|---|---|")

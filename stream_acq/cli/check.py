@@ -38,8 +38,8 @@ def command(
     model = model.accepted_only() if accepted_only else model
     examples = options.open_file(file, model.problem, label, header, ignore, strict=False)
     verdicts = Verdicts(model)
-    with options.progress_bar("Checking", examples.source.size) as report:
-        batches = options.tracked(examples, report)
+    with options.progress_bar("Checking") as report:
+        batches = examples.batches(report)
         if format == "json":
             for piece in verdicts.as_json(batches):
                 click.echo(piece, nl=False)

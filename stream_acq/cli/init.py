@@ -8,7 +8,7 @@ from bn_batch.common.errors import InputError
 from stream_acq.cli import options, startup
 
 _ADVICE = """\
-# Domains and categories are those seen in the data. Widen them if later examples may hold other values.
+# With inferred = true, a domain is only what the data has shown. Remove that line to make it a law.
 """
 _CHOICES = """
 # With no [[bias]] table, every family that suits the variables is tried. To choose, add tables like this:
@@ -37,7 +37,7 @@ def command(
     if state or not file:
         raise InputError("give either FILE or --state DIR")
     examples = options.open_file(file, None, label, header, ignore)
-    with options.progress_bar("Checking", examples.source.size) as report:
-        for _ in options.tracked(examples, report):
+    with options.progress_bar("Checking") as report:
+        for _ in examples.batches(report):
             pass
     click.echo((_ADVICE + problem_to_toml(examples.problem) + _CHOICES).encode(), nl=False)

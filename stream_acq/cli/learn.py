@@ -69,7 +69,7 @@ def command(
 ) -> None:
     """Learn the constraints behind the examples in FILE.
 
-    FILE is CSV, TSV, JSON Lines (plain or gzipped), Parquet or PTHG-21 JSON; - is standard input.
+    FILE is CSV, TSV, JSON Lines (plain or gzipped), Parquet, Excel or PTHG-21 JSON; - is standard input.
     """
     startup.collect_less()
     from stream_acq.examples.files import UNLABELLED
@@ -86,13 +86,12 @@ def command(
     with startup.announcing_compiles(), _event_writer(events, kept) as write:
         examples = options.open_file(file, given, label, header, ignore)
         problem = _with_test(_with_bias(examples.problem, bias, relations, arity), test)
-        with options.progress_bar("Learning", examples.source.size) as report:
-            if shuffle is None:
-                batches = options.tracked(examples, report)
-            else:
-                batches = _shuffled(
-                    examples.batches(), shuffle, lambda share: report(share * examples.source.size)
-                )
+        with options.progress_bar("Learning") as report:
+            batches = (
+                examples.batches(report)
+                if shuffle is None
+                else _shuffled(examples.batches(), shuffle, report)
+            )
             if state and stored:
                 batches = _naming_the_remedy(batches, state)
             engine = learn_batches(problem, batches, state=state, on_events=write)
@@ -158,11 +157,9 @@ def _with_test(problem: Problem, given: dict[str, Any]) -> Problem:
 def _shuffled(batches: Iterator[Examples], seed: int, report: Callable[[float], None]) -> Iterator[Examples]:
     import numpy as np
 
-    from stream_acq.examples.value import Examples
+    from stream_acq.examples.value import Examples, joined
 
-    parts = list(batches)
-    rows, labels = np.concatenate([p.rows for p in parts]), np.concatenate([p.labels for p in parts])
-    names = {code: name for part in parts for code, name in part.names.items()}
+    rows, labels, names, *_ = joined(list(batches))
     order = np.random.default_rng(seed).permutation(len(rows))
     for start in range(0, len(order), _SHUFFLED_AT_ONCE):
         chosen = order[start : start + _SHUFFLED_AT_ONCE]

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
-    from stream_acq.examples.files import ExampleFile
-    from stream_acq.examples.value import Examples
+    from stream_acq.examples.files import ExampleTable
     from stream_acq.problem import Problem
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -56,19 +55,19 @@ def open_file(
     ignore: Sequence[str],
     *,
     strict: bool = True,
-) -> ExampleFile:
+) -> ExampleTable:
     """Open the examples, and tell the user what was passed over or assumed."""
     from stream_acq.examples.files import open_examples
 
-    with progress_bar("Reading"):
+    with progress_bar("Reading", None):
         examples = open_examples(file, problem, label=label, header=header, ignore=ignore, strict=strict)
     for note in examples.notes:
-        say(f"{examples.source.name}: {note}")
+        say(f"{examples.name}: {note}")
     return examples
 
 
 @contextmanager
-def progress_bar(description: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
+def progress_bar(description: str, total: float | None = 1) -> Iterator[Callable[[float], None]]:
     """A bar on standard error, if that is a terminal. Yields a function to tell how much is done."""
     if not sys.stderr.isatty():
         yield lambda done: None
@@ -80,10 +79,3 @@ def progress_bar(description: str, total: float | None = None) -> Iterator[Calla
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
         task = progress.add_task(description, total=total)
         yield lambda done: progress.update(task, completed=done)
-
-
-def tracked(examples: ExampleFile, report: Callable[[float], None]) -> Iterator[Examples]:
-    """The file's batches, reporting to a bar whose total is `examples.source.size`."""
-    for batch in examples.batches():
-        yield batch
-        report(examples.source.position)

@@ -32,14 +32,14 @@ def command(
     problem = load_problem(problem_file)
     opened = options.open_file(file, problem, label, header, ignore)
     # A first pass, because half a file cannot be taken back, and sending it again would count it twice.
-    with options.progress_bar("Checking", opened.source.size) as report:
-        count = sum(len(part.labels) for part in options.tracked(opened, report))
+    with options.progress_bar("Checking") as report:
+        count = sum(len(part.labels) for part in opened.batches(report))
     with (
         Producer(
             problem, bootstrap, topic=examples, client_config=client_config, packed=not one_per_record
         ) as producer,
-        options.progress_bar("Sending", opened.source.size) as report,
+        options.progress_bar("Sending") as report,
     ):
-        for rows, labels, *_ in options.tracked(opened, report):
-            producer.send_checked(rows, labels)
+        for part in opened.batches(report):
+            producer.send_checked(part)
     options.say(f"Sent {count:,} examples to {producer.topic}.")

@@ -107,8 +107,8 @@ def _is_inferred(problem: Problem) -> bool:
 
 
 def _read_partial(path: Path, problem: Problem) -> dict[str, Any]:
-    from bn_batch.files.source import Source
-    from bn_batch.files.table import open_table
+    from bn_batch.common.tables.reading import read_table
+    from bn_batch.common.tables.source import Source
 
     source = Source(path)
     if source.start.startswith(b"{"):
@@ -119,7 +119,7 @@ def _read_partial(path: Path, problem: Problem) -> dict[str, Any]:
         if isinstance(given.get("values"), dict):
             given = given["values"]
     else:
-        given, *others = open_table(source).read(2).to_pylist()
+        given, *others = read_table(source.path, rows=2).to_pylist()
         if others:
             raise source.error("it has several rows; give one partial assignment at a time")
     return {name: value for name, value in given.items() if name != "solution" or name in problem.columns}

@@ -6,79 +6,37 @@ import numpy as np
 import pyarrow as pa
 
 from bn_batch.common.errors import InputError
-from bn_batch.files import arrays
-from bn_batch.files.block import Block
-from bn_batch.files.frames import column_names, spread_lists
-from stream_acq.examples.blocks import Binding
-from stream_acq.examples.columns import cell_columns, require_column
-from stream_acq.problem import Problem
-from stream_acq.problem.checks import LABEL
+from bn_batch.common.tables.block import flattened
 
 # A record may expand, in bytes or in values, to this many times its size, within the limits below.
 MAX_EXPANSION = 64
 _ALWAYS_ALLOWED, MAX_EXPANDED = 4 << 20, 64 << 20
 
 
-def encode(problem: Problem, rows: np.ndarray, labels: np.ndarray) -> bytes:
-    columns = []
-    for cell, values in zip(problem.cells, np.ascontiguousarray(rows.T), strict=True):
-        if cell.variable.values:
-            codes = arrays.from_numpy(values.astype(np.int16))
-            columns.append(pa.DictionaryArray.from_arrays(codes, arrays.from_texts(cell.variable.values)))
-        else:
-            columns.append(arrays.from_numpy(values))
-    columns.append(arrays.from_numpy(np.asarray(labels, bool)))
-    batch = pa.RecordBatch.from_arrays(columns, [*(cell.name for cell in problem.cells), LABEL])
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, batch.schema) as writer:
-        writer.write_batch(batch)
-    return sink.getvalue().to_pybytes()
+def read_stream(record: bytes, cells: int) -> pa.RecordBatch:
+    """Trusts nothing in a record: pyarrow's reader alone checks neither offsets nor decompressed sizes.
 
-
-class ArrowDecoder:
-    """Trusts nothing in a record: pyarrow's reader alone checks neither offsets nor decompressed sizes."""
-
-    def __init__(self, problem: Problem) -> None:
-        self._problem = problem
-        # Producers repeat one schema, so what was worked out for the latest is kept.
-        self._schema: pa.Schema | None = None
-        self._binding: Binding
-        self._numbers_only = False
-
-    def decode(self, record: bytes) -> list[tuple[np.ndarray, np.ndarray]]:
-        allowed = min(max(MAX_EXPANSION * len(record), _ALWAYS_ALLOWED), MAX_EXPANDED)
-        try:
-            _check_sizes(record, allowed)
-            parts, done, size = [], 0, 0
-            for batch in pa.ipc.open_stream(record):
-                batch.validate()
-                size += batch.get_total_buffer_size()  # a dictionary counts for each batch that uses it
-                if not (self._is_latest(batch) and self._numbers_only):
-                    size += sum(map(_viewed_bytes, batch.columns))
-                if max(size, (done + len(batch)) * len(self._problem.cells)) > allowed:
-                    raise _too_large(allowed)
-                batch.validate(full=True)
-                if len(batch):
-                    parts.append(self._examples(batch, done))
-                done += len(batch)
-            return parts
-        except (pa.ArrowException, OSError, UnicodeDecodeError, struct.error) as error:
-            raise InputError(f"this is not a valid Arrow IPC stream: {str(error)[:200]}") from None
-
-    def _is_latest(self, batch: pa.RecordBatch) -> bool:
-        return self._schema is not None and self._schema.equals(batch.schema)
-
-    def _examples(self, batch: pa.RecordBatch, done: int) -> tuple[np.ndarray, np.ndarray]:
-        if not self._is_latest(batch):
-            batch = spread_lists(batch, len(self._problem.cells))
-        if not self._is_latest(batch):
-            names = column_names(batch.schema)
-            label = require_column(names, LABEL, "for the label")
-            cells = cell_columns(self._problem, names, (c for c in range(len(names)) if c != label))
-            self._schema, self._binding = batch.schema, Binding(self._problem, names, cells, label)
-            self._numbers_only = all(map(pa.types.is_primitive, batch.schema.types))
-        binding = self._binding
-        return binding.examples(Block.of_batch(batch, lambda row: f"row {done + row}", binding.text_columns))
+    Each row will take room for so many `cells`.
+    """
+    allowed = min(max(MAX_EXPANSION * len(record), _ALWAYS_ALLOWED), MAX_EXPANDED)
+    try:
+        _check_sizes(record, allowed)
+        batches, rows, size = [], 0, 0
+        for batch in pa.ipc.open_stream(record):
+            batch.validate()
+            rows += len(batch)
+            size += batch.get_total_buffer_size()  # a dictionary counts for each batch that uses it
+            if not all(map(pa.types.is_primitive, batch.schema.types)):
+                size += sum(map(_viewed_bytes, batch.columns))
+            if max(size, rows * cells) > allowed:
+                raise _too_large(allowed)
+            batch.validate(full=True)
+            batches.append(batch)
+        if not rows:
+            raise InputError("it holds no example")
+        return flattened(batches[0] if len(batches) == 1 else pa.concat_batches(batches))
+    except (pa.ArrowException, OSError, UnicodeDecodeError, struct.error) as error:
+        raise InputError(f"this is not a valid Arrow IPC stream: {str(error)[:200]}") from None
 
 
 def _too_large(allowed: int) -> InputError:

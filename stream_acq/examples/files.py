@@ -1,62 +1,141 @@
-"""Files of examples, whatever their format."""
+"""Files and frames of examples, whatever their format: surveyed if need be, and then bound."""
 
-import re
-from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
-
-import numpy as np
+from pathlib import PurePath
 
 from bn_batch.common.errors import InputError
-from bn_batch.files.source import Source
+from bn_batch.common.spelling import shown
+from bn_batch.common.tables.block import Block, Table
+from bn_batch.common.tables.reading import open_table
+from bn_batch.common.tables.source import Source
+from bn_batch.common.tables.survey import Survey, survey_table
+from stream_acq.examples.binding import Binding
+from stream_acq.examples.documents import renamed
+from stream_acq.examples.inference import infer_variables, problem_of
+from stream_acq.examples.json_files import is_json, open_json
+from stream_acq.examples.labels import option_remedy, refuse_misnamed_label
+from stream_acq.examples.naming import Naming, is_variable, nearest
+from stream_acq.examples.spool import Spool
 from stream_acq.examples.value import Examples
-from stream_acq.problem import Problem, Variable
-
-Batch = tuple[np.ndarray, np.ndarray]
+from stream_acq.problem import Problem
+from stream_acq.problem.checks import LABEL
 
 UNLABELLED = "There is no label column, so every row is taken to be a solution."
-
-_JSON_START = re.compile(rb'\{\s*["}]|\[\s*[\[{]')
-_JSON_NAME = re.compile(r".*\.(json|jsonl|ndjson)(\.gz)?", re.IGNORECASE | re.DOTALL)
+_NO_HEADER = "if the file has no header, give --no-header with --label last or --label none"
 
 
-class ExampleFile(ABC):
-    """`notes` tell the user what was passed over or assumed."""
+class ExampleTable:
+    """A table's examples. With no problem in `naming`, one called `name` is inferred.
 
-    source: Source
-    problem: Problem
-    labelled: bool
-    notes: list[str]
+    `notes` tell the user what was passed over or assumed. With `strict=False` declared domains are not
+    enforced, and nothing is taken for a misnamed label.
+    """
 
-    def batches(self) -> Iterator[Examples]:
-        """`(rows, labels)` in the file's order and in flat memory. Each call starts again."""
-        empty = True
-        for batch in self._batches():
+    def __init__(
+        self,
+        table: Table,
+        naming: Naming,
+        *,
+        name: str = "",
+        header: bool = True,
+        strict: bool = True,
+        remedy: Callable[[str], str] | None = option_remedy,
+        source: Source | None = None,
+    ) -> None:
+        self.name, self.notes, self._table, self._source = table.name, table.notes, table, source
+        self._spool = Spool(self._blocks) if source else None
+        problem, self._text = naming.problem, set[str]()
+        with _placed(table):
+            self._names = [] if table.sparse else naming.of_columns(table.names, header=header)
+            names = list(filter(None, self._names))
+            if problem:
+                self._text = {
+                    cell.name for cell in problem.cells if cell.variable.kind in ("category", "text")
+                }
+                self._text |= {cell.name for cell in problem.cells if cell.variable.is_long}
+            if problem and not table.sparse:
+                _require_cells(problem, names)
+            guarded = strict and naming.label is None and remedy is not None
+            spare = set(names) - {LABEL, *naming.cells}
+            timed = [cell for cell in problem.cells if cell.variable.kind == "time"] if problem else []
+            survey = Survey()
+            if not problem or table.sparse or timed or (guarded and spare and LABEL not in names):
+                survey = survey_table(table, self._spool.record if self._spool else self._blocks)
+                names = list(survey.profiles)
+            self.labelled = LABEL in names
+            if not self.labelled and naming.label not in (None, "none"):
+                raise InputError(
+                    f"there is no {shown(naming.label)} for the label; {nearest(naming.label, names)}"
+                )
+            free = [] if problem else [survey.profiles[name] for name in names if is_variable(name)]
+            known = {cell.name: cell.variable.day_first for cell in timed if cell.name in survey.profiles}
+            self.notes += survey.settle([profile.name for profile in free] or known, known, table.forgiving)
+            used = {LABEL, *(profile.name for profile in free), *(naming.cells if problem else ())}
+            passed = [name for name in names if name not in used]
+            if remedy and guarded and not self.labelled and survey.rows:
+                # Among IDs and times, or in an object, a column's place says nothing.
+                prepared = not (table.sparse or any(profile.kind in ("time", "text") for profile in free))
+                ends = [names[0], names[-1]] * prepared
+                refuse_misnamed_label(free, [survey.profiles[name] for name in passed], ends, remedy)
+            if passed and (problem or not table.sparse):
+                self.notes.append(f"Passed over the columns that are no variables: {shown(passed)}.")
+            self.problem = problem or problem_of(
+                name, infer_variables(free, survey.rows, self.notes, sparse=table.sparse)
+            )
+            if not problem:
+                self._text = {profile.name for profile in free if profile.kind in ("category", "text")}
+        orders = {
+            name: profile.day_first for name, profile in survey.profiles.items() if profile.kind == "time"
+        }
+        self._binding = Binding(self.problem, strict=strict, decimal=table.decimal, day_first=orders)
+        self.notes += [UNLABELLED] * (not self.labelled)
+
+    def batches(self, report: Callable[[float], None] = lambda share: None) -> Iterator[Examples]:
+        """In the table's order and in flat memory, telling the share that is done. Each call starts again."""
+        empty, source = True, self._source
+        for block, done in (
+            self._spool.replay(self._text) if self._spool else ((b, 1.0) for b in self._blocks(()))
+        ):
+            yield self._binding.examples(block, labelled=self.labelled)
+            report(done or (source.position / source.size if source else 1))
             empty = False
-            yield Examples(*batch)
-        if empty:
-            raise self._no_examples()
+        if empty and source:
+            raise self._table.error("it holds no examples")
 
-    @abstractmethod
-    def _batches(self) -> Iterator[Batch]: ...
+    def _blocks(self, text: Collection[str]) -> Iterator[Block]:
+        table, text = self._table, {*text, *self._text}
+        if table.sparse:
+            yield from table.blocks()
+            return
+        pairs = list(zip(table.names, self._names, strict=True))
+        for batch, where in table.blocks({own for own, name in pairs if name in text}):
+            names = self._names
+            if batch.schema.names != table.names:  # lists of another shape
+                names = list(map(dict(pairs).get, batch.schema.names))
+            yield Block(renamed(batch, names), where)
 
-    def _no_examples(self) -> InputError:
-        return self.source.error("it holds no examples")
 
-    def _problem_of(self, variables: tuple[Variable, ...]) -> Problem:
-        """Named after the file, in the letters that a Kafka topic may have."""
-        stem = self.source.name.replace("\\", "/").rpartition("/")[2].partition(".")[0]
-        return Problem(re.sub(r"[^A-Za-z0-9_-]+", "-", stem).strip("-")[:100] or "examples", variables)
+def _require_cells(problem: Problem, names: list[str]) -> None:
+    present = set(names)
+    for cell in problem.cells:
+        if cell.name not in present and cell.variable.name not in present:
+            spare = sorted(present - {cell.name for cell in problem.cells})
+            raise InputError(
+                f"there is no column for the variable {cell.name}; {nearest(cell.name, spare or names)}"
+            )
 
-    @contextmanager
-    def _naming_the_file(self) -> Iterator[None]:
-        try:
-            yield
-        except InputError as error:
-            if str(error).startswith((f"{self.source.name}:", f"{self.source.name},")):
-                raise
-            raise self.source.error(str(error)) from None
+
+@contextmanager
+def _placed(table: Table | Source) -> Iterator[None]:
+    """Names the file in an error that does not."""
+    try:
+        yield
+    except InputError as error:
+        if str(error).startswith((f"{table.name}:", f"{table.name},")):
+            raise
+        raise table.error(str(error)) from None
 
 
 def open_examples(
@@ -67,22 +146,19 @@ def open_examples(
     header: bool = True,
     ignore: Sequence[str] = (),
     strict: bool = True,
-) -> ExampleFile:
-    """Open CSV, TSV, Parquet, JSON Lines or PTHG-21 JSON. Without a problem, one is inferred.
-
-    `label` is a column's name, `last` or `none`. With `strict=False` values outside their domains are kept
-    (as int64 or float64; an unknown category is -1), and nothing is taken for a misnamed label.
-    """
-    source = Source(path)
-    examples: ExampleFile
-    if _JSON_START.match(source.start) or _JSON_NAME.fullmatch(source.name):
-        from stream_acq.examples.json_files import JsonExamples
-
-        examples = JsonExamples(source, problem, label, ignore, strict)
+) -> ExampleTable:
+    """Open CSV, TSV, Parquet, Excel, JSON Lines or PTHG-21 JSON. Without a problem, one is inferred."""
+    source, naming = Source(path), Naming(problem, label, ignore)
+    name = PurePath(source.name).name.partition(".")[0]
+    table: Table
+    if is_json(source):
+        with _placed(source):
+            table, declared = open_json(source, naming)
+            if declared and not problem:
+                problem = problem_of(name, [variable for variable in declared if variable.name not in ignore])
+                naming = Naming(problem, label, ignore)
+    elif not header and label not in ("last", "none"):
+        raise InputError("--no-header needs --label last or --label none, to say where the label is")
     else:
-        from stream_acq.examples.table_files import TableExamples
-
-        examples = TableExamples(source, problem, label, header, ignore, strict)
-    if not examples.labelled:
-        examples.notes.append(UNLABELLED)
-    return examples
+        table = open_table(source, header=header, header_remedy=_NO_HEADER)
+    return ExampleTable(table, naming, name=name, header=header, strict=strict, source=source)

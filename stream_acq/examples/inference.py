@@ -1,174 +1,120 @@
-"""A problem's variables, from the names and values of columns."""
+"""A problem's variables, from what a survey has seen in the columns."""
 
 import math
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
-
-import numpy as np
+from dataclasses import replace
 
 from bn_batch.common.errors import InputError
-from bn_batch.common.spelling import TRUTH, shown
-from stream_acq.examples.columns import named_like_label, named_like_solution
-from stream_acq.examples.domains import LABEL_WORDS
-from stream_acq.problem import Variable
-from stream_acq.problem.checks import HIGHEST, LOWEST, MAX_CATEGORIES, MAX_TEXT
+from bn_batch.common.spelling import ELEMENT, MAX_CATEGORIES, shown, usual_spellings
+from bn_batch.common.tables.survey import Form, Profile
+from stream_acq.problem import Problem, Variable
+from stream_acq.problem.checks import HIGHEST, LOWEST
 
-_ELEMENT = re.compile(r"(.+)\[((?:0|[1-9][0-9]{0,8})(?:,(?:0|[1-9][0-9]{0,8}))*)\]")
-_ROWS_THAT_SHOW_AN_ID = 50
 _MOST_SHARED_LISTS = 100
-_IGNORE = "leave it out with --ignore"
+_WORDS = {"category", "text"}
 
 
-def _ranges(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each column's lowest and highest value, and whether it has a fraction."""
-    low, high = values.min(axis=0), values.max(axis=0)
-    if values.dtype.kind != "f":
-        return low, high, np.zeros(values.shape[1:], bool)
-    if not np.isfinite([low, high]).all():  # refused, with its line, when the examples are read
-        values = np.where(np.isfinite(values), values, np.nan)
-        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-    return low, high, (np.floor(values) < values).any(axis=0)
+def problem_of(name: str, variables: Sequence[Variable]) -> Problem:
+    """Named in the letters that a Kafka topic may have."""
+    return Problem(re.sub(r"[^A-Za-z0-9_.-]+", "-", name).strip("-")[:200] or "examples", tuple(variables))
 
 
-def _with_shared_categories(variables: list[Variable]) -> tuple[Variable, ...]:
-    """A column that has some of another's categories gets them all, so that the two can be compared."""
-    lists = sorted(dict.fromkeys(v.values for v in variables if v.values), key=len, reverse=True)
-    longest = {values: frozenset(values) for values in lists[:_MOST_SHARED_LISTS]}
-    wider = {
-        own: next((v for v, members in longest.items() if members.issuperset(own)), own) for own in lists
-    }
-    return tuple(
-        Variable(v.name, v.kind, shape=v.shape, values=wider[v.values]) if v.values else v for v in variables
-    )
+def infer_variables(
+    profiles: Sequence[Profile], rows: int, notes: list[str], *, sparse: bool
+) -> list[Variable]:
+    """Columns such as `x[2,3]` that fill an array from zero become that array.
 
-
-class Survey:
-    """What has been seen in each column."""
-
-    def __init__(self, names: Sequence[str]) -> None:
-        self.names = list(names)
-        self.low, self.high = np.full(len(names), np.inf), np.full(len(names), -np.inf)
-        self.fractional = np.zeros(len(names), bool)
-        # A label has a name of its own, unlike `x[3]` or `x3`.
-        self._unnumbered = np.array([not re.search(r"\d", name) for name in names], bool)
-        self._without_zero = self._unnumbered.copy()
-        self.texts: defaultdict[int, Counter[str]] = defaultdict(Counter)
-
-    def add_matrix(self, matrix: np.ndarray, places: np.ndarray) -> None:
-        """`places` gives each column's place in the matrix, or -1."""
-        if (columns := np.flatnonzero(places >= 0)).size and len(matrix):
-            self._widen(columns, *(seen[places[columns]] for seen in _ranges(matrix)))
-            watched = columns[self._may_be_signs(columns)]
-            self._without_zero[watched] = matrix[:, places[watched]].all(axis=0)
-
-    def add_numbers(self, column: int, numbers: np.ndarray) -> None:
-        if len(numbers):
-            self._widen(column, *_ranges(numbers))
-            if self._may_be_signs(column):
-                self._without_zero[column] = numbers.all()
-
-    def _may_be_signs(self, columns: int | np.ndarray) -> np.ndarray:
-        """Whether the columns have held nothing but 1 and -1."""
-        within = (self.low[columns] >= -1) & (self.high[columns] <= 1)
-        return self._without_zero[columns] & within & ~self.fractional[columns]
-
-    def _widen(
-        self, columns: int | np.ndarray, low: np.ndarray, high: np.ndarray, fractional: np.ndarray
-    ) -> None:
-        self.low[columns], self.high[columns] = (
-            np.fmin(self.low[columns], low),
-            np.fmax(self.high[columns], high),
+    In `sparse` data these come from lists, and lists of varying length are no array.
+    """
+    groups: dict[str, list[tuple[Profile, tuple[int, ...]]]] = {}
+    for profile in profiles:
+        element = ELEMENT.fullmatch(profile.name)
+        stem, position = (
+            (element[1], tuple(map(int, element[2].split(",")))) if element else (profile.name, ())
         )
-        self.fractional[columns] |= fractional
-
-    def add_texts(self, column: int, counts: Counter[str]) -> None:
-        self.texts[column].update(counts)
-        name = shown(self.names[column])
-        if len(self.texts[column]) > MAX_CATEGORIES:
-            raise InputError(
-                f"the column {name} has more than the limit of {MAX_CATEGORIES:,} categories; {_IGNORE}"
-            )
-        if max(map(len, counts), default=0) > MAX_TEXT:
-            raise InputError(f"the column {name} has text over the limit of {MAX_TEXT} characters; {_IGNORE}")
-
-    def has_numbers(self, column: int) -> bool:
-        return bool(self.low[column] <= self.high[column])
-
-    def has_words(self, column: int) -> bool:
-        """Whether the column has text other than true, false, yes and no."""
-        texts = [text.casefold() for text in self.texts.get(column, ())]
-        # Letters alone are as likely to be categories: F and M, or Y and N among shifts.
-        return not all(len(text) > 1 and text in TRUTH for text in texts)
-
-    def is_two_valued(self, column: int) -> bool:
-        """Whether the column could be read as labels."""
-        ends = {self.low[column], self.high[column]} if self.has_numbers(column) else set()
-        words = all(text.casefold() in LABEL_WORDS for text in self.texts.get(column, ()))
-        return words and ends <= {0, 1} and not self.fractional[column]
-
-    def misnamed_label(self, ends: Sequence[int]) -> int | None:
-        """The column that looks like a label: by name, as the lone 1/-1, or as a lone Boolean at an end."""
-        scalars = [column for column, name in enumerate(self.names) if not _ELEMENT.fullmatch(name)]
-        for column in scalars:
-            name = self.names[column]
-            few = self.is_two_valued(column) or len(self.texts.get(column, ())) == 2
-            few = few or (self.high[column] - self.low[column] in (1, 2) and abs(self.low[column]) == 1)
-            if named_like_solution(name) or (named_like_label(name) and few):
-                return column
-        signs = [c for c in scalars if self._may_be_signs(c) and self.low[c] < self.high[c]]
-        if len(signs) == 1:
-            return signs[0]
-        booleans = [c for c in scalars if self.is_two_valued(c) and self._unnumbered[c]]
-        if len(booleans) == 1 and booleans[0] in ends:
-            column = booleans[0]
-            return column if self.low[column] < self.high[column] or len(self.texts[column]) > 1 else None
-        return None
-
-    def variables(self, notes: list[str]) -> tuple[Variable, ...]:
-        """Columns such as `x[2,3]` that fill an array from zero become that array."""
-        groups: dict[str, dict[int, tuple[int, ...]]] = {}
-        for column, name in enumerate(self.names):
-            element = _ELEMENT.fullmatch(name)
-            stem, position = (element[1], tuple(map(int, element[2].split(",")))) if element else (name, ())
-            groups.setdefault(stem, {})[column] = position
-        flags_only = not any(
-            self.has_numbers(c) and not self.is_two_valued(c) for c in range(len(self.names))
-        )
-        variables = []
-        for stem, positions in groups.items():
-            shape = tuple(max(axis) + 1 for axis in zip(*positions.values(), strict=False))
-            filled = len(set(map(len, positions.values()))) == 1 and math.prod(shape) == len(positions)
-            if filled and self._of_one_kind(list(positions)):
-                variables.append(self._variable(stem, list(positions), shape, flags_only))
-                continue
+        groups.setdefault(stem, []).append((profile, position))
+    flags_only = all(p.kind != "real" and p.low >= 0 and p.high <= 1 for p in profiles)
+    variables, uneven = [], []
+    for stem, members in groups.items():
+        members = [(p, position) for p, position in members if position or p.present] or members
+        columns, positions = [p for p, _ in members], [position for _, position in members]
+        shape = tuple(max(axis) + 1 for axis in zip(*positions, strict=False))
+        filled = len(set(map(len, positions))) == 1 and math.prod(shape) == len(positions)
+        kinds = {profile.kind for profile in columns if profile.present}
+        if "opaque" in kinds or (sparse and len({profile.rows for profile in columns}) > 1):
+            uneven.append(stem)
+        elif filled and (len(kinds) <= 1 or kinds <= {"int", "real", "bool"} or _are_words(columns)):
+            variables.append(_variable(stem, columns, shape, rows, flags_only))
+        else:
             cause = "differ in type" if filled else "do not fill an array that is numbered from 0"
             notes.append(f"The columns {stem}[...] {cause}, so each is a variable of its own.")
-            variables += [
-                self._variable(self.names[column], [column], (), flags_only) for column in positions
-            ]
-        return _with_shared_categories(variables)
+            variables += [_variable(profile.name, [profile], (), rows, flags_only) for profile in columns]
+    if uneven:
+        notes.append(
+            f"Passed over {shown(uneven)}, which hold bytes, lists of objects or lists of varying length."
+        )
+    if not variables:
+        raise InputError("no column is left for the variables; check the label and what is ignored")
+    if (
+        sum(variable.size for variable in variables if variable.is_long) == 1
+    ):  # nothing to compare it with: an ID
+        variables = [
+            Variable(v.name, "text", optional=v.optional, inferred=True) if v.is_long else v
+            for v in variables
+        ]
+    return _with_shared_categories(variables)
 
-    def _of_one_kind(self, columns: list[int]) -> bool:
-        return len({self.has_numbers(column) for column in columns}) == 1
 
-    def _variable(self, name: str, columns: list[int], shape: tuple[int, ...], flags_only: bool) -> Variable:
-        low, high = self.low[columns].min(), self.high[columns].max()
-        texts = sorted({text for column in columns for text in self.texts.get(column, ())})
-        if texts and low > high and any(map(self.has_words, columns)):
-            if not shape and len(texts) == self.texts[columns[0]].total() >= _ROWS_THAT_SHOW_AN_ID:
-                raise InputError(
-                    f"the column {shown(name)} differs in every row, like an ID or a date; {_IGNORE}"
-                )
-            return Variable(name, "category", shape=shape, values=tuple(texts))
-        if self.fractional[columns].any():
-            return Variable(name, "real", shape=shape)
-        # A column that is always 0, among integers, is an integer.
-        if low > high or (low >= 0 and high <= 1 and (low < high or flags_only or texts)):
-            return Variable(name, "bool", shape=shape)
-        if low < LOWEST or high > HIGHEST:
-            raise InputError(
-                f"the column {shown(name)} reaches {max(low, high, key=abs):.17g}, and integers have "
-                f'32 bits; {_IGNORE}, or give it type = "real" in a problem file'
-            )
-        return Variable(name, "int", low, high, shape)
+def _are_words(columns: Sequence[Profile]) -> bool:
+    return all(p.kind in _WORDS or (p.kind == "bool" and not p.forms[Form.NUMBER]) for p in columns)
+
+
+def _variable(
+    name: str, columns: list[Profile], shape: tuple[int, ...], rows: int, flags_only: bool
+) -> Variable:
+    seen = Variable(name, "text", shape=shape, optional=any(p.present < rows for p in columns), inferred=True)
+    columns = [profile for profile in columns if profile.present]
+    kinds = {profile.kind for profile in columns}
+    if not kinds:
+        return seen
+
+    def of_kind(kind: str, low: float = math.nan, high: float = math.nan, **more: object) -> Variable:
+        return replace(seen, kind=kind, low=low, high=high, **more)  # type: ignore[arg-type]
+
+    if kinds & _WORDS:
+        values = sorted(set(usual_spellings(sum((profile.texts for profile in columns), Counter())).values()))
+        listed = (
+            "category" in kinds
+            and len(values) <= MAX_CATEGORIES
+            and not any(p.has_many_texts for p in columns)
+        )
+        return of_kind("category", values=values) if listed else seen
+    if kinds <= {"time", "clock"}:
+        return of_kind(columns[0].kind, day_first=columns[0].day_first)
+    low, high = min(profile.low for profile in columns), max(profile.high for profile in columns)
+    if "real" in kinds:
+        return of_kind("real")
+    # A column that is always 0, among integers, is an integer.
+    if low >= 0 and high <= 1 and (low != high or flags_only or "bool" in kinds):
+        return of_kind("bool")
+    return of_kind("int", max(int(min(low, 0) if "bool" in kinds else low), LOWEST), min(int(high), HIGHEST))
+
+
+def _with_shared_categories(variables: list[Variable]) -> list[Variable]:
+    """A column that has some of another's categories gets them all, so that the two can be compared.
+
+    A few letters may be shared by chance, so it must have half of them, or several columns must have all.
+    """
+    uses = Counter(variable.values for variable in variables if variable.values)
+    longest = {
+        values: frozenset(values) for values in sorted(uses, key=len, reverse=True)[:_MOST_SHARED_LISTS]
+    }
+
+    def widened(own: tuple[str, ...]) -> tuple[str, ...]:
+        alike = (values for values in longest if 2 * len(own) >= len(values) or uses[values] > 1)
+        return next((values for values in alike if longest[values].issuperset(own)), own)
+
+    wider = {own: widened(own) for own in uses}
+    return [replace(v, values=wider[v.values], high=math.nan) if v.values else v for v in variables]

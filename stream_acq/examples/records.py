@@ -1,170 +1,189 @@
-"""Kafka records to examples, and back."""
+"""Kafka records as examples."""
 
-from __future__ import annotations
+from collections.abc import Collection, Iterator, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
 
-import codecs
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
-
-import msgspec
 import numpy as np
+import pyarrow as pa
 
 from bn_batch.common.errors import InputError
-from stream_acq.examples.documents import parse_documents, split_example
-from stream_acq.examples.domains import flat_values
+from bn_batch.common.spelling import shown
+from bn_batch.common.tables import arrays
+from bn_batch.common.tables.block import Block, Table
+from stream_acq.examples.arrow import read_stream
+from stream_acq.examples.binding import Binding, Faults
+from stream_acq.examples.documents import Documents, Parsed
+from stream_acq.examples.files import ExampleTable
+from stream_acq.examples.labels import is_named_like_label, option_remedy, read_labels
+from stream_acq.examples.naming import Naming
+from stream_acq.examples.registry import FRAME_BYTES, Registry, RegistryRefusal
+from stream_acq.examples.value import Examples, joined, no_examples
 from stream_acq.problem import Problem
 from stream_acq.problem.checks import LABEL
-
-if TYPE_CHECKING:
-    from stream_acq.examples.arrow import ArrowDecoder
-    from stream_acq.examples.templates import Templates
 
 ARROW_CONTENT_TYPE = "application/vnd.apache.arrow.stream"
 MAX_RECORD_BYTES = 16 << 20
 _ARROW_START = b"\xff\xff\xff\xff"
-_TRIED_AS_TEMPLATES = 3
+_OBJECTS_AT_ONCE = 2048
 
 
-class Example(msgspec.Struct):
-    """One labelled example. `values` are by name, or one list in declared, row-major order."""
-
-    values: dict[str, Any] | list[Any]
-    solution: bool
-
-
-@dataclass(frozen=True)
-class Decoded:
-    rows: np.ndarray
-    labels: np.ndarray
+class Decoded(NamedTuple):
+    examples: Examples
     counts: np.ndarray  # examples in each record; 0 for a bad one
     errors: list[tuple[int, str]]  # each bad record's place, and the reason
 
 
 class RecordDecoder:
-    """A record is one JSON example, several as JSON Lines, or an Arrow stream. It is good or bad as a whole.
+    """A record is JSON (one example, or several as lines), an Arrow stream, or in Schema Registry framing.
 
-    `label` is the key of a JSON example's label. `compiled=False` does without numba, for a small input.
+    It is good or bad as a whole, and what it gives does not depend on the records around it.
     """
 
     def __init__(
-        self, problem: Problem, *, label: str | None = LABEL, compiled: bool = True, strict: bool = True
+        self,
+        problem: Problem,
+        *,
+        label: str | None = None,
+        ignore: Sequence[str] = (),
+        registry: Registry | None = None,
     ) -> None:
-        self._problem, self._label, self._strict = problem, label, strict
-        self._dtype = problem.dtype if strict else np.promote_types(problem.dtype, np.int64)
-        self._templates: Templates | None = None
-        if compiled and problem.dtype.kind != "f":
-            from stream_acq.examples import templates
-
-            self._templates = templates.Templates(problem, label)
-            self._templates.match([])  # so that no record waits for the compiler
+        self._reader = _Reader(Naming(problem, label, ignore), registry)
+        self._binding, self._label = Binding(problem), label
+        self._cells = {cell.name for cell in problem.cells}
 
     def decode(
         self, values: Sequence[bytes | None], content_types: Sequence[str | None] | None = None
     ) -> Decoded:
-        """Decode a whole poll. An Arrow stream is known by its content type, or else by its first bytes."""
-        arrow = {place for place, kind in enumerate(content_types or ()) if kind and _is_arrow(kind)}
-        rows, labels, counts = self._match(values, arrow)
-        if counts.all():
-            return Decoded(rows, labels, counts, [])
-        parts, errors, taken = [], [], 0
-        missed = np.flatnonzero(counts == 0)
-        for place, before in zip(missed.tolist(), counts.cumsum()[missed].tolist(), strict=True):
-            if before > taken:
-                parts.append((rows[taken:before], labels[taken:before]))
-                taken = before
-            try:
-                decoded = self._decode_one(values[place], place in arrow)
-            except InputError as error:
-                errors.append((place, str(error)))
-                continue
-            parts += decoded
-            counts[place] = sum(len(part[1]) for part in decoded)
-        all_rows, all_labels = zip(*parts, (rows[taken:], labels[taken:]), strict=True)
-        return Decoded(np.concatenate(all_rows), np.concatenate(all_labels), counts, errors)
-
-    def _match(self, values: Any, arrow: set[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The records that the fast path takes."""
-        if self._templates is None or len(arrow) == len(values):
-            rows = np.empty((0, len(self._problem.cells)), self._dtype)
-            return rows, np.empty(0, bool), np.zeros(len(values), np.int64)
-        if arrow or None in values or max(map(len, values)) > MAX_RECORD_BYTES:
-            values = [
-                b"" if value is None or place in arrow or len(value) > MAX_RECORD_BYTES else value
-                for place, value in enumerate(values)
-            ]
-        rows, labels, counts = self._templates.match(values)
-        if not counts.all():
-            missed = np.flatnonzero(counts == 0)[:_TRIED_AS_TEMPLATES]
-            if any(self._learn(self._templates, values[place]) for place in missed):
-                rows, labels, counts = self._templates.match(values)
-        return rows.astype(self._dtype, copy=False), labels, counts
-
-    def _learn(self, templates: Templates, record: bytes) -> bool:
-        line = record.lstrip(b"\r\n").partition(b"\n")[0].partition(b"\r")[0]
-        try:
-            documents = parse_documents(line) if line.startswith(b"{") else []
-            if len(documents) != 1:
-                return False
-            flat_values(self._problem, split_example(documents[0], self._label)[0])
-        except InputError:
-            return False
-        return templates.learn(line, documents[0])
-
-    def _decode_one(self, record: bytes | None, is_arrow: bool) -> list[tuple[np.ndarray, np.ndarray]]:
-        if not record:
-            raise InputError("the record is empty")
-        if len(record) > MAX_RECORD_BYTES:
-            limit = f"{MAX_RECORD_BYTES:,}"
-            raise InputError(
-                f"the record has {len(record):,} bytes and the limit is {limit}; send smaller ones"
-            )
-        parts = (
-            self._arrow.decode(record) if is_arrow or record.startswith(_ARROW_START) else self._json(record)
+        """Decode a whole poll. Raises `RegistryOutage` or `RegistryRefusal` where no record is to blame."""
+        parts, counts, done = [], np.zeros(len(values), np.int64), 0
+        errors: dict[int, str] = {}
+        for batch, own, refused in self._reader.read(values, content_types):
+            if own.any():
+                examples, faults = self._bind(batch)
+                if faults:
+                    records, starts = np.repeat(np.arange(len(own)), own), np.cumsum(own) - own
+                    for row in sorted(faults):
+                        place = int(records[row])
+                        refused.setdefault(
+                            place, f"example {row - starts[place] + 1}: " * int(own[place] > 1) + faults[row]
+                        )
+                    own[list(refused)] = 0
+                    good = own[records] > 0
+                    rows = self._binding.rows(examples.rows[good], {})
+                    names = {code: name for code, name in examples.names.items() if np.any(rows == code)}
+                    examples = Examples(rows, examples.labels[good], names)
+                parts.append(examples)
+            counts[done : done + len(own)] = own
+            errors |= {done + place: reason for place, reason in refused.items()}
+            done += len(own)
+        return Decoded(
+            joined(parts or [no_examples(self._binding.problem)])._replace(spelt={}),
+            counts,
+            sorted(errors.items()),
         )
-        if not parts:
-            raise InputError("the record holds no example")
-        return parts
 
-    def _json(self, record: bytes) -> list[tuple[np.ndarray, np.ndarray]]:
-        documents = parse_documents(record.removeprefix(codecs.BOM_UTF8))
-        rows, labels = [], []
-        for number, document in enumerate(documents, 1):
-            try:
-                values, solution = split_example(document, self._label)
-                rows.append(flat_values(self._problem, values, strict=self._strict))
-            except InputError as error:
-                raise InputError(f"example {number}: {error}" if len(documents) > 1 else str(error)) from None
-            labels.append(solution)
-        return [(np.array(rows, self._dtype), np.array(labels, bool))] if rows else []
-
-    @cached_property
-    def _arrow(self) -> ArrowDecoder:
-        from stream_acq.examples.arrow import ArrowDecoder
-
-        return ArrowDecoder(self._problem)
+    def _bind(self, batch: pa.RecordBatch) -> tuple[Examples, Faults]:
+        examples, faults = self._binding.bind(batch, labelled=self._label not in (None, "none"))
+        if examples.rows.dtype.kind == "f":
+            cells = shown([variable.name for variable in self._binding.problem.variables])
+            for row in np.flatnonzero(np.isnan(examples.rows).all(axis=1)).tolist():
+                faults[row] = f"it has none of the problem's fields, which are {cells}"
+        spare = [] if self._label else [name for name in batch.schema.names if name not in self._cells]
+        for name in (name for name in spare if name != LABEL and is_named_like_label(name)):
+            unlabelled = arrays.to_numpy(batch[LABEL].is_null()) if LABEL in spare else True
+            for row in np.flatnonzero(unlabelled & np.isin(read_labels(batch[name]), (0, -1))).tolist():
+                faults.setdefault(row, f"{shown(name)} looks like the label; {option_remedy(shown(name))}")
+        return examples, faults
 
 
-def _is_arrow(content_type: str) -> bool:
-    return content_type.partition(";")[0].strip().lower() == ARROW_CONTENT_TYPE
+def infer_problem(
+    name: str,
+    values: Sequence[bytes | None],
+    content_types: Sequence[str | None] | None = None,
+    *,
+    label: str | None = None,
+    ignore: Sequence[str] = (),
+    registry: Registry | None = None,
+) -> Problem:
+    """The problem that these records show. Bad ones are passed over, unless all are bad."""
+    naming = Naming(None, label, ignore)
+    first = next((value for value in values if value and value.lstrip().startswith(b"{")), b"")
+    parts = list(_Reader(naming, registry, first).read(values, content_types))
+    if not any(part.counts.any() for part in parts):
+        raise InputError(
+            next((reason for part in parts for reason in part.errors.values()), "there is no record")
+        )
+    return ExampleTable(_Sample(parts), naming, name=name).problem
 
 
-def encode_arrow(problem: Problem, rows: np.ndarray, labels: np.ndarray) -> bytes:
-    """One record that holds all the examples. Send it with the content type `ARROW_CONTENT_TYPE`."""
-    from stream_acq.examples import arrow
+class _Sample(Table):
+    sparse = forgiving = True
 
-    return arrow.encode(problem, rows, labels)
+    def __init__(self, parts: Sequence[Parsed]) -> None:
+        self.name, self.names, self.notes, self._parts = "", [], [], parts
+
+    def blocks(self, text: Collection[str] = ()) -> Iterator[Block]:
+        return (
+            Block(part.batch, lambda row: "the first records") for part in self._parts if part.counts.any()
+        )
 
 
-def encode_json(problem: Problem, rows: np.ndarray, labels: np.ndarray) -> list[bytes]:
-    """One record for each example, with the values as a flat list."""
-    table = rows
-    if any(variable.kind != "int" for variable in problem.variables):
-        table = np.empty(rows.shape, object)
-        for variable in problem.variables:
-            columns = problem.columns[variable.name].ravel()
-            part = rows[:, columns].astype({"real": np.float64, "bool": bool}.get(variable.kind, np.int64))
-            table[:, columns] = np.array(variable.values, object)[part] if variable.values else part
-    encode = msgspec.json.Encoder().encode
-    return [encode(Example(row, label)) for row, label in zip(table.tolist(), labels.tolist(), strict=True)]
+class _Reader:
+    """Records of any kind as Arrow, in their order."""
+
+    def __init__(self, naming: Naming, registry: Registry | None, first: bytes = b"") -> None:
+        self._documents = Documents(naming, wrapped_need_labels=True).outlined(first)
+        self._registry = registry
+
+    def read(self, values: Any, content_types: Sequence[str | None] | None) -> Iterator[Parsed]:
+        # Sorted, texts that start with a brace lie together, so two comparisons tell a poll of plain JSON.
+        usual = values and all(values) and min(values)[:1] == max(values)[:1] == b"{"
+        if (
+            usual
+            and max(map(len, values)) <= MAX_RECORD_BYTES
+            and not any(map(_is_arrow, set(content_types or ())))
+        ):
+            yield from self._documents.of_texts(values)
+            return
+        contents = map(self._content, values, content_types or [None] * len(values))
+        for kind, run in groupby(contents, type):
+            group: list[Any] = list(run)
+            if kind is bytes:
+                yield from self._documents.of_texts(group)
+            elif kind is list:
+                for start in range(0, len(group), _OBJECTS_AT_ONCE):
+                    yield self._documents.of_objects(group[start : start + _OBJECTS_AT_ONCE])
+            elif kind is str:
+                yield Parsed(pa.record_batch({}), np.zeros(len(group), np.int64), dict(enumerate(group)))
+            else:
+                yield from (Parsed(batch, np.array([len(batch)]), {}) for batch in group)
+
+    def _content(
+        self, record: bytes | None, content_type: str | None
+    ) -> bytes | list[Any] | pa.RecordBatch | str:
+        """JSON text, objects or a named batch; or else why the record is bad."""
+        try:
+            if not record:
+                return "the record is empty"
+            if len(record) > MAX_RECORD_BYTES:
+                return (
+                    f"it has {len(record):,} bytes and the limit is {MAX_RECORD_BYTES:,}; send smaller ones"
+                )
+            if _is_arrow(content_type) or record.startswith(_ARROW_START):
+                return self._documents.named(read_stream(record, len(self._documents.naming.cells)))
+            if record[0] or len(record) < FRAME_BYTES:
+                return record
+            if self._registry:
+                return self._registry.unframed(record)
+            if record[FRAME_BYTES:].startswith(b'{"'):  # JSON needs no schema to be read
+                return record[FRAME_BYTES:]
+            return "the record is in Schema Registry framing; give the registry's URL as --schema-registry"
+        except RegistryRefusal:
+            raise
+        except InputError as error:
+            return str(error)
+
+
+def _is_arrow(content_type: str | None) -> bool:
+    return (content_type or "").partition(";")[0].strip().lower() == ARROW_CONTENT_TYPE

@@ -9,7 +9,9 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from stream_acq.examples.records import encode_json
+from bn_batch.common.tables import cells
+from stream_acq.examples.encoding import encode_json, to_batch
+from stream_acq.examples.value import Examples
 from stream_acq.problem import Problem
 from stream_acq.problem.checks import LABEL
 
@@ -34,7 +36,10 @@ def _write_parquet(problem: Problem, rows: np.ndarray, labels: np.ndarray, outpu
 
 def _write_json_lines(problem: Problem, rows: np.ndarray, labels: np.ndarray, output: BinaryIO) -> None:
     for block in _blocks(rows):
-        output.writelines(line + b"\n" for line in encode_json(problem, rows[block], labels[block]))
+        output.writelines(
+            line + b"\n"
+            for line in encode_json(problem, to_batch(problem, Examples(rows[block], labels[block])))
+        )
 
 
 WRITERS: dict[str, Callable[[Problem, np.ndarray, np.ndarray, BinaryIO], None]] = {
@@ -46,11 +51,8 @@ WRITERS: dict[str, Callable[[Problem, np.ndarray, np.ndarray, BinaryIO], None]] 
 
 
 def _table(problem: Problem, rows: np.ndarray, labels: np.ndarray) -> pa.Table:
-    columns = [
-        pa.array(cell.variable.values).take(column) if cell.variable.values else column
-        for cell, column in zip(problem.cells, np.ascontiguousarray(rows.T), strict=True)
-    ]
-    return pa.table([*columns, labels], [*(cell.name for cell in problem.cells), LABEL])
+    columns = [*map(cells.plain, to_batch(problem, Examples(rows, labels)).columns[:-1]), labels]
+    return pa.table(columns, [*(cell.name for cell in problem.cells), LABEL])
 
 
 def _blocks(rows: np.ndarray) -> Iterator[slice]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from bn_batch.common.errors import InputError
 from bn_batch.common.spelling import NUMBER, TRUTH, tidy_name
-from stream_acq.examples.domains import flat_values
+from stream_acq.examples.tables import to_examples
 from stream_acq.expression import Expression, Form, tree
 from stream_acq.expression.tree import Node
 from stream_acq.model.lowering import for_solvers
@@ -157,9 +157,11 @@ def _plain(cell: Cell, value: Any) -> Any:
 def _code(cell: Cell, value: Any) -> float:
     value = _plain(cell, value)
     try:
-        return flat_values(Problem("cell", (replace(cell.variable, name="cell", shape=()),)), [value])[0]
+        return to_examples(
+            Problem("cell", (replace(cell.variable, name="cell", shape=()),)), [[value]]
+        ).rows.item()
     except InputError as error:
-        raise InputError(cell.name + str(error).removeprefix("cell")) from None
+        raise InputError(cell.name + str(error).removeprefix("row 0: cell")) from None
 
 
 def _broken_by(fixed: dict[int, float], constraints: Sequence[Expression], problem: Problem) -> Iterator[str]:

@@ -12,7 +12,7 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 from bn_batch.common.errors import InputError
-from bn_batch.common.spelling import shown, tidy, tidy_name
+from bn_batch.common.spelling import MAX_CATEGORIES, MAX_TEXT, shown, tidy, tidy_name
 
 if TYPE_CHECKING:
     from stream_acq.problem.definition import Problem, Rule, Variable
@@ -20,11 +20,10 @@ if TYPE_CHECKING:
 LABEL = "solution"
 MAX_CELLS = 100_000
 MAX_DIMENSIONS = 8
-MAX_CATEGORIES = 10_000
-MAX_TEXT = 200
 LOWEST, HIGHEST = -(2**63), 2**63 - 1
 
 KINDS = ("int", "bool", "category", "real", "time", "clock", "text")
+FLAGS = {"optional": False, "inferred": False, "day_first": None}  # and their defaults
 SETTINGS = {
     "auto": ("error_rate", "noise"),
     "counts": ("accept", "reject"),
@@ -78,8 +77,8 @@ def check_variable(variable: Variable) -> None:
         raise FieldError(
             (*field, "type"), f"unknown type {shown(variable.kind)}; {choices(variable.kind, KINDS)}"
         )
-    for flag in ("optional", "inferred"):
-        if not isinstance(value := getattr(variable, flag), bool):
+    for flag in FLAGS:
+        if not isinstance(value := getattr(variable, flag), bool | None):
             raise FieldError((*field, flag), f"must be true or false, not {shown(value)}")
     shape = variable.shape
     if not isinstance(shape, tuple) or not all(is_integer(length) and length > 0 for length in shape):

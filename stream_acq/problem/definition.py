@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from bn_batch.common.spelling import is_number, tidy
+from bn_batch.common.spelling import element_name, is_number, spelling_key, tidy
 from stream_acq.problem import checks
 from stream_acq.problem.checks import Field, FieldError
 from stream_acq.problem.origin import Origin
@@ -36,6 +36,7 @@ class Variable:
     values: tuple[str, ...] = ()
     optional: bool = False
     inferred: bool = False
+    day_first: bool | None = None  # how a time reads 01/02/2024, where the data does not show it
 
     def __post_init__(self) -> None:
         _settle(self, shape=_as_tuple(self.shape), values=_as_tuple(self.values))
@@ -70,6 +71,11 @@ class Variable:
         """What stands for a category or a text in a row."""
         text = tidy(text)
         return self.codes[text] if text in self.codes else text_code(text)
+
+    @cached_property
+    def codes_by_key(self) -> dict[str, int]:
+        """The same for any letter case."""
+        return {spelling_key(value): code for code, value in enumerate(self.values)}
 
     @cached_property
     def codes(self) -> dict[str, int]:
@@ -169,7 +175,7 @@ class Problem:
         for variable in self.variables:
             symbol = self.symbols[variable.name]
             for position in np.ndindex(variable.shape):
-                index = f"[{','.join(map(str, position))}]" if position else ""
+                index = element_name("", position)
                 cells.append(Cell(variable.name + index, symbol + index, variable, position))
         return tuple(cells)
 

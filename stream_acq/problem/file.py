@@ -10,14 +10,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import tomli_w
+
 from bn_batch.common.spelling import shown
-from bn_batch.files.source import Source
-from stream_acq.problem.checks import SETTINGS, Field, FieldError, check_settings_belong, choices
+from bn_batch.common.tables.source import Source
+from stream_acq.problem.checks import FLAGS, SETTINGS, Field, FieldError, check_settings_belong, choices
 from stream_acq.problem.definition import Problem, Rule, Variable
 from stream_acq.problem.origin import Origin
 
 MAX_FILE_BYTES = 8 << 20
-_BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 _POSITION = re.compile(r"(.*) \(at (?:line (\d+), column \d+|end of document)\)", re.DOTALL)
 # tomllib takes time that grows with the square of a dotted key's length.
 _LONG_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){100}""")
@@ -68,7 +69,7 @@ def problem_from_dict(table: Mapping[str, Any], origin: Origin | None = None) ->
 
 def _variable(name: str, entry: Any) -> Variable:
     field = ("variables", name)
-    _check_table(field, entry, ("shape", "domain", "type", "values", "optional", "inferred"))
+    _check_table(field, entry, ("shape", "domain", "type", "values", *FLAGS))
     kind = entry.get("type", "category" if "values" in entry else "int")
     if kind == "int" and "domain" not in entry:
         raise FieldError(field, 'needs domain = [lowest, highest], values = [...] or a type, such as "bool"')
@@ -124,33 +125,12 @@ def _entry(variable: Variable) -> dict[str, Any]:
         # JSON has no infinity; the largest float admits the same values.
         largest = math.nextafter(math.inf, 0)
         entry["domain"] = [max(variable.low, -largest), min(variable.high, largest)]
-    return entry | {flag: True for flag in ("optional", "inferred") if getattr(variable, flag)}
+    return entry | {flag: value for flag in FLAGS if (value := getattr(variable, flag)) is not FLAGS[flag]}
 
 
 def problem_to_toml(problem: Problem) -> str:
     table = problem_to_dict(problem)
-    sections = [("", {"name": table["name"]}), ("[variables]\n", table["variables"])]
-    sections += [("[[bias]]\n", bias) for bias in table["bias"]]
-    sections.append(("[test]\n", table["test"]))
-    return "\n".join(title + "".join(f"{pair}\n" for pair in _pairs(body)) for title, body in sections)
-
-
-def _pairs(table: dict[str, Any]) -> list[str]:
-    return [
-        f"{key if _BARE_KEY.fullmatch(key) else _toml(key)} = {_toml(value)}"
-        for key, value in table.items()
-        if value is not None
+    table["bias"] = [
+        {key: value for key, value in bias.items() if value is not None} for bias in table["bias"]
     ]
-
-
-def _toml(value: Any) -> str:
-    if isinstance(value, dict):
-        return f"{{ {', '.join(_pairs(value))} }}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_toml, value))}]"
-    # JSON's strings are TOML's, but for DEL.
-    return (
-        repr(value)
-        if isinstance(value, float)
-        else json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
-    )
+    return tomli_w.dumps({key: value for key, value in table.items() if value})

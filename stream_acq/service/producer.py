@@ -5,10 +5,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
+import pyarrow as pa
 
-from stream_acq.examples.records import ARROW_CONTENT_TYPE, encode_arrow, encode_json
-from stream_acq.examples.tables import to_example, to_examples
+from stream_acq.examples.encoding import encode_arrow, encode_json, to_batch
+from stream_acq.examples.records import ARROW_CONTENT_TYPE
+from stream_acq.examples.tables import Converter
+from stream_acq.examples.value import Examples
 from stream_acq.problem import Problem, load_problem
 from stream_acq.service.cluster import Cluster
 from stream_acq.service.errors import RunError
@@ -42,6 +44,7 @@ class Producer:
         self.problem = problem if isinstance(problem, Problem) else load_problem(Path(problem))
         self.topic = Topics.of(self.problem.name, examples=topic).examples
         self._cluster, self._packed = Cluster(bootstrap, client_config), packed
+        self._converter = Converter(self.problem)
         self._unconfirmed: deque[tuple[Any, int]] = deque()
         self._unconfirmed_bytes = 0
         with self._cluster.explained():
@@ -51,18 +54,19 @@ class Producer:
 
     def send_one(self, values: Any, solution: bool | None = None) -> None:
         """Send one example, as `Learner.learn_one` takes it, as a JSON record."""
-        rows, labels, *_ = to_example(self.problem, values, solution)
-        self._send(encode_json(self.problem, rows, labels)[0])
+        self.send_checked(self._converter.one(values, solution))
 
     def send_many(self, table: Any, labels: Any = None) -> None:
         """Send an array or a data frame, as `Learner.learn_many` takes it. One bad value stops all of it."""
-        self.send_checked(*to_examples(self.problem, table, labels)[:2])
+        for examples in self._converter.parts(table, labels):
+            self.send_checked(examples)
 
-    def send_checked(self, rows: np.ndarray, labels: np.ndarray) -> None:
-        """Send rows that are already valid and in the problem's own type."""
-        at_once = max(1, self._record_bytes * 19 // 20 // (rows.shape[1] * rows.itemsize + 1))
-        for start in range(0, len(labels), at_once):
-            self._send_span(rows[start : start + at_once], labels[start : start + at_once])
+    def send_checked(self, examples: Examples) -> None:
+        """Send examples that are already bound to the problem."""
+        batch = to_batch(self.problem, examples)
+        at_once = max(1, self._record_bytes * 19 // 20 * len(batch) // max(1, batch.nbytes))
+        for start in range(0, len(batch), at_once):
+            self._send_span(batch[start : start + at_once])
 
     def flush(self) -> None:
         while self._unconfirmed:
@@ -78,17 +82,17 @@ class Producer:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _send_span(self, rows: np.ndarray, labels: np.ndarray) -> None:
+    def _send_span(self, batch: pa.RecordBatch) -> None:
         # Arrow spends about a hundred bytes on each column, so JSON is smaller for a few rows.
-        if not self._packed or len(labels) < 32:
-            for record in encode_json(self.problem, rows, labels):
+        if not self._packed or len(batch) < 32:
+            for record in encode_json(self.problem, batch):
                 self._send(record)
-        elif len(record := encode_arrow(self.problem, rows, labels)) <= self._record_bytes:
+        elif len(record := encode_arrow(batch)) <= self._record_bytes:
             self._send(record, _ARROW_HEADERS)
         else:
-            half = len(labels) // 2
-            self._send_span(rows[:half], labels[:half])
-            self._send_span(rows[half:], labels[half:])
+            half = len(batch) // 2
+            self._send_span(batch[:half])
+            self._send_span(batch[half:])
 
     def _send(self, record: bytes, headers: list[tuple[str, bytes]] | None = None) -> None:
         # The client buffers without bound.

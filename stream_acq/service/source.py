@@ -109,7 +109,7 @@ class Source:
         errors = decoded.errors if self._keeps_letters else []
         letters = [_dead_letter(records[place], types[place], reason) for place, reason in errors]
         produced = records[0].timestamp / 1000 if records else None
-        return Batch(decoded.rows, decoded.labels, letters, moved, produced=produced)
+        return Batch(*decoded.examples[:2], letters, moved, produced=produced)
 
     def _pass_unreadable(self, where: TopicPartition, span: range) -> Iterator[DeadLetter]:
         """A record that broke the client ends a session. If it does so again, it is a dead letter."""

@@ -105,7 +105,10 @@ def test_missing_cells_are_named(column):
 
 
 def test_infinite_and_huge_values_are_named():
-    for value, message in ((np.inf, "infinite values in wild"), (1e200, "too large to square in wild")):
+    for value, message in (
+        (np.inf, "row 1, column wild: inf is not a finite"),
+        (1e200, "too large to square in wild"),
+    ):
         with pytest.raises(InputError, match=message):
             learn({"tame": [0.5, 1.5, 0.25, 3], "wild": [0.5, value, 2.5, 1]})
 

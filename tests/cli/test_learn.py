@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
@@ -43,7 +44,8 @@ def test_finds_the_810_without_a_problem_file(sudoku):
 
 def test_init_prints_a_problem_file_that_learn_takes(sudoku, tmp_path):
     (tmp_path / "p.toml").write_bytes(run("init", sudoku).stdout_bytes)
-    assert load_problem(tmp_path / "p.toml").variables == benchmark("sudoku").problem.variables
+    (grid,) = load_problem(tmp_path / "p.toml").variables
+    assert grid == replace(benchmark("sudoku").problem.variables[0], inferred=True)
     assert len(learned(sudoku, "--problem", tmp_path / "p.toml", *COUNTS)["constraints"]) == 810
 
 
@@ -78,15 +80,23 @@ def test_a_later_file_is_added_under_the_stored_problem_which_can_be_widened(tmp
     state, wider = ("--state", tmp_path / "state"), tmp_path / "wider.toml"
     for day, rows in enumerate(["2,0\n9,1\n", "3,0\n4,0\n", "12,2\n"]):
         (tmp_path / f"day{day}.csv").write_text("a,b,solution\n" + rows.replace("\n", ",1\n"))
-    assert learned(tmp_path / "day0.csv", *state, *COUNTS)["examples"] == 2
+    wider.write_text(run("init", tmp_path / "day0.csv").stdout.replace("inferred = true", ""))
+    assert learned(tmp_path / "day0.csv", *state, "--problem", wider, *COUNTS)["examples"] == 2
     assert learned(tmp_path / "day1.csv", *state, *COUNTS)["examples"] == 4
     refusal = run("learn", tmp_path / "day2.csv", *state, status=2).stderr
     assert all(part in refusal for part in ("outside the domain [2, 9]", "init --state", "relearn --state"))
     stored = run("init", *state).stdout
-    wider.write_text(stored.replace("[2, 9]", "[2, 20]").replace('type = "bool"', "domain = [0, 2]"))
+    wider.write_text(stored.replace(" 9,", " 20,").replace('type = "bool"', "domain = [0, 2]"))
     run("relearn", *state, "--problem", wider)
     model = learned(tmp_path / "day2.csv", *state)
     assert (model["examples"], model["rule"]) == (5, "counts")
+
+
+def test_a_later_file_may_leave_the_inferred_domains(tmp_path):
+    days = ["2,0,north,2026-01-01\n9,1,south,2026-01-02\n", "70000,2,west,2031-01-01\n2.5,,,\n"]
+    for day, rows in enumerate(days):
+        (tmp_path / f"day{day}.csv").write_text("a,b,site,at\n" + rows)
+        assert learned(tmp_path / f"day{day}.csv", "--state", tmp_path / "state")["examples"] == 2 * day + 2
 
 
 def test_says_that_there_are_no_labels():
@@ -99,7 +109,7 @@ def test_a_failed_run_overwrites_nothing(sudoku, tmp_path):
     (tmp_path / "e.jsonl").write_text("earlier")
     options = ("--problem", sudoku.with_suffix(".toml"), "--events")
     result = run("learn", tmp_path / "bad.csv", *options, tmp_path / "e.jsonl", status=2)
-    assert "bad.csv, line 2002, grid[0,0]: 10 is outside the domain [1, 9]" in result.stderr
+    assert "bad.csv, line 2002: grid[0,0]: 10 is outside the domain [1, 9]" in result.stderr
     assert (
         "also an input" in run("learn", tmp_path / "e.jsonl", *options, tmp_path / "e.jsonl", status=2).stderr
     )

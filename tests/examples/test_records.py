@@ -6,8 +6,10 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from stream_acq.examples import records
-from stream_acq.examples.records import ARROW_CONTENT_TYPE, RecordDecoder, encode_arrow, encode_json
+from stream_acq.examples import documents
+from stream_acq.examples.encoding import encode_arrow, encode_json, to_batch
+from stream_acq.examples.records import ARROW_CONTENT_TYPE, RecordDecoder
+from stream_acq.examples.value import Examples
 from stream_acq.problem import Problem, Variable
 
 PROBLEM = Problem(
@@ -19,6 +21,7 @@ PROBLEM = Problem(
     ),
 )
 ROWS, LABELS = np.array([[1, 2, 3, 99, 1, 1], [-1, 0, 7, 8, 0, 0]], np.int8), np.array([True, False])
+BATCH = to_batch(PROBLEM, Examples(ROWS, LABELS))
 GOOD = b'{"values": {"grid": [[1, 2], [3, 99]], "on": true, "site": "north"}, "solution": true}'
 COLUMNS = {"grid": [[[1, 2], [3, 99]], [[-1, 0], [7, 8]]], "on": [True, False], "site": ["süd", "north"]}
 TABLE = pa.table(COLUMNS | {"solution": [True, False]})
@@ -39,30 +42,31 @@ def reason(record, content_type=None):
     """Why a record is refused, between two good ones that must not suffer."""
     decoded = RecordDecoder(PROBLEM).decode([GOOD, record, GOOD], [None, content_type, None])
     assert decoded.counts.tolist() == [1, 0, 1]
-    assert decoded.rows.tolist() == [[1, 2, 3, 99, 1, 0]] * 2
+    assert decoded.examples.rows.tolist() == [[1, 2, 3, 99, 1, 0]] * 2
     ((place, text),) = decoded.errors
     assert place == 1
     return text
 
 
 def test_a_mixed_poll_keeps_its_order():
-    flat = encode_json(PROBLEM, ROWS, LABELS)
-    assert json.loads(flat[0]) == {"values": [1, 2, 3, 99, True, "süd"], "solution": True}
+    flat = encode_json(PROBLEM, BATCH)
+    assert json.loads(flat[0]) == {"values": {name: COLUMNS[name][0] for name in COLUMNS}, "solution": True}
+    flat[0] = json.dumps({"values": [1, 2, 3, 99, True, "süd"], "solution": True}).encode()
     pretty = json.dumps(json.loads(flat[1]), indent=2).encode()
-    poll = [flat[0], pretty, b"bad", encode_arrow(PROBLEM, ROWS, LABELS), b"\n".join(flat) + b"\n"]
+    poll = [flat[0], pretty, b"bad", encode_arrow(BATCH), b"\n".join(flat) + b"\n"]
     decoded = RecordDecoder(PROBLEM).decode(poll, [None, "application/json", None, ARROW_CONTENT_TYPE, None])
-    assert decoded.rows.tolist() == ROWS.tolist() * 3
-    assert decoded.labels.tolist() == LABELS.tolist() * 3
+    assert decoded.examples.rows.tolist() == ROWS.tolist() * 3
+    assert decoded.examples.labels.tolist() == LABELS.tolist() * 3
     assert decoded.counts.tolist() == [1, 1, 0, 2, 2]
 
 
 def test_an_empty_poll():
-    assert RecordDecoder(PROBLEM).decode([], None).rows.shape == (0, 6)
+    assert RecordDecoder(PROBLEM).decode([], None).examples.rows.shape == (0, 6)
 
 
 @pytest.mark.parametrize("by_name", [False, True])
 def test_only_a_producers_first_record_is_parsed(monkeypatch, by_name):
-    decoder, poll = RecordDecoder(PROBLEM), encode_json(PROBLEM, ROWS, LABELS)
+    decoder, poll = RecordDecoder(PROBLEM), encode_json(PROBLEM, BATCH)
     if by_name:
         examples = [
             {"id": f"k{7**k}", "solution": r.pop("solution"), "values": r}
@@ -70,8 +74,8 @@ def test_only_a_producers_first_record_is_parsed(monkeypatch, by_name):
         ]
         poll = [json.dumps(example).encode() for example in examples]
     decoder.decode(poll[:1])
-    monkeypatch.setattr(records, "parse_documents", None)
-    assert decoder.decode(poll).rows.tolist() == ROWS.tolist()
+    monkeypatch.setattr(documents, "parse_documents", None)
+    assert decoder.decode(poll).examples.rows.tolist() == ROWS.tolist()
 
 
 @pytest.mark.parametrize(
@@ -83,18 +87,17 @@ def test_only_a_producers_first_record_is_parsed(monkeypatch, by_name):
         (b"99", b"9" * 30, "grid[1,1]"),
         (b"99", b"2.5", "2.5 is not an integer"),
         (b"99", b"09", "not valid JSON"),
-        (b"99", b"NaN", "not valid JSON"),
+        (b"99", b"NaN", "grid[1,1]: the value is missing"),
         (b"99", b"null", "grid[1,1]: the value is missing"),
-        (b"99", b"true", "True is not a plain number"),
-        (b"99", b'"9"', "'9' is not a plain number"),
-        (b", 99", b"", "grid needs 4 values, in the shape [2, 2]"),
+        (b"99", b"true", "is not a plain, finite number"),
+        (b"99", b'"nine"', "'nine' is not a plain"),
+        (b", 99", b"", "the lists in values.grid must all have one length"),
         (b"true,", b"2,", "on: 2 is not a Boolean"),
         (b'"north"', b'"west"', "site: 'west' is not one of ['north', 'süd']"),
-        (b'"north"', b"0", "site: 0 is not one of"),
-        (b'"on"', b'"off"', "on is missing"),
-        (b'"on"', b'"id": 1, "on"', "'id' is not a variable"),
+        (b'"north"', b"0", "site: '0' is not one of"),
+        (b'"on"', b'"off"', "on: the value is missing"),
         (b'"solution"', b'"label"', "\"solution\" is missing (is 'label' meant?)"),
-        (b"true}", b'"false"}', '"solution" must be true or false'),
+        (b"true}", b'"perhaps"}', "'perhaps' is not a label"),
         (b"true}", b"true} x", "not valid JSON"),
         (b"true}", b"true}\n" + GOOD.replace(b"99", b"-2"), "example 2: grid[1,1]: -2 is outside"),
         (b"99", b"[" * 100_000, "nested deeper than the limit of 32"),
@@ -129,7 +132,10 @@ ARROW_FORMS = {
 def test_arrow_from_other_writers(form):
     decoded = RecordDecoder(PROBLEM).decode([ARROW_FORMS[form]] * 2, [ARROW_CONTENT_TYPE, None])
     assert decoded.errors == []
-    assert (decoded.rows.tolist(), decoded.labels.tolist()) == (ROWS.tolist() * 2, LABELS.tolist() * 2)
+    assert (decoded.examples.rows.tolist(), decoded.examples.labels.tolist()) == (
+        ROWS.tolist() * 2,
+        LABELS.tolist() * 2,
+    )
 
 
 def shared_texts(count, length):
@@ -140,11 +146,10 @@ def shared_texts(count, length):
 
 
 BAD_STREAMS = {
-    "no column 'solution'": lambda: stream(pa.table(COLUMNS)),
-    "no column for the variable on": lambda: stream(TABLE.drop_columns(["on"])),
-    "row 1, column on: the value is missing": lambda: stream(with_column("on", [True, None])),
-    "row 1, on: the value is NaN": lambda: stream(with_column("on", [1.0, float("nan")])),
-    "row 0, grid[0,0]: 1.8446744073709552e+19 is outside": lambda: stream(
+    "example 1: on: the value is missing": lambda: stream(TABLE.drop_columns(["on"])),
+    "example 2: on: the value is missing": lambda: stream(with_column("on", [True, None])),
+    "2: on: the value is missing": lambda: stream(with_column("on", [1.0, float("nan")])),
+    "grid[0,0]: 1.8446744073709552e+19 is outside": lambda: stream(
         with_column("grid", pa.array([[2**64 - 1] * 4] * 2, pa.list_(pa.uint64())))
     ),
     "must hold lists of the shape [2, 2]": lambda: stream(with_column("grid", [[1, 2, 3, 4], [1]])),

@@ -6,7 +6,7 @@ import pytest
 
 from bn_batch.common.errors import InputError
 from stream_acq import Learner
-from stream_acq.examples.tables import to_example, to_examples
+from stream_acq.examples.tables import Converter, to_examples
 from stream_acq.problem import Problem, Variable
 
 GRID = Problem("grid", (Variable("grid", "int", 1, 9, (2, 2)),))
@@ -21,6 +21,10 @@ MIXED = Problem(
 SQUARES = np.array([[[1, 2], [3, 4]], [[9, 8], [7, 6]]])
 COLUMNS = {"t": [0.5, -2.0], "x[1]": [300, 0], "x[0]": [1, 2], "site": ["b", "a"], "solution": ["yes", "no"]}
 ROWS = [[1, 300, 1, 0.5], [2, 0, 0, -2.0]]
+
+
+def to_example(problem, *arguments):
+    return Converter(problem).one(*arguments)[:2]
 
 
 @pytest.mark.parametrize(
@@ -40,7 +44,7 @@ ROWS = [[1, 300, 1, 0.5], [2, 0, 0, -2.0]]
     ids=lambda table: type(table).__name__,
 )
 def test_arrays_flat_or_shaped(table):
-    rows, labels = to_examples(GRID, table, [1, 0])
+    rows, labels, *_ = to_examples(GRID, table, [1, 0])
     assert rows.dtype == np.int8 and rows.flags.c_contiguous
     assert (rows.tolist(), labels.tolist()) == (SQUARES.reshape(2, 4).tolist(), [True, False])
     assert to_examples(GRID, table)[1].all()
@@ -59,7 +63,7 @@ def test_arrays_flat_or_shaped(table):
     ids=lambda table: type(table).__name__,
 )
 def test_frames_by_name(table):
-    rows, labels = to_examples(MIXED, table)
+    rows, labels, *_ = to_examples(MIXED, table)
     assert (rows.tolist(), labels.tolist()) == (ROWS, [True, False])
 
 
@@ -125,14 +129,14 @@ def test_an_undeclared_column_of_two_values_is_not_dropped():
 @pytest.mark.parametrize(
     ("table", "labels", "message"),
     [
-        (SQUARES + 256, None, r"row 0, grid\[0,0\]: 257 is outside the domain \[1, 9\]"),
-        (SQUARES / 2 + 1, None, r"row 0, grid\[0,0\]: 1.5 is not an integer"),
-        (np.where(SQUARES == 7, np.nan, SQUARES), None, r"row 1, grid\[1,0\]: the value is NaN"),
+        (SQUARES + 256, None, r"row 0: grid\[0,0\]: 257 is outside the domain \[1, 9\]"),
+        (SQUARES / 2 + 1, None, r"row 0: grid\[0,0\]: 1.5 is not an integer"),
+        (np.where(SQUARES == 7, np.nan, SQUARES), None, r"row 1: grid\[1,0\]: the value is missing"),
         (np.ma.masked_equal(SQUARES, 7), None, r"row 1: grid\[1,0\]: the value is missing"),
         (SQUARES[:, 0], None, "each example needs 4 values"),
-        ([[1, 2, 3, 4], [1, 2, 3]], None, "row 1: grid needs 4 values"),
+        ([[1, 2, 3, 4], [1, 2, 3]], None, "row 1: there are 3 values and the problem has 4"),
         (SQUARES, [True], "there are 2 examples, so give 2 labels"),
-        (SQUARES, np.array([1, -1]), "row 1: -1 is not a label"),
+        (SQUARES, np.array([0, -1]), "row 1: -1 is not a label"),
         (SQUARES, [True, None], "row 1: the label is missing"),
         (
             [{"grid": SQUARES[0], "solution": False}, {"grid": SQUARES[0]}],
@@ -153,11 +157,12 @@ def test_numbers_are_not_codes_where_categories_are_numbered():
 
 
 def test_checking_keeps_values_outside_their_domains():
+    west = MIXED.variables[1].code("west")
     table = COLUMNS | {"x[0]": [1, 70_000], "site": ["west", "a"]}
-    assert to_examples(MIXED, table, strict=False)[0].tolist() == [[1, 300, -1, 0.5], [70_000, 0, 0, -2.0]]
+    assert to_examples(MIXED, table, strict=False)[0].tolist() == [[1, 300, west, 0.5], [70_000, 0, 0, -2.0]]
     assert to_examples(GRID, SQUARES * 1000, strict=False)[0].max() == 9000
 
 
 @pytest.mark.parametrize("table", [[], np.empty((0, 4)), pd.DataFrame(COLUMNS)[:0]])
 def test_no_rows(table):
-    assert [part.shape for part in to_examples(MIXED, table)] == [(0, 4), (0,)]
+    assert [part.shape for part in to_examples(MIXED, table)[:2]] == [(0, 4), (0,)]

@@ -20,7 +20,7 @@ def stream_acq(*arguments):
 def test_the_files_hold_the_examples(tmp_path, name, suffix):
     path, problem = tmp_path / f"examples.{suffix}", tmp_path / "problem.toml"
     assert stream_acq("generate", name, "-n", 100, "-o", path, "--problem-out", problem).exit_code == 0
-    [(rows, labels)] = open_examples(path, load_problem(problem)).batches()
+    [(rows, labels, *_)] = open_examples(path, load_problem(problem)).batches()
     expected = benchmark(name).examples(100)
     assert (rows.tolist(), labels.tolist()) == (expected[0].tolist(), expected[1].tolist())
 

@@ -125,7 +125,7 @@ def test_check_command(run):
         (False, ["0 <= pay <= 9"]),
     ]
     text = run("check", "file", "--show", "1").stdout
-    assert "Example 1 (row 1) breaks 2 rules:\n  alldifferent(shift)\n" in text
+    assert "Example 1 (file, line 3) breaks 2 rules:\n  alldifferent(shift)\n" in text
     assert "1  0 <= pay <= 9" in text and "1 of 3 examples" in text
     assert run("check", "file", file=HEADER + "night,day,off,2\n").exit_code == 1
     assert run("check", "file", "--accepted-only").exit_code == 0

@@ -19,7 +19,7 @@ _MOST_SORTED = 2000
 
 def compare(request: Request) -> Iterator[Part]:
     relations = request.relations(RELATIONS)
-    for group in comparable(request.variables(lambda v: v.kind != "text" or not request.lean)):
+    for group in comparable(request.variables()):
         cells = request.cells(group)
         sorts = grouped(group, lambda variable: (is_binary(variable), is_discrete(variable)))
         # Pairs of unlike variables have to be listed, which a huge problem cannot afford.

@@ -5,8 +5,8 @@ from itertools import permutations
 import numpy as np
 import pytest
 
+from bn_batch.common.tables.reading import as_arrow
 from bn_batch.data import prepare
-from bn_batch.files import as_arrow
 from bn_batch.options import SCORES
 from bn_batch.rules import rules_for
 from bn_batch.scores.build import scored_problem

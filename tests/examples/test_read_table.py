@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from bn_batch.common.errors import InputError
-from bn_batch.files import as_arrow, read_table
+from bn_batch.common.tables.reading import as_arrow, read_table
 
 CLEAN = "size,größe x,site\n3,20.5,None\n1200,-3.25,süd\n2,0.125,NA\n"
 TABLE = {"size": [3, 1200, 2], "größe x": [20.5, -3.25, 0.125], "site": ["None", "süd", "NA"]}
@@ -57,14 +57,11 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, saved):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (CLEAN.replace("-3.25", "n/a"), "line 3, column größe x: 'n/a' is not a number"),
         (CLEAN.replace("20.5", "inf"), "line 2, column größe x: 'inf' is not a number"),
         (CLEAN.replace("0.125", "about 1"), "line 4, column größe x: 'about 1' is not a number"),
         (CLEAN.replace("1200", '"1,200"'), "line 3, column size: '1,200' .* could be read in two ways"),
         ("a;b\n3;1\n1.200;2\n", "line 3, column a: '1.200' .* could be read in two ways"),
         ("a,b\n$3,1\n$3,2\n", "line 2, column a: .* is a number with a unit"),
-        (CLEAN.replace("1200", "0x10"), "line 3, column size: '0x10'"),
-        (CLEAN.replace("NA", "SÜD") + "4,1.5,süd\n", "line 4, column site: 'SÜD' is also spelt 'süd'"),
         ("site,n\nnorth,1\nsouth,2\nTotal,3\n", "line 4, column site: 'Total' .* totals"),
         (CLEAN + "\n4,1.5\n", "line 6: the row has 2 fields and the table has 3"),
         (CLEAN + '4,1.5,"north\n5,2.5,south\n', "line 5: a quote is out of place or never closed"),
@@ -75,7 +72,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, saved):
         ("a b c\n1 2 3\n", "line 2: the values are separated by spaces"),
         (CLEAN.encode("latin-1"), "line 1: this is not UTF-8 text"),
         (gzip.compress(CLEAN.encode())[:-9], "the gzip data is damaged or cut short"),
-        (b"PK\x03\x04...", "spreadsheet"),
+        (b"PK\x03\x04...", "no workbook"),
         (b"PAR1\x15\x00", "the Parquet data is damaged"),
         ("size,site\n", "a header and no rows"),
         ("\n", "the file is empty"),
@@ -104,12 +101,29 @@ def test_letters_may_be_both_names_and_categories(read):
     assert read("A,B\nA,A\nB,B\n").column_names == ["A", "B"]
 
 
-def test_only_empty_cells_are_null(read):
-    assert read("a,b\n1,\n,None\n").to_pydict() == {"a": [1, None], "b": [None, "None"]}
+def test_na_is_missing_among_numbers_and_then_among_words_too(read):
+    assert read("a,b\n1,NA\n,EU\n").to_pydict() == {"a": [1, None], "b": ["NA", "EU"]}
+    table = read("a,b,c\n1.5,NA,None\nNA,EU,x\nNaN,EU,x\n n/a,,x\n")
+    assert table.to_pydict() == {
+        "a": [1.5, *[None] * 3],
+        "b": [None, "EU", "EU", None],
+        "c": ["None", *"xxx"],
+    }
+
+
+def test_a_category_in_another_letter_case_is_the_same(read):
+    assert read("a,b\nsüd,1\nSÜD,1\nsüd,2\nnord,2\n")["a"].to_pylist() == ["süd", "süd", "süd", "nord"]
+
+
+@pytest.mark.parametrize("code", ["001", "0x10", "10003A", "1" * 25, "18446744073709551615"])
+def test_a_code_among_numbers_keeps_every_spelling(read, code, monkeypatch):
+    monkeypatch.setattr("bn_batch.common.tables.source.CHUNK_BYTES", 100)
+    codes = ["+1", "1.0", *map(str, range(100)), code]
+    assert read("a,b\n" + "".join(f"{code},1\n" for code in codes))["a"].to_pylist() == codes
 
 
 def test_rows_and_lines_are_counted_across_chunks(read, monkeypatch):
-    monkeypatch.setattr("bn_batch.files.source.CHUNK_BYTES", 100)
+    monkeypatch.setattr("bn_batch.common.tables.source.CHUNK_BYTES", 100)
     text = "a,b\r\n" + "".join(f'{row}.5,"two\r\nlines"\r\n' for row in range(200)) + "oops,x\r\n"
     assert read(text, rows=150).to_pydict() == {
         "a": [k + 0.5 for k in range(150)],
@@ -127,7 +141,8 @@ def test_parquet_loses_only_the_pandas_index(tmp_path):
 
 def test_reading_does_not_import_pandas(read, tmp_path):
     read(SAVED["empty rows"])
-    program = "import sys, bn_batch.files as f; f.read_table(sys.argv[1]); sys.exit('pandas' in sys.modules)"
+    program = "import sys, bn_batch.common.tables.reading as f; f.read_table(sys.argv[1]); "
+    program += "sys.exit('pandas' in sys.modules)"
     subprocess.run([sys.executable, "-c", program, tmp_path / "t.csv"], check=True)
 
 
@@ -141,7 +156,7 @@ def test_arrays_become_arrow():
     assert as_arrow(np.ma.array([[1, 2]], mask=[[0, 1]])).to_pydict() == {"x[0]": [1], "x[1]": [None]}
 
 
-@pytest.mark.parametrize("table", [np.arange(3), "t.csv", {"a": [1, "x"]}, {"a": [1], "b": [1, 2]}])
+@pytest.mark.parametrize("table", [np.arange(3), "t.csv", {"a": [1], "b": [1, 2]}])
 def test_what_is_no_table_is_bad_input(table):
     with pytest.raises(InputError):
         as_arrow(table)

@@ -1,53 +1,49 @@
-"""Where the table is in a delimited file: its separator, its header and its decimal mark."""
+"""Where the table is in a file or a sheet: its header, and in text its separator and its decimal mark."""
 
 import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
-from enum import IntEnum
 from itertools import islice
 from typing import NamedTuple
 
 from bn_batch.common.spelling import TRUTH, is_number, shown, tidy_name
-from bn_batch.files.source import Source
+from bn_batch.common.tables.source import Source
 
 BAD_QUOTE = 'a quote is out of place or never closed; inside quotes, write " as ""'
 
 # Commas come last: they also turn up inside numbers and names.
 _SEPARATORS = "\t;|,"
-_SAMPLE_ROWS = 60
+SAMPLE_ROWS = 60
 _UNREADABLE = "\0"
 _MOST_TITLE_ROWS = 8
 _OPEN_INDEX = re.compile(r"\[[0-9, ]+$")
 _INDEX_PART = re.compile(r"[0-9 ]+\]?")
-_INTEGER = re.compile(r"-?[0-9]{1,9}")
-_SPACED_NUMBERS = re.compile(r"[-0-9.]+(?: +[-0-9.]+){2,}")
+_SMALL = re.compile(r"-?[0-9]{1,2}")
 # Whole cells with a decimal mark, and those among them that could be a whole number in thousands.
 _CELL = r"(?<![^{edge}\r\n]) *[-+]?{number} *(?![^{edge}\r\n])"
 _THOUSANDS = r"[1-9]\d{{0,2}}{0}\d{{3}}\b"
 _DECIMAL = rf"(?!{_THOUSANDS})\d+{{0}}\d+(?:[eE][-+]?\d+)?"
 
 
-class Content(IntEnum):
-    """What the first rows of a field hold. It picks a quick way to read the rest, and changes no result."""
-
-    INTEGERS = 0
-    WORDS = 1
-    VARIED = 2  # text that seldom repeats, such as measurements and IDs
+@dataclass(frozen=True)
+class Heading:
+    names: list[str]  # one for each field of a row; empty where the header has none
+    row_numbers: bool  # the first field is the unnamed index that pandas and R write
+    above: int  # lines before the first row of data
+    notes: list[str]
 
 
 @dataclass(frozen=True)
 class Layout:
+    heading: Heading
     separator: str
     decimal: str
-    names: list[str]  # one for each field of a row; empty where the header has none
-    row_numbers: bool  # the first field is the unnamed index that pandas and R write
     offset: int  # of the first row of data
-    skipped: int  # lines of text above the table
-    contents: list[Content]  # of each field
+    small_fields: list[int]  # those whose first rows fit in a byte
 
 
-class _Row(NamedTuple):
+class Row(NamedTuple):
     line: int  # where it ends
     cells: list[str]
 
@@ -58,8 +54,6 @@ class _Row(NamedTuple):
 
 def find_layout(source: Source, *, header: bool, header_remedy: str) -> Layout:
     offset, chunk = next(source.chunks(quoted=True), (0, b""))
-    if chunk.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise source.error("this is a spreadsheet or a zip archive; save the table as CSV")
     text = source.text(offset, chunk)
     lines = chunk.splitlines(keepends=True)
     separator, rows = max(
@@ -68,13 +62,22 @@ def find_layout(source: Source, *, header: bool, header_remedy: str) -> Layout:
     )
     if not any(row.filled for row in rows):
         raise source.error("the file is empty")
-    width = _usual_width(rows)
-    if width == 1:
+    if _usual_width(rows) == 1:
         separator, rows = ",", _sample(lines, ",")
+    heading = find_heading(source, rows, header=header, header_remedy=header_remedy)
+    body = [row for row in rows if row.line > heading.above and len(row.cells) == len(heading.names)]
+    if len(heading.names) == 1 and _is_spaced([row.cells[0] for row in body] + heading.names * header):
+        raise source.error("the values are separated by spaces; use commas, semicolons or tabs", body[0].line)
+    fields = enumerate(zip(*(row.cells for row in body if row.filled), strict=True))
+    small = [field for field, cells in fields if all(map(_SMALL.fullmatch, cells))]
+    start = offset + sum(map(len, lines[: heading.above]))
+    return Layout(heading, separator, _decimal_mark(text, separator), start, small)
+
+
+def find_heading(source: Source, rows: list[Row], *, header: bool, header_remedy: str) -> Heading:
+    width = _usual_width(rows)
     first = _first_table_row(source, rows, width)
     top, body = rows[first], [row for row in rows[first + 1 :] if row.filled and len(row.cells) == width]
-    if width == 1 and body and _SPACED_NUMBERS.fullmatch(body[0].cells[0]):
-        raise source.error("the values are separated by spaces; use commas, semicolons or tabs", body[0].line)
     if header:
         if all(_data_cells(top, body)):
             raise source.error(f"the header holds values and no column names; {header_remedy}", top.line)
@@ -85,31 +88,30 @@ def find_layout(source: Source, *, header: bool, header_remedy: str) -> Layout:
         names = [f"x[{place}]" if place < used else "" for place in range(width)]
         above = rows[first - 1].line if first else 0
     row_numbers = names[0] in ("", "Unnamed: 0") and len({row.cells[0] for row in body}) == len(body)
-    start = offset + sum(map(len, lines[:above]))
     skipped = sum(bool(row.filled) for row in rows[:first])
-    contents = [_content([row.cells[place] for row in body]) for place in range(width)]
-    return Layout(separator, _decimal_mark(text, separator), names, row_numbers, start, skipped, contents)
+    notes = [f"Passed over {skipped} line(s) of text above the table."] * bool(skipped)
+    notes += ["Passed over the unnamed first column, which numbers the rows."] * row_numbers
+    return Heading(names, row_numbers, above, notes)
 
 
-def _content(cells: list[str]) -> Content:
-    if all(map(_INTEGER.fullmatch, cells)):
-        return Content.INTEGERS
-    repeats = len(cells) - len(set(cells))
-    return Content.WORDS if repeats > (len(cells) // 4 if is_number(cells[0]) else 0) else Content.VARIED
+def _is_spaced(lines: list[str]) -> bool:
+    """Whether a single column is a table: most lines have as many words as the last, which has several."""
+    counts = [len(line.split()) for line in lines if line]
+    return len(counts) > 1 and counts[-1] > 1 and 2 * counts[:-1].count(counts[-1]) > len(counts) - 1
 
 
-def _sample(lines: list[bytes], separator: str) -> list[_Row]:
+def _sample(lines: list[bytes], separator: str) -> list[Row]:
     """The first rows, with each run of empty rows as one."""
     reader = csv.reader(map(bytes.decode, lines), delimiter=separator, skipinitialspace=True, strict=True)
-    rows: list[_Row] = []
-    while len(rows) < _SAMPLE_ROWS and reader.line_num < len(lines):
+    rows: list[Row] = []
+    while len(rows) < SAMPLE_ROWS and reader.line_num < len(lines):
         try:
             cells = _rejoin_indices(next(reader))
         except csv.Error:  # the wrong separator, or a fault that reading will report
             cells = [_UNREADABLE]
         if rows and not any(cells) and not rows[-1].filled:
             rows.pop()
-        rows.append(_Row(reader.line_num, cells))
+        rows.append(Row(reader.line_num, cells))
     return rows
 
 
@@ -129,12 +131,12 @@ def _rejoin_indices(cells: list[str]) -> list[str]:
     return joined
 
 
-def _usual_width(rows: list[_Row]) -> int:
+def _usual_width(rows: list[Row]) -> int:
     widths = Counter(len(row.cells) for row in rows if row.filled)
     return max(widths, key=lambda width: (widths[width], width), default=0)
 
 
-def _agreement(rows: list[_Row]) -> float:
+def _agreement(rows: list[Row]) -> float:
     """How many rows split alike. A separator that splits nothing counts for half a row."""
     width = _usual_width(rows)
     # A first line that stands apart may be a title, with commas of its own.
@@ -142,7 +144,7 @@ def _agreement(rows: list[_Row]) -> float:
     return sum(len(row.cells) == width for row in rows if row.filled) - title if width > 1 else width / 2
 
 
-def _first_table_row(source: Source, rows: list[_Row], width: int) -> int:
+def _first_table_row(source: Source, rows: list[Row], width: int) -> int:
     """The header, or the first row if there is none. Titles and export details above it are passed over."""
     full = [row.cells for row in rows if len(row.cells) == width and row.filled]
     used = [
@@ -152,7 +154,7 @@ def _first_table_row(source: Source, rows: list[_Row], width: int) -> int:
     ]
     needed = [place for place in used if place] or used
 
-    def spans(row: _Row) -> bool:
+    def spans(row: Row) -> bool:
         named = all(place < len(row.cells) and row.cells[place] for place in needed)
         return bool(row.filled) and named and not any(row.cells[width:])
 
@@ -184,7 +186,7 @@ def _is_value(cell: str) -> bool:
     return is_number(cell) or (len(cell) > 1 and cell.casefold() in TRUTH)
 
 
-def _data_cells(top: _Row, body: list[_Row]) -> list[bool]:
+def _data_cells(top: Row, body: list[Row]) -> list[bool]:
     """For each filled cell of a row, whether it is a value, or a word that recurs in its column."""
     others = [row.cells for row in body if row.cells != top.cells]
     return [
@@ -194,7 +196,7 @@ def _data_cells(top: _Row, body: list[_Row]) -> list[bool]:
     ]
 
 
-def _heads_numbers(top: _Row, body: list[_Row]) -> bool:
+def _heads_numbers(top: Row, body: list[Row]) -> bool:
     columns = zip(*(row.cells for row in body), strict=True)
     return not any(_data_cells(top, body)) and any(all(map(_is_value, column)) for column in columns)
 

@@ -1,0 +1,151 @@
+"""CSV and TSV files."""
+
+import csv
+import io
+from collections import deque
+from collections.abc import Collection, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from functools import lru_cache, partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from bn_batch.common.errors import InputError
+from bn_batch.common.spelling import shown
+from bn_batch.common.tables import arrays
+from bn_batch.common.tables.block import Block, Table, without_empty_rows
+from bn_batch.common.tables.layout import BAD_QUOTE, find_layout
+from bn_batch.common.tables.source import Source
+
+_READERS = 2
+
+
+class DelimitedFile(Table):
+    def __init__(self, source: Source, *, header: bool, header_remedy: str) -> None:
+        self._source = source
+        self._layout = layout = find_layout(source, header=header, header_remedy=header_remedy)
+        fields = range(layout.heading.row_numbers, len(layout.heading.names))
+        self._named = [field for field in fields if layout.heading.names[field]]
+        self._unnamed = [field for field in fields if not layout.heading.names[field]]
+        super().__init__(source.name, [layout.heading.names[field] for field in self._named])
+        self.decimal, self.notes = layout.decimal, layout.heading.notes
+        self._narrow = dict.fromkeys(layout.small_fields, pa.int8())
+        self._lines = lru_cache(1)(self._lines_of)
+
+    def blocks(self, text: Collection[str] = ()) -> Iterator[Block]:
+        spelt = {field for field, name in zip(self._named, self.names, strict=True) if name in text}
+        line = self._layout.heading.above + 1
+        with ThreadPoolExecutor(_READERS, "read") as readers:
+            ahead: deque[Future[Block]] = deque()
+            for offset, chunk in self._source.chunks(self._layout.offset, quoted=True):
+                feeds, returns = (
+                    int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == end)) for end in b"\n\r"
+                )
+                lines = range(line, line := line + (feeds or returns))
+                ahead.append(readers.submit(self._block, offset, chunk, lines, spelt))
+                if len(ahead) > _READERS and len((block := ahead.popleft().result()).batch):
+                    yield block
+            yield from (block for block in map(Future.result, ahead) if len(block.batch))
+
+    def _block(self, offset: int, chunk: bytes, lines: range, spelt: set[int]) -> Block:
+        batch, _ = without_empty_rows(self._parse(offset, chunk, lines.start, spelt))
+        one_each = len(batch) == len(lines) + (not chunk.endswith((b"\n", b"\r")))
+        where = partial(self._where, None if one_each else offset, lines.start)
+        for field in self._unnamed:
+            if (filled := without_empty_rows(batch.select([field]))[1]).any():
+                place = where(int(filled.argmax()))
+                raise InputError(f"{place}: field {field + 1} has a value and no name; name it in the header")
+        return Block(batch.select(self._named).rename_columns(self.names), where)
+
+    def _parse(self, offset: int, chunk: bytes, line: int, spelt: set[int]) -> pa.RecordBatch:
+        """pyarrow types the columns that are plainly numbers or ISO times. Any other stays text."""
+        separator = self._layout.separator
+        if not chunk.isascii():
+            self._source.text(offset, chunk)
+        # pyarrow keeps a quote that follows a space, and reads an unclosed one to the end of the data.
+        if b'"' in chunk and (f'{separator} "'.encode() in chunk or chunk.count(b'"') % 2):
+            chunk = self._rewritten(offset, chunk, line)
+        if _may_hold_codes(chunk, separator):
+            spelt = set(range(len(self._layout.heading.names)))
+        texts = dict.fromkeys(spelt, pa.string())
+        if self._narrow:
+            with suppress(pa.ArrowInvalid):
+                return self._read(chunk, self._narrow | texts)
+            self._narrow = {}
+        with suppress(pa.ArrowInvalid):
+            return self._read(chunk, texts)
+        return self._read(self._rewritten(offset, chunk, line), texts)
+
+    def _read(self, chunk: bytes, types: dict[int, pa.DataType]) -> pa.RecordBatch:
+        names = [str(field) for field in range(len(self._layout.heading.names))]
+        table = pyarrow.csv.read_csv(
+            arrays.owned(chunk),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=2 * len(chunk) + 64, use_threads=False),
+            pyarrow.csv.ParseOptions(delimiter=self._layout.separator, newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(
+                column_types={names[field]: kind for field, kind in types.items()},
+                null_values=[""],
+                true_values=[],
+                false_values=[],
+                decimal_point=self.decimal,
+                check_utf8=False,
+            ),
+        )
+        return next(iter(table.to_batches()), None) or pa.RecordBatch.from_pylist([], table.schema)
+
+    def _rewritten(self, offset: int, chunk: bytes, first_line: int) -> bytes:
+        """Rows that pyarrow cannot take as they are, in strict CSV. Raises if they are not a table."""
+        width, text = len(self._layout.heading.names), io.StringIO("\n")
+        writer = csv.writer(text, delimiter=self._layout.separator)
+        writer.writerow([""] * width)
+        for line, cells in self._rows(offset, chunk, first_line):
+            if len(cells) <= self._named[-1] or any(map(str.strip, cells[width:])):
+                message = f"the row has {len(cells)} fields and the table has {width}: {shown(cells)}"
+                remedy = "correct or remove it, and put quotes around text that holds the separator"
+                raise self._source.error(f"{message}; {remedy}", line)
+            writer.writerow([*cells, *[""] * (width - len(cells))][:width])
+        return text.getvalue().encode()
+
+    def _rows(self, offset: int, chunk: bytes, first_line: int) -> Iterator[tuple[int, list[str]]]:
+        """The rows that are not empty, each with the line at which it starts."""
+        lines = io.StringIO(self._source.text(offset, chunk), newline="")
+        reader = csv.reader(lines, delimiter=self._layout.separator, skipinitialspace=True, strict=True)
+        line = first_line
+        try:
+            for cells in reader:
+                if any(map(str.strip, cells)):
+                    yield line, cells
+                line = first_line + reader.line_num
+        except csv.Error as error:
+            raise self._source.error(f"{BAD_QUOTE} ({error})", line) from None
+
+    def _where(self, offset: int | None, first_line: int, row: int) -> str:
+        """Only a chunk whose rows are not one to a line comes with an offset, to be read again."""
+        lines = () if offset is None else self._lines(offset, first_line)
+        return f"{self.name}, line {lines[row] if row < len(lines) else first_line + row}"
+
+    def _lines_of(self, offset: int, first_line: int) -> list[int]:
+        chunks = self._source.chunks(offset, quoted=True)
+        chunk = b"".join(piece for _, (_, piece) in zip(range(2), chunks, strict=False))
+        lines: list[int] = []
+        with suppress(InputError):  # a later fault is reported in its turn
+            lines.extend(line for line, _ in self._rows(offset, chunk, first_line))
+        return lines
+
+
+def _may_hold_codes(chunk: bytes, separator: str) -> bool:
+    """Whether a field is like `007` or `0x10`, which pyarrow would take for a number."""
+    data = np.frombuffer(b"\n%b\n" % chunk, np.uint8)
+    edges = np.zeros(256, bool)
+    edges[list(f'{separator}\r\n\t "'.encode())] = True
+    before, after = data[:-2], data[2:]
+    places = np.flatnonzero((data[1:-1] == ord("0")) & (after >= ord("0")) & (before - ord("-") > 13)) + 2
+    places = places[edges[data[places - 2]]]
+    if (data[places] | 32 == ord("x")).any():
+        return True
+    while len(places := places[data[places] - ord("0") < 10] + 1):
+        if edges[data[places]].any():
+            return True
+    return False

@@ -1,0 +1,48 @@
+"""Keeps decoded blocks for a second pass, which then need not parse them again."""
+
+import tempfile
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
+
+import pyarrow as pa
+
+from bn_batch.common.tables.block import Block
+
+_IN_MEMORY, _ON_DISK = 32 << 20, 2 << 30
+
+
+class Spool:
+    """Past its limit, or the disk's, the blocks are read again."""
+
+    def __init__(self, read: Callable[[Collection[str]], Iterable[Block]]) -> None:
+        self._read = read
+        self._text: set[str] | None = None
+        self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115 - it has no name, and goes with this
+        self._kept: list[tuple[int, int, Callable[[int], str]]] = []
+
+    def record(self, text: Collection[str]) -> Iterator[Block]:
+        self._text, self._kept, room = None, [], _ON_DISK
+        for block in self._read(text):
+            if room > 0:
+                sink = pa.BufferOutputStream()
+                with pa.ipc.new_stream(sink, block.batch.schema) as writer:
+                    writer.write_batch(block.batch)
+                data, left, room = sink.getvalue(), room, 0
+                with suppress(OSError):
+                    self._kept.append((self._file.tell(), self._file.write(data), block.where))
+                    self._file.flush()
+                    room = left - len(data)
+            yield block
+        self._text = set(text) if room > 0 else None
+
+    def replay(self, text: Collection[str]) -> Iterator[tuple[Block, float | None]]:
+        """The blocks, with the share that is done, if they come from here."""
+        if self._text is None:
+            yield from ((block, None) for block in self._read(text))
+            return
+        for done, (start, size, where) in enumerate(self._kept, 1):
+            self._file.seek(start)
+            yield (
+                Block(pa.ipc.open_stream(self._file.read(size)).read_next_batch(), where),
+                done / len(self._kept),
+            )
