@@ -39,6 +39,7 @@ _PATH = click.Path(readable=False, path_type=Path)
 @click.option("--events", metavar="OUT.jsonl", type=_PATH, help="Write every decision to this file.")
 @click.option("--state", metavar="DIR", type=_PATH, help="Keep the examples and the state in this folder.")
 @options.format_option
+@options.sql_options
 @options.accepted_only_option
 @click.option("--rule", type=click.Choice(["auto", "counts", "wald", "bayes"]), help="[default: auto]")
 @click.option("--error-rate", type=float, help="auto: the chance of accepting any false constraint.")
@@ -64,6 +65,8 @@ def command(
     events: Path | None,
     state: Path | None,
     format: str,
+    dialect: str,
+    table: str | None,
     accepted_only: bool,
     **test: Any,
 ) -> None:
@@ -98,7 +101,7 @@ def command(
         findings = engine.findings()
         if not examples.labelled:
             findings.notes.append(UNLABELLED)
-        text = Model(problem, findings).render(format, accepted_only)
+        text = Model(problem, findings).render(format, accepted_only, dialect, table)
     click.echo(text.encode(), nl=False)
 
 

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-FORMATS = ("text", "json", "cpmpy", "minizinc", "dimacs")
+FORMATS = ("text", "json", "cpmpy", "minizinc", "dimacs", "sql")
+DIALECTS = ("duckdb", "postgres", "spark", "databricks", "snowflake", "bigquery", "trino")
 
 file_argument = click.argument("file", type=click.Path(allow_dash=True, readable=False, path_type=Path))
 model_argument = click.argument(
@@ -41,6 +42,17 @@ def file_options(command: Command) -> Command:
     ):
         command = option(command)
     return command
+
+
+def sql_options(command: Command) -> Command:
+    """Adds the parameters `dialect` and `table`, as `Model.render` takes them."""
+    table = click.option(
+        "--table", metavar="NAME", help="sql: the table to read.  [default: the problem's name]"
+    )
+    dialect = click.option(
+        "--dialect", type=click.Choice(DIALECTS), default="duckdb", help="sql: [default: duckdb]"
+    )
+    return dialect(table(command))
 
 
 def say(message: str) -> None:

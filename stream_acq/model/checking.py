@@ -64,10 +64,8 @@ class Checker:
         self.problem = problem
         self._compact, self._lookups = compact, lookups
         self.full, self.compact = Evaluator(expressions), Evaluator(compact)
-        self._declared = [n for n, cell in enumerate(problem.cells) if not cell.variable.inferred]
-        self._required = [n for n in self._declared if not problem.cells[n].variable.optional]
-        laws = [domain_text(problem.cells[n]) for n in self._declared]
-        laws += [f"{problem.cells[n].symbol} is not None" for n in self._required]
+        self._declared, self._required = _bound_by_laws(problem)
+        laws = law_texts(problem)
         self.texts = np.array([c.constraint for c in constraints] + laws, object)
         self.base_score = sum(constraint.satisfied_weight for constraint in constraints)
         self.gains = np.array([c.weight - c.satisfied_weight for c in constraints] + [0.0] * len(laws))
@@ -94,7 +92,7 @@ class Checker:
         within = self._is_within(rows)
         block = np.ascontiguousarray(rows.T, self.problem.dtype if within else None)
         yield from evaluator.verdicts(block, within)
-        if not within and self._declared:
+        if not within and (self._declared or self._required):
             low, high = (end[self._declared, None] for end in self.problem.bounds[:2])
             values = block[self._declared]
             broken = np.vstack([(values < low) | (values > high), np.isnan(block[self._required])])
@@ -210,7 +208,19 @@ class Checked:
             return list(threads.map(work, blocks))
 
 
-def domain_text(cell: Cell) -> str:
+def law_texts(problem: Problem) -> list[str]:
+    confined, required = ([problem.cells[n] for n in cells] for cells in _bound_by_laws(problem))
+    return [*map(_domain_text, confined), *(f"{cell.symbol} is not None" for cell in required)]
+
+
+def _bound_by_laws(problem: Problem) -> tuple[list[int], list[int]]:
+    """The cells that have a declared domain, and those that may not be missing."""
+    declared = [(n, cell.variable) for n, cell in enumerate(problem.cells) if not cell.variable.inferred]
+    confined = [n for n, v in declared if v.low > -np.inf or v.high < np.inf]
+    return confined, [n for n, variable in declared if not variable.optional]
+
+
+def _domain_text(cell: Cell) -> str:
     variable = cell.variable
     if variable.values:
         return f"{cell.symbol} in [{', '.join(map(quoted, variable.values))}]"

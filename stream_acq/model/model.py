@@ -29,7 +29,7 @@ from stream_acq.sequential.findings import Constraint, Findings
 if TYPE_CHECKING:
     from stream_acq.model.solving import Solution
 
-FORMATS = ("text", "json", "cpmpy", "minizinc", "dimacs")
+FORMATS = ("text", "json", "cpmpy", "minizinc", "dimacs", "sql")
 FORMAT_VERSION = 2
 _log = logging.getLogger(__name__)
 
@@ -159,17 +159,28 @@ class Model:
         stored = {"version": FORMAT_VERSION, "problem": problem_to_dict(self.problem)}
         return stored | ({"compact": self.compact} if compact else {}) | msgspec.to_builtins(self.findings)
 
-    def render(self, format: str = "text", accepted_only: bool = False) -> str:
-        """The model in one of FORMATS, ending with a newline."""
+    def render(
+        self,
+        format: str = "text",
+        accepted_only: bool = False,
+        dialect: str = "duckdb",
+        table: str | None = None,
+    ) -> str:
+        """The model in one of FORMATS, ending with a newline. `table` defaults to the problem's name."""
         if format not in FORMATS:
             raise InputError(f"unknown format {format!r}: choose from {', '.join(FORMATS)}")
         if accepted_only:
-            return self.accepted_only().render(format)
+            return self.accepted_only().render(format, False, dialect, table)
         if format == "json":
             return msgspec.json.encode(self.to_dict()).decode() + "\n"
         if format == "text":
             summary = summarise(self.compact_expressions, self.problem)
             lines = describe(self.problem, self.findings, summary, self._provisional())
+        elif format == "sql":
+            from stream_acq.model.exports.sql import export
+
+            path = table.split(".", 2) if table else [self.problem.name]
+            lines = export(self.problem, self.compact_expressions, self.lookups, path, dialect)
         else:
             lines = self._exported(format)
         return "\n".join(lines) + "\n"

@@ -144,4 +144,5 @@ def _of_choice(rule: Rule, terms: Terms) -> Iterator[list[Literal]]:
             yield [(cell, _TRUE, True) for cell in cells]
         # A sum with a missing cell says nothing of the others.
         if rule.values[-1][1] <= 1 and all(terms.is_present(base) for base, _ in rule.term):
-            yield from ([(a, _FALSE, True), (b, _FALSE, True)] for a, b in combinations(cells, 2))
+            for pair in combinations(cells, 2):
+                yield [(cell, _FALSE, True) for cell in pair]
