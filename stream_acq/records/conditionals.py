@@ -1,7 +1,7 @@
 """A constant or a bound that holds for some kinds of row."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
 import numpy as np
@@ -27,8 +27,13 @@ class _Claim(NamedTuple):
     excluded: np.ndarray
 
 
-def conditionals(sample: Sample, decided: Mapping[int, Set[int]]) -> Iterator[Proposal]:
-    """`decided` has the cells that each cell decides. What a dependency says is not said again."""
+def conditionals(
+    sample: Sample, decided: Mapping[int, Set[int]], formulas: Sequence[Set[int]]
+) -> Iterator[Proposal]:
+    """What may follow from a dependency or an identity is not said again.
+
+    `decided` has the cells that each cell decides, and `formulas` the cells of each identity.
+    """
     targets = [c for c in sample.columns if c.spread >= _LEAST_CHANCE and not _is_calendar(c)]
     targets += [duration for duration in sample.durations if len(duration.levels) > 1]
     if not targets:
@@ -37,7 +42,7 @@ def conditionals(sample: Sample, decided: Mapping[int, Set[int]]) -> Iterator[Pr
     cost, least = sample.cost(2, 2), max(_LEAST_ROWS, int(_LEAST_SHARE * sample.size))
     for column in sample.columns:
         keys = [key for key in sample.columns if column.cell in decided.get(key.cell, ())]
-        related = {column.cell, *decided.get(column.cell, ()), *(key.cell for key in keys)}
+        related = {*_tied(column.cell, formulas), *decided.get(column.cell, ()), *(key.cell for key in keys)}
         found: dict[tuple[int, str], list[int]] = defaultdict(list)
         for code, condition in _conditions(column, least):
             rows = sample.shuffle[condition.rows[sample.shuffle]]
@@ -55,6 +60,13 @@ def conditionals(sample: Sample, decided: Mapping[int, Set[int]]) -> Iterator[Pr
                     found[cell, claim.text].append(code)
         for (cell, text), levels in found.items():
             yield Proposal(f"{Condition.of(column, levels).unless} or {text}", "conditional", cell, cost)
+
+
+def _tied(cell: int, formulas: Sequence[Set[int]]) -> set[int]:
+    cells = {cell}
+    for _ in formulas:
+        cells.update(*[formula for formula in formulas if cells & formula])
+    return cells
 
 
 def _is_calendar(column: Column) -> bool:

@@ -62,7 +62,8 @@ def lists(sample: Sample) -> Iterator[Proposal]:
     half = sample.size // 2
     for column in sample.columns:
         listed = column.variable.values
-        if not (column.variable.inferred and listed) or column.filled < LEAST_ROWS or column.in_runs:
+        short = column.variable.inferred and 0 < len(listed) <= _LONGEST_LIST
+        if not short or column.filled < LEAST_ROWS or column.in_runs:
             continue
         early = column.count_by_level(np.arange(sample.size) < half)
         named = [*range(len(listed)), *(column.levels[code] for code in column.common(_LISTED_AFTER))]

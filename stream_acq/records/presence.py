@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from stream_acq.records.proposal import FEW_EXCEPTIONS, GUARD_EXCEPTIONS, Proposal
-from stream_acq.records.sample import Column, Sample, convincing, evidence
+from stream_acq.records.sample import FEW_LEVELS, Column, Sample, convincing, evidence
 
 _LEAST_ROWS = 20
 _LEAST_CHANCE = 0.1  # that a value which is nearly always there is there for one kind of row says little
@@ -72,7 +72,8 @@ def _by_kind(sample: Sample, column: Column, kind: Column) -> Iterator[Proposal]
     for state, codes in sorted(settled.items(), key=lambda item: len(item[1])):
         chance = float(wrong[state].sum() / kind.filled)
         nats = evidence(kind.counts[codes].sum(), wrong[state][codes].sum(), chance)
-        if len(settled[True]) + len(settled[False]) == len(kind.levels) and convincing(nats, cost):
+        complete = len(settled[True]) + len(settled[False]) == len(kind.levels) and len(codes) <= FEW_LEVELS
+        if complete and convincing(nats, cost):
             text = f"({column.symbol} {_IS[state]}) == ({kind.among(kind.levels[codes].tolist())})"
             yield Proposal(text, "presence", column.cell, cost)
             return

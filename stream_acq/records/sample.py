@@ -53,9 +53,9 @@ class Column:
     @cached_property
     def is_kind(self) -> bool:
         """Whether its values name a few kinds of row. A number that comes in runs is a calendar instead."""
-        common = int(np.count_nonzero(self.counts * 200 >= self.filled))
         if self.variable.kind == "category":
-            return len(self.levels) > 1 and common <= FEW_LEVELS
+            common = self.counts[self.counts * 200 >= self.filled]
+            return len(self.levels) > 1 and len(common) <= FEW_LEVELS and 2 * int(common.sum()) > self.filled
         whole = self.variable.kind in ("int", "bool") and not self.variable.is_long
         return whole and 1 < len(self.levels) <= FEW_LEVELS // 2 and not self.in_runs
 

@@ -1,12 +1,14 @@
 """Sums, products and fixed rates, for all rows or for some kinds of row."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from stream_acq.records.identities.fitting import Identity, completed, fit
-from stream_acq.records.identities.search import SPARE_ROWS, Draft, Products, drafts, handful
+from stream_acq.records.identities.products import Products
+from stream_acq.records.identities.search import SPARE_ROWS, Draft, drafts, handful
 from stream_acq.records.identities.terms import Term, column_term, duration_term
 from stream_acq.records.proposal import MOST_EXCEPTIONS, Proposal
 from stream_acq.records.rounding import digits
@@ -24,59 +26,89 @@ class _Found(NamedTuple):
     condition: Condition | None
 
 
-def identities(sample: Sample) -> list[Proposal]:
+def identities(sample: Sample) -> tuple[list[Proposal], list[set[int]]]:
+    """The identities, and the cells in the formula of each."""
     columns = [c for c in sample.columns if (c.is_number or c.variable.kind == "bool") and len(c.levels) > 1]
-    terms = [*map(duration_term, sample.durations), *map(column_term, columns)][:MOST_NUMBERS]
+    terms = [*map(column_term, columns[:MOST_NUMBERS]), *map(duration_term, sample.durations[:MOST_NUMBERS])]
     if len(terms) < 2 or sample.size < _LEAST_ROWS:
-        return []
-    search = _Search(sample, terms)
+        return [], []
     with np.errstate(all="ignore"):
-        search.among(np.ones(sample.size, bool), _TRIES, len(search.products.places))
+        search = _Search(sample, terms)
+        search.among(np.ones(sample.size, bool), _TRIES, search.products.all)
         kinds = [column.codes == code for column in sample.kinds for code in column.common(_LEAST_ROWS)]
         for rows in sorted(kinds, key=lambda rows: -np.count_nonzero(rows))[:_MOST_KINDS]:
             search.among(rows, _TRIES_FOR_A_KIND, search.products.pairs)
-        return [_proposal(sample, found) for found in search.simplified()]
+        found = search.simplified()
+    return [_proposal(sample, *each) for each in found], [identity.cells for identity, _ in found]
 
 
 class _Search:
-    """A column that an identity gives leaves the search, so no identity follows from the earlier ones."""
+    """A column that a sum gives leaves the search, so no sum follows from the earlier ones."""
 
     def __init__(self, sample: Sample, terms: list[Term]) -> None:
         self.sample, self.terms, self.products = sample, terms, Products(terms)
         self.found: list[_Found] = []
-        self._given: dict[str, np.ndarray] = {}  # on which rows, for each target
 
-    def among(self, scope: np.ndarray, tries: int, products: int) -> None:
+    def among(self, scope: np.ndarray, tries: int, products: np.ndarray) -> None:
         rows = self.sample.shuffle[scope[self.sample.shuffle]]
-        failed: set[tuple[str, ...]] = set()
+        seen: set[frozenset[str]] = set()
+        products = products.copy()
         while tries:
-            terms = [term for term in self.terms if not self._is_given(term, scope)]
+            known = [identity for identity, _ in self._covering(scope)]
+            given = {identity.target.text for identity in known}
+            sums = {identity.target.text for identity in known if not identity.has_product}
+            terms = [term for term in self.terms if term.text not in sums]
             start = tries * (len(terms) + SPARE_ROWS) % len(rows)
-            terms, few = handful(terms, np.roll(rows, -start)) if terms else ([], rows)
-            for draft in drafts(terms, few, self.products, products) if terms else ():
-                if (support := tuple(sorted(term.text for term in draft.terms))) not in failed:
-                    if self._take(draft, rows):
-                        break
-                    failed.add(support)
+            terms, few = handful(terms, np.roll(rows, -start))
+            for draft, product in drafts(terms, few, self.products, products, given) if terms else ():
+                support = frozenset(term.text for term in draft.terms)
+                found = None if support in seen else self._fitted(draft, rows)
+                if product is not None and (found or support in seen):
+                    products[product] = False  # or it would hide the next best
+                seen.add(support)
+                if found:
+                    self.found.append(found)
+                    break
             else:
                 tries -= 1
 
-    def _is_given(self, term: Term, scope: np.ndarray) -> bool:
-        given = self._given.get(term.text)
-        return given is not None and bool(np.count_nonzero(given & scope) >= 0.8 * np.count_nonzero(scope))
+    def _covering(self, scope: np.ndarray) -> list[_Found]:
+        """Those with a target that is given on most of these rows, by themselves or by others."""
+        given: dict[tuple[str, bool], np.ndarray | bool] = defaultdict(bool)
+        for identity, condition in self.found:
+            given[identity.target.text, identity.has_product] |= (
+                condition.rows & scope if condition else scope
+            )
+        enough = 0.8 * np.count_nonzero(scope)
+        return [
+            found
+            for found in self.found
+            if np.count_nonzero(given[found.identity.target.text, found.identity.has_product]) >= enough
+        ]
 
-    def _take(self, draft: Draft, rows: np.ndarray) -> bool:
+    def _fitted(self, draft: Draft, rows: np.ndarray) -> _Found | None:
         identity = fit(draft, rows)
-        found = identity and self._scoped(completed(identity, self.terms))
-        if not found:
-            return False
-        target = found.identity.target
-        scope = found.condition.rows if found.condition else np.ones(self.sample.size, bool)
-        if self._is_given(target, scope):
-            return False
-        self._given[target.text] = self._given.get(target.text, False) | scope
-        self.found.append(found)
-        return True
+        if identity is None or (found := self._scoped(completed(identity, self.terms))) is None:
+            return None
+        identity, condition = found
+        rows = np.flatnonzero(np.isfinite(identity.residuals()) & (condition.rows if condition else True))
+        values = identity.target.values[rows]
+        if len(rows) < _LEAST_ROWS or np.mean(values[1:] != values[:-1]) <= 0.1:
+            return None
+        broken = identity.broken()[rows]
+        for place, (term, weight) in enumerate(zip(identity.terms, identity.weights, strict=True)):
+            if _is_code(term, weight) or not all(
+                _is_earned(part, rows, broken) for part in term.factors or [term]
+            ):
+                if term.factors or len(identity.terms) == 1:
+                    return None
+                usual = _usual(term.values[rows])
+                return self._fitted(identity.without(place, usual).draft(), rows[term.values[rows] == usual])
+        for other, _ in self._covering(condition.rows if condition else np.ones(self.sample.size, bool)):
+            alike = other.has_product == identity.has_product and other.target is identity.target
+            if alike or (other.has_product and identity.cells <= other.cells):
+                return None
+        return found
 
     def _scoped(self, identity: Identity) -> _Found | None:
         """For all rows, or else for those values of one column which cover the most."""
@@ -98,8 +130,7 @@ class _Search:
         condition = max(options, key=lambda option: option[0])[1] if options else None
         if condition is None and share > MOST_EXCEPTIONS:
             return None
-        rows = np.flatnonzero(tried & condition.rows if condition else tried)
-        return _Found(identity, condition) if _is_earned(identity, rows, broken[rows]) else None
+        return _Found(identity, condition)
 
     def simplified(self) -> list[_Found]:
         """Each identity with the others put into it, wherever that shortens it."""
@@ -117,18 +148,24 @@ class _Search:
         return self.found
 
 
-def _is_earned(identity: Identity, rows: np.ndarray, broken: np.ndarray) -> bool:
-    """Whether the target varies, and it also holds where each part leaves its usual value."""
-    values = identity.target.values[rows]
-    if len(rows) < _LEAST_ROWS or np.mean(values[1:] != values[:-1]) <= 0.1:
+def _is_code(term: Term, weight: float) -> bool:
+    """A multiple of a number with two or three usual values only tells kinds of row apart."""
+    if term.column is None or not term.is_whole or abs(weight) == 1:
         return False
-    for part in (part for term in identity.terms for part in term.factors or (term,)):
-        values = part.values[rows]
-        unusual = broken[values != np.median(values[:: len(rows) // 16 + 1])]
-        # A fee that never changes may stand for itself, but a code that never does is only a constant.
-        if 2 * np.count_nonzero(unusual) > len(unusual) or (part.is_whole and not len(unusual)):
-            return False
-    return True
+    return bool(np.count_nonzero(term.column.counts >= _CLEAN * term.column.filled) <= 3)
+
+
+def _is_earned(part: Term, rows: np.ndarray, broken: np.ndarray) -> bool:
+    """Whether the identity also holds where this part leaves its usual value."""
+    values = part.values[rows]
+    unusual = broken[values != _usual(values)]
+    # A fee that never changes may stand for itself, but a code that never does is only a constant.
+    return bool(unusual.mean() <= 0.5) if len(unusual) else not part.is_whole
+
+
+def _usual(values: np.ndarray) -> float:
+    """The value of the majority, if there is one."""
+    return float(np.quantile(values[:: len(values) // 64 + 1], 0.5, method="lower"))
 
 
 def _substitutions(draft: Draft, other: Draft) -> Iterator[Draft]:
@@ -150,8 +187,7 @@ def _substitutions(draft: Draft, other: Draft) -> Iterator[Draft]:
             yield Draft(chosen, weights[kept], draft.constant - ratio * other.constant)
 
 
-def _proposal(sample: Sample, found: _Found) -> Proposal:
-    identity, condition = found
+def _proposal(sample: Sample, identity: Identity, condition: Condition | None) -> Proposal:
     unless = f"{condition.unless} or " if condition else ""
     numbers = sum(map(digits, (*identity.weights, identity.constant)))
     return Proposal(

@@ -12,8 +12,9 @@ from stream_acq.records.identities.search import MOST_TERMS, SPARE_ROWS, Draft
 from stream_acq.records.identities.terms import Term
 from stream_acq.records.rounding import digits, number_text, round_above, shortest
 
-_FITTED_ROWS = 1024
-_MOST_DIGITS = 7
+_FIRST_ROWS = 512
+_MOST_DIGITS, _MOST_RATES = 7, 3
+_DIGITS_FOR_PRECISION = 4  # that a way of writing it may take, if it pins its target ten times as finely
 _TIGHT_SHARE = (
     0.9  # where fewer rows are right to the target's last digit, the other columns were rounded too
 )
@@ -35,8 +36,24 @@ class Identity(NamedTuple):
     def broken(self) -> np.ndarray:
         return np.abs(self.residuals()) > self.tolerance
 
+    @property
+    def cells(self) -> set[int]:
+        return {cell for term in (self.target, *self.terms) for cell in term.cells}
+
+    @property
+    def has_product(self) -> bool:
+        return any(term.factors for term in self.terms)
+
     def draft(self) -> Draft:
         return Draft((*self.terms, self.target), np.array([*self.weights, -1]), -self.constant)
+
+    def without(self, place: int, value: float) -> "Identity":
+        """With one term fixed at a value."""
+        terms = self.terms[:place] + self.terms[place + 1 :]
+        weights = self.weights[:place] + self.weights[place + 1 :]
+        return Identity(
+            self.target, terms, weights, self.constant + self.weights[place] * value, self.tolerance
+        )
 
     @property
     def length(self) -> float:
@@ -53,22 +70,16 @@ class Identity(NamedTuple):
         ]
         parts += [(self.constant, number_text(abs(self.constant)))] if self.constant else []
         parts.sort(key=lambda part: part[0] < 0 and self.weights[0] < 0)
-        return (
-            "".join(f" {'-' if weight < 0 else '+'} {text}" for weight, text in parts)
-            .removeprefix(" + ")
-            .strip()
-        )
+        text = "".join(f" {'-' if weight < 0 else '+'} {text}" for weight, text in parts)
+        return text.removeprefix(" + ").strip().replace(" * 1 / ", " / ")
 
     @property
     def text(self) -> str:
         whole = all(term.is_whole for term in (self.target, *self.terms))
         if whole and self.tolerance < 1 and not any(number % 1 for number in (*self.weights, self.constant)):
             return f"{self.target.text} == {self.formula}"
-        formula = (
-            f"({self.formula})"
-            if len(self.terms) > 1 or self.constant or self.weights[0] < 0
-            else self.formula
-        )
+        bare = len(self.terms) == 1 and not self.constant and self.weights[0] > 0
+        formula = self.formula if bare else f"({self.formula})"
         return f"abs({self.target.text} - {formula}) <= {number_text(self.tolerance)}"
 
 
@@ -88,10 +99,10 @@ def _times(weight: float, term: Term) -> str:
 
 def fit(draft: Draft, rows: np.ndarray) -> Identity | None:
     """The shortest way to write a relation, judged on those of the rows that come close to it."""
-    values = np.array([term.values[rows[:_FITTED_ROWS]] for term in draft.terms]).T
     weights, constant = draft.weights, draft.constant
     noise = np.array([max(term.noise, term.unit * 1e-3) for term in draft.terms])
-    for width in (2.0, 1.0, 1.0):
+    for count, width in ((_FIRST_ROWS, 2), (_FIRST_ROWS, 1), (len(rows), 1)):
+        values = np.array([term.values[rows[:count]] for term in draft.terms]).T
         close = values[np.abs(values @ weights - constant) <= width * (np.abs(weights) @ noise)]
         if len(close) < max(len(weights) + 2 * SPARE_ROWS, np.isfinite(values).all(axis=1).sum() / 4):
             return None
@@ -104,9 +115,15 @@ def fit(draft: Draft, rows: np.ndarray) -> Identity | None:
     targets = [
         place for place, term in enumerate(draft.terms) if term.column and term.cells[0] not in factors
     ]
-    targets.sort(key=lambda place: -draft.terms[place].cells[0])  # a result tends to follow its parts
-    written = (_solved_for(place, draft.terms, weights, close) for place in targets)
-    return min(filter(None, written), key=lambda identity: identity.length, default=None)
+    options = []
+    for place in targets:
+        if identity := _solved_for(place, draft.terms, weights, close[:_FIRST_ROWS]):
+            blur = math.log10(identity.tolerance / close[:_FIRST_ROWS, place].std())
+            options.append(
+                (identity.length + _DIGITS_FOR_PRECISION * blur, -draft.terms[place].cells[0], place)
+            )
+    # In a tie, a result tends to stand after its parts.
+    return _solved_for(min(options)[-1], draft.terms, weights, close) if options else None
 
 
 def _solved_for(
@@ -119,8 +136,14 @@ def _solved_for(
     rates, values = -weights[others] / weights[place], values[:, others]
     widest = (target.unit + np.abs(rates) @ [terms[other].noise for other in others]) / 2
     best: tuple[float, Identity] | None = None
-    for room in (widest, target.unit / 2, target.unit / 20, target.unit / 200):
-        short = [_short(rate, room / span) for rate, span in zip(rates, np.ptp(values, axis=0), strict=True)]
+    rooms = [widest, target.unit / 2, target.unit / 20, target.unit / 200]
+    if np.std(goal - values @ rates) < target.unit / 1000:
+        rooms.insert(0, target.unit / 200)  # what is exact stays so
+    for room in rooms:
+        short = [
+            _short(rate, room / span)
+            for rate, span in zip(rates, np.ptp(values, axis=0) + 1e-300, strict=True)
+        ]
         residuals = goal - values @ short
         middle = float(residuals.mean())
         constant = shortest(middle - room * 1.2, middle + room * 1.2)
@@ -128,10 +151,14 @@ def _solved_for(
             continue
         errors = np.abs(residuals - constant) / target.unit
         tolerance = _tolerance(errors)
-        if tolerance * target.unit > 4 * widest or tolerance * target.unit > goal.std() / 2:
+        loosest = goal.std() / 2 if tolerance < 1 else min(4 * widest, goal.std() / 10)
+        # With many coefficients to choose, a fit to within rounding is a regression and no formula.
+        if tolerance * target.unit > loosest or (
+            tolerance > 0.5 and sum(abs(rate) != 1 for rate in short) > _MOST_RATES
+        ):
             continue
         # A longer coefficient must earn its digits.
-        misfit = math.log(tolerance) + 100 * float(np.mean(errors > tolerance))
+        misfit = math.log(tolerance) + 0.3 * int(np.count_nonzero(errors > tolerance))
         if best is None or misfit < best[0] - 0.5:
             parts = tuple(terms[other] for other in others)
             best = misfit, Identity(target, parts, tuple(short), constant, tolerance * target.unit)
@@ -163,15 +190,14 @@ def completed(identity: Identity, terms: Sequence[Term]) -> Identity:
     """With the columns that hardly vary, such as a fixed fee, which a handful of rows took for constants."""
     residuals = identity.residuals()
     holding = np.flatnonzero(np.abs(residuals) <= identity.tolerance)
-    used = {cell for term in (identity.target, *identity.terms) for cell in term.cells}
     quiet = []
     for term in terms:
-        if term.column and term.cells[0] not in used and len(holding):
+        if term.column and term.cells[0] not in identity.cells and len(holding):
             usual = float(np.median(term.values[holding[:: len(holding) // 8 + 1]]))
             if np.mean(term.values[holding] == usual) >= 0.99:
                 quiet.append((term, usual))
     while quiet and len(identity.terms) < MOST_TERMS - 1:
-        broken = np.flatnonzero(identity.broken())[:_FITTED_ROWS]
+        broken = np.flatnonzero(identity.broken())[:_FIRST_ROWS]
         best = min([identity, *_extensions(identity, quiet)], key=lambda option: _faults(option, broken))
         if best is identity or np.count_nonzero(best.broken()) > np.count_nonzero(identity.broken()):
             break

@@ -1,16 +1,15 @@
 """Linear relations among terms on a handful of rows. So few rows are likely to be free of errors."""
 
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
 import numpy as np
 
-from stream_acq.records.identities.terms import Term, complements, product
+from stream_acq.records.identities.products import Products
+from stream_acq.records.identities.terms import Term, distinct
 
 SPARE_ROWS = 12  # beyond one for each term: the degrees of freedom that a relation must survive
 MOST_TERMS = 11
-_MOST_PRODUCTS = 4000
 _LEAST_VALUES = 4  # a column with fewer in the handful can be matched by accident
 _EXACT = 1e-10
 _ROUNDING = 0.45  # in units; an error from rounding has a deviation of 0.29
@@ -26,44 +25,6 @@ class Draft(NamedTuple):
     constant: float
 
 
-class Products:
-    """Products of two or three `factors`, by their places. The place past the last stands for 1."""
-
-    def __init__(self, terms: Sequence[Term]) -> None:
-        self.factors = [*terms, *(other for term in terms for other in complements(term))]
-        plain, one = range(len(terms)), len(self.factors)
-        pairs = list(itertools.combinations(plain, 2))
-        places = [(*pair, one) for pair in pairs]
-        rated = (
-            (*pair, rate)
-            for rate in range(len(terms), one)
-            for pair in pairs
-            if all(terms[place].cells != self.factors[rate].cells for place in pair)
-        )
-        for more in (rated, itertools.combinations(plain, 3)):
-            listed = list(itertools.islice(more, _MOST_PRODUCTS))
-            places += listed if len(places) + len(listed) < _MOST_PRODUCTS else []
-        self.places = np.array(places, np.intp).reshape(-1, 3)
-        self.pairs = len(pairs)
-        self.first_cells = np.array([factor.cells[0] for factor in self.factors] + [-1])[self.places]
-
-    def on(self, rows: np.ndarray, count: int) -> np.ndarray:
-        """The first `count` of them, a column each."""
-        values = np.array([factor.values[rows] for factor in self.factors] + [np.ones(len(rows))])
-        first, second, third = self.places[:count].T
-        return (values[first] * values[second] * values[third]).T
-
-    def varied(self, rows: np.ndarray, count: int) -> np.ndarray:
-        """Whether each one's factors have three values or more. Two are better said by a condition."""
-        varied = np.append(_variety(np.array([factor.values[rows] for factor in self.factors]).T) > 2, True)
-        return np.logical_and.reduce(varied[self.places[:count].T])
-
-    def term(self, number: int) -> Term:
-        return product(
-            tuple(self.factors[place] for place in self.places[number] if place < len(self.factors))
-        )
-
-
 def handful(terms: Sequence[Term], rows: np.ndarray) -> tuple[list[Term], np.ndarray]:
     """The terms that the first row has, as far as enough rows have them all, and the first such rows."""
     rows = rows[: 40 * (len(terms) + SPARE_ROWS)]
@@ -76,20 +37,25 @@ def handful(terms: Sequence[Term], rows: np.ndarray) -> tuple[list[Term], np.nda
     return [terms[place] for place in sorted(order[:count])], rows[complete[count - 1]][: count + SPARE_ROWS]
 
 
-def drafts(terms: Sequence[Term], rows: np.ndarray, products: Products, tried: int) -> Iterator[Draft]:
-    """The exact relations, then those that hold to rounding, then one with a product of the first `tried`."""
+def drafts(
+    terms: Sequence[Term], rows: np.ndarray, products: Products, tried: np.ndarray, given: Set[str]
+) -> Iterator[tuple[Draft, int | None]]:
+    """The exact relations, those that hold to rounding, then those with one of the products `tried`.
+
+    Each comes with its product's number. No product is sought for a column that is `given` already.
+    """
     values = np.array([term.values[rows] for term in terms]).T
-    variety = _variety(values)
+    variety = distinct(values)
     # Each term is explained by those before it, so the most varied term of a relation ends it.
     order = [place for place in np.argsort(variety, kind="stable").tolist() if variety[place] > 1]
     centred = values - values.mean(axis=0)
     noise = np.array([term.noise or term.unit * 1e-3 for term in terms])
 
-    def relation(last: int) -> Iterator[Draft]:
+    def relation(last: int) -> Iterator[tuple[Draft, None]]:
         before = order[: order.index(last)]
         order.remove(last)
         if variety[last] >= _LEAST_VALUES:
-            yield from _sparsest([terms[place] for place in (*before, last)], rows)
+            yield from ((d, None) for d in _sparsest([terms[place] for place in (*before, last)], rows))
 
     if not order:
         return
@@ -103,30 +69,27 @@ def drafts(terms: Sequence[Term], rows: np.ndarray, products: Products, tried: i
         if deviations.min() > _ROUNDING:
             break
         yield from relation(order[int(np.argmax(deviations <= _ROUNDING))])
-    targets = [terms[place].column is not None and variety[place] >= _LEAST_VALUES for place in order]
-    if not tried or not any(targets):
+    targets = [
+        terms[p].column is not None and variety[p] >= _LEAST_VALUES and terms[p].text not in given
+        for p in order
+    ]
+    if not any(targets):
         return
 
-    multiplied = products.on(rows, tried)
-    multiplied[:, ~(products.varied(rows, tried) & np.isfinite(multiplied).all(axis=0))] = 0
-    multiplied -= multiplied.mean(axis=0)
+    numbers, multiplied, bends = products.on(rows, tried)
     projected = basis.T @ multiplied
     left = np.linalg.norm(multiplied - basis @ projected, axis=0) + _EXACT * np.linalg.norm(
         multiplied, axis=0
     )
     needed = np.abs(inverse[targets] @ projected) / np.linalg.norm(inverse[targets], axis=1)[:, None]
-    cells = np.array([terms[place].cells[0] for place in order])[targets]
-    needed[(products.first_cells[:tried].T[:, None] == cells[:, None]).any(axis=0)] = 0
-    gains = needed.max(axis=0) / (left + 1e-300)
-    # Of products that serve equally well, the first is the simplest.
-    best = int(np.argmax(gains >= gains.max() / 3))
-    if gains[best] >= _PRODUCT_GAIN:
-        yield from _sparsest([*(terms[place] for place in order), products.term(best)], rows)
-
-
-def _variety(values: np.ndarray) -> np.ndarray:
-    """How many distinct values each column has."""
-    return 1 + np.count_nonzero(np.diff(np.sort(values, axis=0), axis=0), axis=0)
+    needed[products.have([terms[place].cells[0] for place in np.array(order)[targets]], numbers)] = 0
+    # A product of factors that hardly vary is nearly their sum, and explains nothing by being a product.
+    gains = np.where(bends > _PRODUCT_GAIN / 3 * left, needed.max(axis=0) / np.maximum(left, 1e-300), 0)
+    for group in (numbers < products.first_quotient, numbers >= products.first_quotient):
+        if (most := gains[group].max(initial=0)) >= _PRODUCT_GAIN:
+            simplest = int(numbers[np.argmax(group & (gains >= max(most / 3, _PRODUCT_GAIN)))])
+            for draft in _sparsest([*(terms[place] for place in order), products.term(simplest)], rows):
+                yield draft, simplest
 
 
 def _triangle(values: np.ndarray) -> np.ndarray:
