@@ -16,8 +16,9 @@ import numpy as np
 from network_cases import Case, geometric_mean, parser_for, print_header, print_row, read_cases, warm_up
 
 from bn_batch import Result
+from stream_acq.examples.value import Examples
 from stream_acq.problem import problem_from_dict
-from stream_acq.service.journal import Batch
+from stream_acq.service.entries import Entry
 from stream_acq.service.networks import NETWORK, STATISTICS, NetworkOptions, run_network
 from stream_acq.service.state import State
 
@@ -83,7 +84,7 @@ def compare(case: Case, examples: int | None, folder: Path) -> tuple[float, floa
     with State.for_learning(folder, problem) as state:
         for batches in halves(case, examples):
             for rows in batches:
-                state.journal.append(Batch(rows.astype(problem.dtype), np.ones(len(rows), bool)))
+                state.journal.append(Entry(Examples(rows.astype(problem.dtype), np.ones(len(rows), bool))))
             warm_seconds, warm = timed_run()
         for name in (NETWORK, STATISTICS):
             (folder / name).unlink()

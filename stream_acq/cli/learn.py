@@ -78,8 +78,10 @@ def command(
     from stream_acq.examples.files import UNLABELLED
     from stream_acq.model import Model
     from stream_acq.problem import load_problem
+    from stream_acq.service.folder import JOURNAL
     from stream_acq.service.loop import learn_batches
-    from stream_acq.service.state import JOURNAL, SNAPSHOT, read_problem
+    from stream_acq.service.snapshots import SNAPSHOT
+    from stream_acq.service.state import read_problem
 
     stored = read_problem(state) if state and not problem_file else None
     if stored:

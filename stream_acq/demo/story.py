@@ -10,6 +10,7 @@ import numpy as np
 
 from stream_acq.demo.narrator import Narrator
 from stream_acq.demo.rehearsal import rehearsing
+from stream_acq.examples.value import Examples
 from stream_acq.expression import Parser
 from stream_acq.generators import benchmark
 from stream_acq.generators.roster import DAYS, NURSES, SHIFTS
@@ -17,7 +18,7 @@ from stream_acq.model import Model
 from stream_acq.model.description import counted
 from stream_acq.model.summary import shortened, summarise
 from stream_acq.sequential.events import Event
-from stream_acq.service.journal import Batch
+from stream_acq.service.entries import Entry
 from stream_acq.service.loop import Loop, Step
 from stream_acq.service.networks import NetworkOptions, run_network
 from stream_acq.service.state import State
@@ -103,9 +104,9 @@ class _Story:
     def _feed(self, rows: np.ndarray, labels: np.ndarray) -> list[Event]:
         """Returns the retractions."""
 
-        def polls() -> Iterator[Batch]:
+        def polls() -> Iterator[Entry]:
             for start in range(0, len(labels), _POLL):
-                yield Batch(rows[start : start + _POLL], labels[start : start + _POLL])
+                yield Entry(Examples(rows[start : start + _POLL], labels[start : start + _POLL]))
                 self._narrator.pause(0.05)
 
         self._retractions = []

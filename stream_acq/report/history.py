@@ -45,7 +45,7 @@ def replay(state: State, examples: int, seconds: float, report: Callable[[float]
 
     A first pass finds each candidate's fate, and a second follows a sample of each fate.
     """
-    dropped = state.journal.start().examples - state.manifest.origin.examples
+    dropped = state.journal.start().examples - state.manifest.first_example
     marks = np.unique(np.geomspace(1, max(1, examples - dropped), _MARKS).round().astype(np.int64))
     engine, progress, tables = _new_engine(state), [], [NO_EVENTS]
     started = time.monotonic()
@@ -80,7 +80,7 @@ def _steps(state: State, engine: Engine, marks: np.ndarray) -> Iterator[Events]:
     stops = iter(np.union1d(marks, np.arange(_LONGEST_STEP, marks[-1], _LONGEST_STEP)).tolist())
     start = max(state.journal.start(), state.manifest.origin)
     wanted, rows, labels = next(stops), [], []
-    for batch in state.batches(start):
+    for batch in (entry.examples for entry in state.entries(start)):
         done = 0
         while done < len(batch.labels):
             span = slice(done, done + wanted)

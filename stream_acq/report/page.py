@@ -34,6 +34,7 @@ def build_report(folders: Sequence[Path], seconds: float, report: Callable[[floa
     model = Model(whole.problem, msgspec.structs.replace(findings, suspects=[], noise=None))
     network = next(filter(None, map(read_network, folders)), None)
     with State(folders[0]) as state:
+        state.resume() or state.move_on()  # the epoch that the model is of
         history = replay(state, findings.examples, seconds, report)
         sections = {
             "Model": [*_model(model)],
@@ -167,11 +168,11 @@ def _suspects(findings: Findings, model: Model, state: State) -> Iterator[Elemen
 
 
 def _broken(example: int, model: Model, state: State) -> Content:
-    place = state.manifest.origin.examples + example
+    place = state.manifest.first_example + example
     start = state.journal.before_latest(state.journal.end.examples - place)
     if start.examples > place:
         return "(no longer in the journal)"
-    row = next(state.batches(start)).rows[place - start.examples][None]
+    row = next(state.entries(start)).examples.rows[place - start.examples][None]
     (broken,) = model.checker.checked(row).violated_compact
     lines = [tag("div", tag("code", text)) for text in broken[:_MOST_NAMED]]
     return tag("div", *lines, f"and {len(broken) - _MOST_NAMED:,} more" * (len(broken) > _MOST_NAMED))

@@ -5,6 +5,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,8 +16,9 @@ from stream_acq.examples.value import Examples
 from stream_acq.problem import Problem
 from stream_acq.sequential.engine import Engine
 from stream_acq.sequential.events import Events
-from stream_acq.service.journal import Batch, Position
-from stream_acq.service.state import Learning, State
+from stream_acq.service.entries import Entry, Position
+from stream_acq.service.snapshots import Learning
+from stream_acq.service.state import State
 
 if TYPE_CHECKING:
     from stream_acq.service.metrics import Metrics
@@ -27,9 +29,9 @@ log = logging.getLogger(__name__)
 
 
 class Step(NamedTuple):
-    """A batch and what was learned from it. `digest` covers the events before these."""
+    """An entry and what was learned from it. `digest` covers the events before these."""
 
-    batch: Batch
+    entry: Entry
     events: Events
     digest: int
 
@@ -43,22 +45,22 @@ class Loop:
         self._saved_at = time.monotonic()
         self._saving: Future[Position] | None = None
 
-    def run(self, batches: Iterable[Batch], publish: Callable[[Step], None]) -> None:
-        """The commit order. Batches that have a position come from the journal, and are being replayed."""
+    def run(self, entries: Iterable[Entry], publish: Callable[[Step], None]) -> None:
+        """The commit order. Entries that have a position come from the journal, and are being replayed."""
         with ThreadPoolExecutor(1) as writer, ThreadPoolExecutor(1) as saver:
-            for batch in batches:
+            for entry in entries:
                 # 1. The journal fixes the order.
                 appending = None
-                if self._state and not batch.position:
-                    appending = writer.submit(self._state.journal.append, batch)
-                # 2. Learn meanwhile. Nothing of it leaves memory until the journal holds the batch.
+                if self._state and not entry.position:
+                    appending = writer.submit(self._state.journal.append, entry)
+                # 2. Learn meanwhile. Nothing of it leaves memory until the journal holds the entry.
                 digest = self.learning.digest
-                events = self.learning.advance(batch)
+                events = self.learning.advance(entry)
                 if appending:
                     self.learning.position = appending.result()
-                    batch = batch._replace(position=self.learning.position)
+                    entry = entry._replace(position=self.learning.position)
                 # 3. Publish. For Kafka: sync the journal, then commit records and checkpoint together.
-                publish(Step(batch, events, digest))
+                publish(Step(entry, events, digest))
                 if self._metrics:
                     self._metrics.learned(
                         self.learning.engine, self._state.journal.end if self._state else None
@@ -71,6 +73,8 @@ class Loop:
                     del arrays
 
     def snapshot(self) -> None:
+        if self._saving:
+            self.saved, self._saving = self._saving.result(), None
         if self._state and self.learning.position != self.saved:
             self.saved = _save(self._state, self._state.freeze(self.learning), self.learning.position)
 
@@ -99,7 +103,7 @@ def learn_batches(
     on_events: Callable[[Events], None],
     metrics: "Metrics | None" = None,
 ) -> Engine:
-    """Learn a finite run of `(rows, labels)`, and return the flushed engine.
+    """Learn a finite run of examples, and return the flushed engine.
 
     A state folder that holds examples is continued. A run that fails or is killed adds nothing to it.
     """
@@ -109,23 +113,28 @@ def learn_batches(
             metrics.published(events.table)
         on_events(events)
 
-    def run(loop: Loop, examples: Iterable[Examples]) -> None:
+    def run(loop: Loop, entries: Iterable[Entry]) -> None:
         loop.learning.engine.warm_up()
-        loop.run((Batch(*part[:2]) for part in examples), lambda step: announce(step.events))
+        loop.run(entries, lambda step: announce(step.events))
 
+    entries = (Entry(Examples(*part)) for part in batches)
     if state is None:
         loop = Loop(Learning(Engine(problem), Position()), None, metrics)
-        run(loop, batches)
+        run(loop, entries)
     else:
         with State.for_learning(state, problem) as folder:
             if folder.manifest.examples_topic:
                 raise InputError(f"{state} belongs to `serve`: add examples with `stream-acq send`")
-            loop, start = Loop(folder.caught_up(), folder, metrics), folder.journal.end
+            learning, start = folder.resume() or folder.move_on(), folder.journal.end
+            loop, backlog = Loop(learning, folder, metrics), folder.ahead_of(learning)
+            if not learning.engine.epoch or learning.engine.examples:  # only a new epoch is announced whole
+                for entry in backlog:
+                    learning.advance(entry)
             if start.examples:
                 log.warning("Adding to the %s examples in %s.", f"{start.examples:,}", state)
             folder.amend(unfinished=start)
             try:
-                run(loop, _counted_once(batches, folder))
+                run(loop, chain(backlog, _counted_once(entries, folder)))
             except BaseException:
                 folder.take_back()
                 raise
@@ -134,14 +143,14 @@ def learn_batches(
     return loop.learning.engine
 
 
-def _counted_once(batches: Iterable[Examples], state: State) -> Iterator[Examples]:
+def _counted_once(entries: Iterable[Entry], state: State) -> Iterator[Entry]:
     """Running the same command again must not double the evidence."""
     count = of_rows = of_labels = 0
-    for part in batches:
-        rows, labels = part[:2]
+    for entry in entries:
+        rows, labels = entry.examples[:2]
         count += len(labels)
         of_rows, of_labels = zlib.crc32(rows.tobytes(), of_rows), zlib.crc32(labels.tobytes(), of_labels)
-        yield part
+        yield entry
     mark = (count, of_rows << 31 ^ of_labels)
     if count and mark in state.manifest.files:
         raise InputError(

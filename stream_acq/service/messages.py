@@ -21,16 +21,31 @@ class DeadLetter(msgspec.Struct, kw_only=True, omit_defaults=True):
     value_omitted: bool = False  # too large, or unreadable: it is still at its origin
 
 
+class ViolationRecord(msgspec.Struct):
+    """A solution that broke constraints which were accepted before it arrived."""
+
+    topic: str
+    partition: int
+    offset: int
+    row: int  # within its record
+    example: int
+    violated: list[str]  # the strongest few
+    shard: int
+    epoch: int
+
+
 class Checkpoint(msgspec.Struct, kw_only=True, frozen=True):
     """What one shard has published. It is committed in the same transaction as those records."""
 
-    version: int = 1
-    state: str  # the id of the state folder's epoch
+    version: int = 2
+    state: str  # the id of the state folder
     owner: str  # the id of the process
     epoch: int
     seq: int  # of the next event
     digest: int  # CRC-32 of the epoch's events so far
     dead_letters: int
+    judged: int = 0  # the journal's examples whose violations have been published
+    violations: int = 0
     entry: int  # the latest journal entry that anything published depends on
     checksum: int  # of the journal up to that entry
 

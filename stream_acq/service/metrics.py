@@ -15,7 +15,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from stream_acq.sequential.engine import Engine
 from stream_acq.sequential.events import TYPE, TYPES
 from stream_acq.sequential.rule import Progress
-from stream_acq.service.journal import Position
+from stream_acq.service.entries import Position
 
 if TYPE_CHECKING:
     from stream_acq.service.messages import NetworkRecord
@@ -26,11 +26,12 @@ _LATENCY_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 60
 
 
 class Metrics:
-    """Examples and dead letters count the whole journal, across restarts. Other counters start at zero."""
+    """Counts of records and examples go on across restarts. Other counters start at zero."""
 
     def __init__(self, folder: Path | None = None, journal: Position | None = None) -> None:
         self._folder, self.journal = folder, journal or Position()
         self.connected, self.lag, self.kafka_failures = False, 0, 0
+        self.removed, self.damaged, self._violations = 0, False, 0
         self.runs: Counter[str] = Counter()  # by job
         self.failures: Counter[str] = Counter()
         self.network: NetworkRecord | None = None
@@ -60,7 +61,8 @@ class Metrics:
         if produced is not None:
             self._latency.observe(max(0.0, time.time() - produced))
 
-    def committed(self) -> None:
+    def committed(self, violations: int) -> None:
+        self._violations = violations
         self._turned_at = self._committed_at = time.time()
 
     def disconnected(self) -> None:
@@ -84,6 +86,8 @@ class Metrics:
         events = dict(zip(TYPES, self._events.tolist(), strict=True))
         yield _metric("stream_acq_events_total", "Events published.", events, "type")
         yield _metric("stream_acq_dead_letters_total", "Records that could not be read.", end.dead_letters)
+        yield _metric("stream_acq_violations_total", "Solutions that broke a constraint.", self._violations)
+        yield _metric("stream_acq_removed_records_total", "Records that Kafka removed unread.", self.removed)
         yield _metric("stream_acq_consumer_lag_records", "Records not yet read.", self.lag)
         yield _metric("stream_acq_ready", "1 while connected and learning.", self.ready())
         yield _metric("stream_acq_kafka_failures_total", "Lost or failed connections.", self.kafka_failures)
@@ -102,6 +106,9 @@ class Metrics:
         yield _metric("stream_acq_repeated_examples_total", "Examples skipped as repeats.", progress.repeats)
         if progress.noise is not None:
             yield _metric("stream_acq_label_noise_ratio", "Estimated share of wrong labels.", progress.noise)
+        if progress.flag_rate is not None:
+            meaning = "Share of recent solutions that the model flagged before it learned from them."
+            yield _metric("stream_acq_flag_rate_ratio", meaning, progress.flag_rate)
         if progress.unexplained is not None:
             meaning = "Recent non-solutions that break no learned constraint."
             yield _metric("stream_acq_unexplained_non_solutions", meaning, progress.unexplained)
@@ -109,6 +116,7 @@ class Metrics:
     def _of_storage(self) -> Iterator[Metric]:
         if self._folder is None:
             return
+        yield _metric("stream_acq_journal_damaged", "1 if old examples fail their checksum.", self.damaged)
         with suppress(OSError):
             size = sum(file.stat().st_size for file in self._folder.glob("journal.sqlite*"))
             disk = shutil.disk_usage(self._folder)

@@ -14,7 +14,7 @@ from bn_batch.common.errors import InputError
 from bn_batch.options import FEW_VALUES
 from stream_acq.problem import Problem
 from stream_acq.problem.checks import LABEL
-from stream_acq.service.journal import Position
+from stream_acq.service.entries import Position
 from stream_acq.service.messages import ArcChanges, NetworkRecord
 from stream_acq.service.state import State
 from stream_acq.service.storage import lock, storing
@@ -85,12 +85,13 @@ def _statistics(state: State, options: NetworkOptions) -> "bn_batch.Statistics":
         surplus = state.journal.end.examples - start.examples - options.examples
     else:
         (statistics, start), surplus = _accumulated(state, options.label), 0
-    for batch in state.batches(start):
+    for batch in (entry.examples for entry in state.entries(start)):
         rows, labels = batch.rows[max(0, surplus) :], batch.labels[max(0, surplus) :]
         surplus -= len(batch.labels)
         statistics.add(np.column_stack([rows, labels]) if options.label else rows[labels])
     if not options.examples and start != state.journal.end:
         statistics.save(state.folder / STATISTICS, [state.manifest.id, options.label, state.journal.end])
+        (state.folder / STATISTICS).chmod(0o600)
     needed = max(2, int(np.count_nonzero(~statistics.discrete)) + 1)
     if statistics.rows < needed:
         kind = "examples" if options.label else "solutions"

@@ -1,20 +1,23 @@
-"""Events and dead letters, each published exactly once."""
+"""Events, violations and dead letters, each published exactly once."""
 
+import logging
 import time
 from collections.abc import Sequence
 from typing import Any
 
 import msgspec
+import numpy as np
 from kafka import OffsetAndMetadata, TopicPartition
 
-from bn_batch.common.errors import InputError
 from stream_acq.sequential.events import Event
 from stream_acq.service.cluster import Cluster
-from stream_acq.service.journal import Position
+from stream_acq.service.entries import NO_PARTITION, Position
 from stream_acq.service.loop import Step
-from stream_acq.service.messages import Checkpoint, DeadLetter
+from stream_acq.service.messages import Checkpoint, DeadLetter, ViolationRecord
 from stream_acq.service.metrics import Metrics
-from stream_acq.service.state import State, digest_of
+from stream_acq.service.snapshots import digest_of
+from stream_acq.service.sparing import Sparing
+from stream_acq.service.state import State
 from stream_acq.service.topics import Topics
 
 HEARTBEAT_SECONDS = 5.0
@@ -22,6 +25,11 @@ _RECORDS_AT_ONCE = 10_000  # keeps a transaction far from its time limit, and bo
 _RECORD_OVERHEAD = 1024
 _TRANSACTION_SECONDS = 8.0  # the client can lose a request when its broker restarts, and then waits for ever
 _encode = msgspec.json.Encoder().encode
+log = logging.getLogger(__name__)
+
+
+class Diverged(Exception):
+    """A replay does not give the events that were published, though the engine's signature is the same."""
 
 
 class Publisher:
@@ -36,7 +44,7 @@ class Publisher:
         self._letter_limit = limits[topics.dead_letters] - _RECORD_OVERHEAD
         self._shard = state.manifest.shard[0]
         self._name = f"stream-acq.{topics.events}.{self._shard}"
-        self._beat_at = time.monotonic()
+        self._beat_at, self._tell_of_letters = time.monotonic(), Sparing(log)
         self._producer = cluster.producer(
             transactional_id=self._name,
             batch_size=min(1 << 17, self._letter_limit, limits[topics.events] - _RECORD_OVERHEAD),
@@ -54,7 +62,7 @@ class Publisher:
 
     def publish(self, step: Step) -> None:
         """Send what the checkpoint does not cover yet: everything, except in a replay."""
-        events, letters, position = step.events, step.batch.dead_letters, step.batch.position
+        events, letters, position = step.events, step.entry.dead_letters, step.entry.position
         assert position
         sent = self.checkpoint.seq - events.first_seq
         if sent <= len(events):
@@ -62,21 +70,32 @@ class Publisher:
         else:
             repeated = position.entry < self.checkpoint.entry
         if not repeated:
-            raise InputError(
-                f"replaying {self._state.folder} does not give the events that were published from it, as "
-                "when another release wrote them. Go back to that release, or run `stream-acq relearn`"
-            )
-        for start in range(sent, len(events), _RECORDS_AT_ONCE):
-            some = events.table[start : start + _RECORDS_AT_ONCE]
+            raise Diverged
+        owed = position.dead_letters - self.checkpoint.dead_letters
+        letters, violations = letters[-owed:] if owed > 0 else (), self._violations(step)
+        for start in range(0, max(len(events) - sent, len(letters), len(violations)), _RECORDS_AT_ONCE):
+            span, old = slice(start, start + _RECORDS_AT_ONCE), self.checkpoint
+            table, some_letters, some_violations = events.table[sent:][span], letters[span], violations[span]
+            first = self._state.manifest.first_example
             checkpoint = self._advanced(
-                position, seq=self.checkpoint.seq + len(some), digest=digest_of(some, self.checkpoint.digest)
+                position,
+                seq=old.seq + len(table),
+                digest=digest_of(table, old.digest),
+                dead_letters=old.dead_letters + len(some_letters),
+                violations=old.violations + len(some_violations),
+                judged=first + some_violations[-1].example + 1 if some_violations else old.judged,
             )
-            self._commit(checkpoint, events=events[start : start + len(some)])
-            self._metrics.published(some, step.batch.produced)
-        while (owed := position.dead_letters - self.checkpoint.dead_letters) > 0:
-            some_letters = letters[-owed:][:_RECORDS_AT_ONCE]
-            total = self.checkpoint.dead_letters + len(some_letters)
-            self._commit(self._advanced(position, dead_letters=total), letters=some_letters)
+            some_events = events[sent + start : sent + start + len(table)] if len(table) else ()
+            self._commit(checkpoint, some_events, some_letters, some_violations)
+            if len(table):
+                self._metrics.published(table, step.entry.produced)
+        if letters:
+            last = letters[-1]
+            self._tell_of_letters(
+                "%d record(s) so far could not be read, and are in %s. The latest, at offset %d of partition "
+                "%d: %.300r",
+                *(position.dead_letters, self._topics.dead_letters, last.offset, last.partition, last.reason),
+            )
         # With nothing to say, a transaction still finds an outage or a rival, and moves the group's offsets.
         if time.monotonic() - self._beat_at > HEARTBEAT_SECONDS:
             self.beat(position)
@@ -86,8 +105,31 @@ class Publisher:
             TopicPartition(self._topics.examples, partition): OffsetAndMetadata(cursor.next, "", -1)
             for partition, cursor in self._state.journal.cursors().items()
         }
-        self._commit(self._advanced(position), offsets=offsets)
+        judged = max(self.checkpoint.judged, position.examples)
+        self._commit(self._advanced(position, judged=judged), offsets=offsets)
         self._beat_at = time.monotonic()
+
+    def _violations(self, step: Step) -> list[ViolationRecord]:
+        """Those of records in Kafka that have not been judged, in this epoch or an earlier one."""
+        entry, manifest = step.entry, self._state.manifest
+        assert entry.position
+        if entry.position.examples <= self.checkpoint.judged or not entry.stretches:
+            return []
+        found = [
+            one
+            for one in getattr(step.events, "violations", [])
+            if manifest.first_example + one.example >= self.checkpoint.judged
+        ]
+        if not found:
+            return []
+        before = entry.position.examples - len(entry.examples.labels) - manifest.first_example
+        origins = entry.origins(np.array([one.example - before for one in found])).tolist()
+        topic, place = self._topics.examples, (self._shard, manifest.epoch)
+        return [
+            ViolationRecord(topic, partition, offset, row, one.example, one.violated, *place)
+            for one, (partition, offset, row) in zip(found, origins, strict=True)
+            if partition != NO_PARTITION
+        ]
 
     def _advanced(self, position: Position, **changes: int) -> Checkpoint:
         if position.entry > self.checkpoint.entry:
@@ -99,6 +141,7 @@ class Publisher:
         checkpoint: Checkpoint,
         events: Sequence[Event] = (),
         letters: Sequence[DeadLetter] = (),
+        violations: Sequence[ViolationRecord] = (),
         offsets: dict[TopicPartition, Any] | None = None,
     ) -> None:
         topics, producer = self._topics, self._producer
@@ -106,6 +149,9 @@ class Publisher:
         def transact() -> None:
             producer.begin_transaction()
             sends = [producer.send(topics.events, _encode(event), partition=self._shard) for event in events]
+            sends += [
+                producer.send(topics.violations, _encode(one), partition=self._shard) for one in violations
+            ]
             sends += [producer.send(topics.dead_letters, self._fitted(one), partition=0) for one in letters]
             sends += [
                 producer.send(topics.checkpoints, _encode(checkpoint), b"latest", partition=self._shard)
@@ -119,7 +165,7 @@ class Publisher:
         self._state.journal.make_durable()
         self._cluster.patiently(transact, _TRANSACTION_SECONDS)
         self.checkpoint = checkpoint
-        self._metrics.committed()
+        self._metrics.committed(checkpoint.violations)
 
     def _fitted(self, letter: DeadLetter) -> bytes:
         whole = _encode(letter)

@@ -11,23 +11,25 @@ from itertools import chain
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
+from kafka import TopicPartition
 from kafka.errors import KafkaError
 
 from stream_acq.problem import Problem
 from stream_acq.sequential.engine import Engine
-from stream_acq.service.claim import starting_point
+from stream_acq.service.caretaker import Caretaker
+from stream_acq.service.claim import held_by_consumers, starting_point
 from stream_acq.service.cluster import Cluster
 from stream_acq.service.endpoints import serving_metrics
+from stream_acq.service.entries import Entry
 from stream_acq.service.errors import Outage
+from stream_acq.service.intake import Intake
 from stream_acq.service.jobs import Schedule, running_jobs
-from stream_acq.service.journal import Batch
 from stream_acq.service.loop import Loop
 from stream_acq.service.memory import tune_memory
 from stream_acq.service.metrics import Metrics
 from stream_acq.service.provisioning import ensure_topics, service_needs
-from stream_acq.service.publisher import Publisher
-from stream_acq.service.source import Source
+from stream_acq.service.publisher import Diverged, Publisher
+from stream_acq.service.snapshots import Learning
 from stream_acq.service.state import State
 from stream_acq.service.topics import Inspector, Topics
 
@@ -71,6 +73,7 @@ class _Server:
         self._cluster, self._topics, self._state = cluster, topics, state
         self._metrics, self._settings = metrics, settings
         self._owner, self._claimed = uuid.uuid4().hex, False
+        self._diverged = False
 
     def run(self) -> None:
         while not self._cluster.stopping.is_set():
@@ -78,6 +81,9 @@ class _Server:
                 with ExitStack() as clients:
                     clients.callback(self._metrics.disconnected)
                     self._session(clients)
+            except Diverged:
+                log.warning("Replaying %s does not give the events that were published.", self._state.folder)
+                self._diverged = True
             except (KafkaError, Outage) as error:
                 self._cluster.raise_if_lasting(error)
                 if self._cluster.stopping.is_set():
@@ -100,46 +106,65 @@ class _Server:
         clients.enter_context(closing(inspector))
         publisher = Publisher(cluster, topics, state, self._metrics, limits)
         clients.enter_context(closing(publisher))
-        source = Source(cluster, inspector, topics.examples, state)
-        clients.enter_context(closing(source))
+        intake = Intake(cluster, inspector, topics.examples, state, traits[topics.examples].compacted)
+        clients.enter_context(closing(intake))
 
-        # Asked before fencing, so that a wrong folder cannot stop a healthy instance; and again after it.
-        starting_point(state, inspector, topics, self._owner, self._claimed)
-        publisher.fence()
-        checkpoint = starting_point(state, inspector, topics, self._owner, self._claimed)
-        if state.manifest.standing != "published" and not checkpoint.digest:
-            state.amend(epoch=checkpoint.epoch, first_seq=checkpoint.seq, examples_topic=topics.examples)
-        publisher.claim(checkpoint)
-        self._claimed = True
-        state.amend(standing="published")
-
-        learning = state.resume(published=(checkpoint.seq, checkpoint.dead_letters))
+        learning = self._claim(inspector, publisher)
         loop = Loop(learning, state, self._metrics)
-        loop.run(self._batches(loop, source, publisher), publisher.publish)
+        loop.run(self._entries(loop, intake, publisher), publisher.publish)
         loop.snapshot()
         publisher.beat(learning.position)
 
-    def _batches(self, loop: Loop, source: Source, publisher: Publisher) -> Iterator[Batch]:
+    def _claim(self, inspector: Inspector, publisher: Publisher) -> Learning:
+        """Become the shard's publisher, in the folder's epoch or else in the next."""
+        state, topics = self._state, self._topics
+        # Asked before fencing, so that a wrong folder cannot stop a healthy instance; and again after it.
+        starting_point(state, inspector, topics, self._owner, self._claimed)
+        publisher.fence()
+        while True:
+            checkpoint = starting_point(state, inspector, topics, self._owner, self._claimed)
+            if state.manifest.standing != "published" and not checkpoint.digest:
+                carried = state.manifest.carried
+                if state.manifest.lacks_examples:
+                    events = TopicPartition(topics.events, state.manifest.shard[0])
+                    carried = held_by_consumers(inspector, events, carried)
+                place = {"epoch": checkpoint.epoch, "first_seq": checkpoint.seq, "carried": carried}
+                state.amend(examples_topic=topics.examples, **place)
+            published = (checkpoint.seq, checkpoint.dead_letters)
+            if not self._diverged and (learning := state.resume(published)):
+                break
+            self._diverged = False
+            state.move_on()
+        publisher.claim(checkpoint)
+        self._claimed = True
+        state.amend(standing="published", retained=self._settings.retain_examples)
+        if checkpoint.epoch and not checkpoint.digest:
+            log.info(
+                "Epoch %d starts: learning %d example(s) again, with %d accepted constraint(s) carried over.",
+                checkpoint.epoch,
+                state.journal.end.examples - state.manifest.first_example,
+                len(state.manifest.carried),
+            )
+        return learning
+
+    def _entries(self, loop: Loop, intake: Intake, publisher: Publisher) -> Iterator[Entry]:
         """The journal after the snapshot, and then the topic."""
         state, metrics, stopping = self._state, self._metrics, self._cluster.stopping
-        start = loop.learning.position
-        no_rows = np.empty((0, len(state.problem.cells)), state.problem.dtype)
-        yield Batch(no_rows, np.empty(0, bool), position=start)  # a new epoch opens with its reset
-        for batch in state.batches(start):
+        start, caretaker = loop.learning.position, Caretaker(state, loop, publisher)
+        for entry in state.ahead_of(loop.learning):
+            yield entry
             if stopping.is_set():
                 return
-            yield batch
-        opening = source.open(self._settings.start, self._settings.accept_gap)
+        opening = intake.open(self._settings.start, self._settings.accept_gap)
         replayed = state.journal.end.examples - start.examples
         log.info("Ready at example %d, after replaying %d.", loop.learning.engine.examples, replayed)
-        trimmed = None
-        for batch in chain([opening], iter(source.poll, None)):
+        for entry in chain([opening], iter(intake.poll, None)):
+            if entry.cursors:
+                caretaker.make_room(entry)
             # An empty poll adds no entry, but still drives heartbeats and snapshots.
-            yield batch if batch.cursors else batch._replace(position=state.journal.end)
-            metrics.connected, metrics.lag = True, source.lag
+            yield entry if entry.cursors else entry._replace(position=state.journal.end)
+            caretaker.turn()
+            metrics.connected, metrics.lag = True, intake.lag
+            metrics.removed, metrics.damaged = intake.removed, caretaker.is_damaged
             if stopping.is_set():
                 return
-            needed = min(loop.saved.entry, publisher.checkpoint.entry)
-            if self._settings.retain_examples is not None and needed != trimmed:
-                retained = state.journal.before_latest(self._settings.retain_examples)
-                trimmed = needed if state.trim(min(needed, retained.entry)) else None

@@ -88,6 +88,11 @@ class Inspector:
         except OffsetOutOfRangeError:
             return None
 
+    def offset_after(self, where: TopicPartition, timestamp: int) -> int | None:
+        """Of the first record with a later timestamp."""
+        found = self._cluster.patiently(lambda: self._consumer.offsets_for_times({where: timestamp + 1}))
+        return found[where].offset if found.get(where) else None
+
     def last_value(self, where: TopicPartition) -> bytes | None:
         """Reads backwards, so that the time does not grow with the topic."""
         span, length = self.spans([where])[where.partition], 16

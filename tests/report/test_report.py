@@ -6,11 +6,12 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 
+from stream_acq.examples.value import Examples
 from stream_acq.generators import benchmark
 from stream_acq.problem import Problem, Rule, Variable
 from stream_acq.report.history import replay
 from stream_acq.report.page import build_report
-from stream_acq.service.journal import Batch
+from stream_acq.service.entries import Entry
 from stream_acq.service.loop import Loop, learn_batches
 from stream_acq.service.networks import NetworkOptions, run_network
 from stream_acq.service.state import State
@@ -148,7 +149,7 @@ def test_a_partial_replay_says_so(tmp_path, changed_ward):
     assert "replay of the journal" not in page_of(tmp_path)
     assert "cover the first 1 of 4,500 examples" in page_of(tmp_path, seconds=1e-9)
     with State.for_learning(tmp_path, changed_ward[0]) as state:
-        state.journal.drop_before(state.journal.before_latest(1000).entry)
+        assert state.journal.drop_some(state.journal.before_latest(1000).entry)
     page = Page(page_of(tmp_path))
     assert "removed the first 3,500 examples" in page.text and "After 1,000 examples" in page.text
     assert "cover the first" not in page.text
@@ -158,7 +159,7 @@ def test_shards_give_one_model(tmp_path):
     latin = benchmark("latin", size=5)
     for shard in range(2):
         with State.for_learning(tmp_path / str(shard), latin.problem, (shard, 2)) as state:
-            Loop(state.caught_up(), state).run([Batch(*latin.examples(2000))], lambda step: None)
+            Loop(state.caught_up(), state).run([Entry(Examples(*latin.examples(2000)))], lambda step: None)
     text = Page(page_of(tmp_path / "1", tmp_path / "0")).text
     assert "Compact model (10 constraints)" in text and "shard 1/2" in text
 

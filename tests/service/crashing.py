@@ -9,7 +9,8 @@ from kafka import KafkaProducer
 from stream_acq.cli import main
 from stream_acq.service import loop, publisher
 from stream_acq.service.journal import Journal
-from stream_acq.service.state import Learning, State
+from stream_acq.service.snapshots import Learning
+from stream_acq.service.state import State
 
 # The method that ends each step. Only "sent" dies before its method runs.
 STEPS = {
@@ -32,10 +33,10 @@ def arm(step):
     armed = step in ("fenced", "claimed")
     append = Journal.append
 
-    def noticing(journal, batch):
+    def noticing(journal, entry):
         nonlocal armed
-        armed = armed or len(batch.labels) > 0
-        return append(journal, batch)
+        armed = armed or len(entry.examples.labels) > 0
+        return append(journal, entry)
 
     Journal.append = noticing
     owner, name = STEPS[step]

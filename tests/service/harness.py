@@ -1,6 +1,7 @@
 """The service as a process, and plain kafka-python clients around it."""
 
 import json
+import sqlite3
 import subprocess
 import sys
 import time
@@ -43,13 +44,31 @@ def latin_examples(count, seed=0, **options):
 def read_examples(folder):
     """The rows and labels that a journal holds, in order."""
     with State(folder) as state:
-        for batch in state.batches():
-            yield batch.rows, batch.labels
+        for entry in state.entries():
+            yield entry.examples.rows, entry.examples.labels
 
 
 def as_records(rows, labels):
     pairs = zip(rows.tolist(), labels.tolist(), strict=True)
     return [json.dumps({"values": row, "solution": label}).encode() for row, label in pairs]
+
+
+def change_journal(folder, statement):
+    with closing(sqlite3.connect(folder / "journal.sqlite")) as journal, journal:
+        journal.execute(statement)
+
+
+def held(events):
+    """What a consumer that follows the manual holds after these events."""
+    constraints = set()
+    for event in events:
+        if event["type"] == "reset":
+            constraints.clear()
+        elif event["type"] == "accept":
+            constraints.add(event["constraint"])
+        elif event["type"] == "retract":
+            constraints.remove(event["constraint"])
+    return constraints
 
 
 def until(condition, what, seconds=PATIENCE):
@@ -221,6 +240,13 @@ class Stream:
             return len(events) >= count
 
         until(enough, f"{count} events", 30)
+        return events
+
+    def all_events(self):
+        """Wait for all that the checkpoint covers. They must be numbered without a gap."""
+        time.sleep(0.1)
+        events = self.events(until(lambda: self.read("events.checkpoints"), "a checkpoint")[-1]["seq"])
+        assert [event["seq"] for event in events] == list(range(len(events)))
         return events
 
     def replayed(self, **start):

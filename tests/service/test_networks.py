@@ -102,7 +102,7 @@ def test_a_run_reads_only_what_is_new_and_finds_what_a_fresh_one_does(tmp_path):
             learn_batches(problem, [batch], state=tmp_path / folder, on_events=lambda events: None)
         network, _ = run_network(tmp_path / "kept")
         with State.for_learning(tmp_path / "kept", problem) as state:
-            state.trim(state.journal.end.entry)
+            assert state.journal.drop_some(state.journal.end.entry)
     assert (network.rows, network.score) == (1200, pytest.approx(run_network(tmp_path / "fresh")[0].score))
     (tmp_path / "fresh" / "statistics.npz").write_bytes(b"torn")
     assert run_network(tmp_path / "fresh")[0].rows == 1200

@@ -23,18 +23,18 @@ def learned(folder):
     return findings.examples, sorted(constraint.constraint for constraint in findings.constraints)
 
 
-def test_the_service_can_go_on_from_its_snapshot_and_checkpoint(sample):
+def test_the_journal_still_leads_to_the_checkpoint_once_it_is_migrated(sample):
     folder, expected = sample
     checkpoint = msgspec.convert(expected["checkpoint"], Checkpoint)
     with State(folder) as state:
-        assert state.manifest.id == checkpoint.state
-        assert state.journal.at(checkpoint.entry).checksum == checkpoint.checksum
-        assert sum(cursor.next for cursor in state.journal.cursors().values()) == 3001
-        assert [letter.value for batch in state.batches() for letter in batch.dead_letters] == ["bad"]
-        assert state.resume().engine.examples == 2800
-        learning = state.caught_up()
-    assert (learning.engine.seq, learning.digest) == (checkpoint.seq, checkpoint.digest)
-    assert learned(folder) == (3000, expected["constraints"])
+        problem = state.problem
+    for opened in (State, lambda folder: State.for_learning(folder, problem)):
+        with opened(folder) as state:
+            assert state.manifest.id == checkpoint.state
+            assert state.journal.at(checkpoint.entry).checksum == checkpoint.checksum
+            assert sum(cursor.next for cursor in state.journal.cursors().values()) == 3001
+            assert [letter.value for entry in state.entries() for letter in entry.dead_letters] == ["bad"]
+        assert learned(folder) == (3000, expected["constraints"])
 
 
 def test_the_journal_alone_gives_the_model(sample):

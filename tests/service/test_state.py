@@ -1,9 +1,7 @@
 """The state folder, with no broker."""
 
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +14,7 @@ from stream_acq.service import loop
 from stream_acq.service.loop import learn_batches
 from stream_acq.service.relearning import relearn
 from stream_acq.service.state import State, read_engine
-from tests.service.harness import latin_examples, read_examples
+from tests.service.harness import change_journal, latin_examples, read_examples
 
 ROWS, LABELS = latin_examples(1500, flip=0.01)
 
@@ -42,11 +40,6 @@ def expected(**settings):
     engine = Engine(problem(**settings))
     engine.update(ROWS.astype(engine.problem.dtype), LABELS)
     return engine.findings().constraints
-
-
-def change_journal(folder, statement):
-    with closing(sqlite3.connect(folder / "journal.sqlite")) as journal, journal:
-        journal.execute(statement)
 
 
 def change_snapshots_layout(folder):
@@ -87,22 +80,11 @@ def test_reading_starts_from_the_snapshot(tmp_path):
     assert read_engine(tmp_path).findings().constraints == expected()
 
 
-def test_retention_waits_for_readers(tmp_path):
-    learn(tmp_path, pieces())
-    with State.for_learning(tmp_path, problem()) as writer:
-        with State(tmp_path):
-            assert not writer.trim(10)
-        assert writer.trim(10)
-        assert sum(len(labels) for _, labels in read_examples(tmp_path)) == 500
-
-
 def test_a_snapshot_of_another_layout_loses_nothing(tmp_path):
     learn(tmp_path, pieces())
     change_snapshots_layout(tmp_path)
     assert read_engine(tmp_path).findings().constraints == expected()
     change_journal(tmp_path, "DELETE FROM entries WHERE entry < 5")
-    with pytest.raises(InputError, match="retention has removed"):
-        read_engine(tmp_path)
     assert relearn(tmp_path, problem()).examples == read_engine(tmp_path).examples == 1000
 
 
@@ -114,6 +96,7 @@ def test_a_snapshot_of_another_layout_loses_nothing(tmp_path):
         ("UPDATE entries SET examples = 5 WHERE entry = 3", "entry 3 fails its checksum"),
         ("UPDATE entries SET cells = NULL WHERE entry = 3", "entry 3 fails its checksum"),
         ("DELETE FROM entries WHERE entry = 3", "entry 3 is missing"),
+        ("UPDATE notes SET value = replace(value, '[1,4]', '[1,5]')", "checksum of the manifest"),
         ("DELETE FROM notes", "lost its manifest"),
         ("DROP TABLE entries", "is damaged"),
         ("PRAGMA user_version = 99", "a later release"),

@@ -1,10 +1,11 @@
-"""Batches of examples from every partition of a topic. It never skips a record unasked."""
+"""Entries for the journal, from every partition of a topic. It never skips a record unasked."""
 
 import logging
 import time
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain
 from typing import Any, Literal
 
 import msgspec
@@ -14,9 +15,11 @@ from kafka.errors import CorruptRecordError
 from bn_batch.common.errors import InputError
 from stream_acq.examples.records import RecordDecoder
 from stream_acq.service.cluster import Cluster
+from stream_acq.service.continuity import after_reading, find_gap, has_changed
+from stream_acq.service.entries import Cursor, Entry, Stretch, stretches_of
 from stream_acq.service.errors import Outage
-from stream_acq.service.journal import Batch, Cursor
 from stream_acq.service.messages import DeadLetter
+from stream_acq.service.sparing import Sparing
 from stream_acq.service.state import State
 from stream_acq.service.topics import Inspector
 
@@ -27,19 +30,22 @@ _LONGEST_REASON = 2000
 log = logging.getLogger(__name__)
 
 
-class Source:
-    """`lag` is how many records lie ahead."""
+class Intake:
+    """`lag` is how many records lie ahead, and `removed` how many Kafka has removed unread."""
 
-    def __init__(self, cluster: Cluster, inspector: Inspector, topic: str, state: State) -> None:
+    def __init__(
+        self, cluster: Cluster, inspector: Inspector, topic: str, state: State, compacted: bool | None
+    ) -> None:
         self._cluster, self._inspector, self._topic, self._state = cluster, inspector, topic, state
         self._decoder = RecordDecoder(state.problem)
         self._cursors = state.journal.cursors()
         self._keeps_letters = state.manifest.shard[0] == 0
         self._partitions: list[TopicPartition] = []
         self._checked_at = self._received_at = self._located_at = time.monotonic()
-        self.lag = 0
+        self._compacted, self._tell_removed = compacted, Sparing(log)
+        self.lag, self.removed = 0, self._removed()
         self._reader = ThreadPoolExecutor(1, "read")
-        self._ahead: Future[tuple[Batch, int]] | None = None
+        self._ahead: Future[tuple[Entry, int]] | None = None
         self._consumer = cluster.consumer(
             # The client asks for the next fetch only once a poll has taken the whole of this one.
             max_poll_records=50_000,
@@ -48,8 +54,8 @@ class Source:
             metadata_max_age_ms=int(PARTITION_CHECK_SECONDS * 1000),
         )
 
-    def open(self, start: Literal["earliest", "latest"], accepted_gap: str | None) -> Batch:
-        """Go to the journal's offsets. The batch has no examples: it records where reading starts."""
+    def open(self, start: Literal["earliest", "latest"], accepted_gap: str | None) -> Entry:
+        """Go to the journal's offsets. The entry has no examples: it records where reading starts."""
         partitions = self._current_partitions()
         spans = self._inspector.spans(partitions)
         if not self._cursors:
@@ -58,42 +64,48 @@ class Source:
             moved = {partition: Cursor(0) for partition in spans if partition not in self._cursors}
             moved |= self._jumps(self._cursors | moved, spans, accepted_gap)
         self._cursors |= moved
+        if self._compacted:
+            log.warning("%s is compacted, so Kafka may remove records before they are read.", self._topic)
+        self.removed = self._removed()
         letters = [
             letter for where in partitions for letter in self._pass_unreadable(where, spans[where.partition])
         ]
         moved |= {letter.partition: self._cursors[letter.partition] for letter in letters}
         self._follow(partitions)
-        return self._batch([], moved)._replace(dead_letters=letters if self._keeps_letters else [])
+        return self._entry({}, moved)._replace(dead_letters=letters if self._keeps_letters else [])
 
     def close(self) -> None:
         self._reader.shutdown()
         self._cluster.close(self._consumer)
 
-    def poll(self) -> Batch:
+    def poll(self) -> Entry:
         """Whatever has arrived, at once; or, after a short wait, nothing.
 
-        In a backlog the next batch is read while the caller learns this one. Otherwise it is not, since it
+        In a backlog the next entry is read while the caller learns this one. Otherwise it is not, since it
         would lack the records that arrive meanwhile, and delay them.
         """
-        batch, self.lag = self._ahead.result() if self._ahead else self._read()
+        entry, self.lag = self._ahead.result() if self._ahead else self._read()
         behind = self.lag > len(self._partitions)  # each may end with a transaction marker
-        self._ahead = self._reader.submit(self._read) if behind and batch.cursors else None
-        return batch
+        self._ahead = self._reader.submit(self._read) if behind and entry.cursors else None
+        return entry
 
-    def _read(self) -> tuple[Batch, int]:
-        """The next batch, and the lag after it."""
+    def _read(self) -> tuple[Entry, int]:
+        """The next entry, and the lag after it."""
         if time.monotonic() - self._checked_at > PARTITION_CHECK_SECONDS:
             self._follow(self._current_partitions())
         polled = self._consumer.poll(timeout_ms=200)
         now = time.monotonic()
         if polled:
-            if now - self._received_at > _SUSPICIOUS_PAUSE and not self._same_topic(polled):
+            if now - self._received_at > _SUSPICIOUS_PAUSE and any(
+                has_changed(self._inspector, where, self._cursors[where.partition]) for where in polled
+            ):
                 raise Outage(f"{self._topic} has changed")
             self._received_at = time.monotonic()
-        moved = {
-            where.partition: Cursor(records[-1].offset + 1, records[-1].offset, _fingerprint(records[-1]))
-            for where, records in polled.items()
-        }
+        moved = {}
+        for where, records in polled.items():
+            cursor = self._cursors[where.partition]
+            skipped = records[-1].offset + 1 - cursor.next - len(records)
+            moved[where.partition] = after_reading(self._skipping(cursor, skipped), records)
         self._cursors |= moved
         if not polled or now - self._located_at > 1:
             moved |= self._past_markers()
@@ -101,15 +113,36 @@ class Source:
             self._located_at = now
         ends = [(self._consumer.highwater(where), where.partition) for where in self._partitions]
         lag = sum(max(0, end - self._cursors[p].next) for end, p in ends if end is not None)
-        return self._batch([record for records in polled.values() for record in records], moved), lag
+        if self._compacted and (removed := self._removed()) > self.removed:
+            self._tell_removed(
+                "Compaction has removed %d unread record(s) of %s so far.", removed, self._topic
+            )
+            self.removed = removed
+        return self._entry(polled, moved), lag
 
-    def _batch(self, records: list[Any], moved: dict[int, Cursor]) -> Batch:
+    def _skipping(self, cursor: Cursor, offsets: int) -> Cursor:
+        """The client shows no difference between a record that is gone and a transaction marker."""
+        return cursor._replace(removed=cursor.removed + offsets) if self._compacted else cursor
+
+    def _removed(self) -> int:
+        return sum(cursor.removed for cursor in self._cursors.values())
+
+    def _entry(self, polled: dict[TopicPartition, list[Any]], moved: dict[int, Cursor]) -> Entry:
+        records = list(chain.from_iterable(polled.values()))
         types = [_content_type(record.headers) if record.headers else None for record in records]
         decoded = self._decoder.decode([record.value for record in records], types if any(types) else None)
         errors = decoded.errors if self._keeps_letters else []
         letters = [_dead_letter(records[place], types[place], reason) for place, reason in errors]
+        stretches: list[Stretch] = []
+        counts = decoded.counts
+        for where, some in polled.items():
+            offsets: Sequence[int] = range(some[0].offset, some[-1].offset + 1)
+            if len(offsets) > len(some):
+                offsets = [record.offset for record in some]
+            stretches += stretches_of(where.partition, offsets, counts[: len(some)])
+            counts = counts[len(some) :]
         produced = records[0].timestamp / 1000 if records else None
-        return Batch(*decoded.examples[:2], letters, moved, produced=produced)
+        return Entry(decoded.examples, letters, moved, stretches, produced=produced)
 
     def _pass_unreadable(self, where: TopicPartition, span: range) -> Iterator[DeadLetter]:
         """A record that broke the client ends a session. If it does so again, it is a dead letter."""
@@ -118,7 +151,7 @@ class Source:
                 self._inspector.record_at(where, cursor.next)
                 return
             except CorruptRecordError as error:
-                self._cursors[where.partition] = Cursor(cursor.next + 1)
+                self._cursors[where.partition] = cursor._replace(next=cursor.next + 1, last=-1)
                 reason = f"the Kafka client cannot read this record, or one before it in its batch: {error}"
                 origin = where._asdict() | {"offset": cursor.next, "timestamp": -1}
                 yield DeadLetter(**origin, reason=reason[:_LONGEST_REASON], value_omitted=True)
@@ -129,7 +162,9 @@ class Source:
         for where in self._partitions:
             cursor, position = self._cursors[where.partition], self._consumer.position(where, timeout_ms=0)
             if position is not None and position > cursor.next:
-                moved[where.partition] = cursor._replace(next=position)
+                moved[where.partition] = self._skipping(cursor, position - cursor.next)._replace(
+                    next=position
+                )
         return moved
 
     def _current_partitions(self) -> list[TopicPartition]:
@@ -147,45 +182,19 @@ class Source:
                 self._consumer.seek(where, self._cursors.setdefault(where.partition, Cursor(0)).next)
             log.info("Reading %d partition(s) of %s.", len(self._partitions), self._topic)
 
-    def _same_topic(self, partitions: Iterable[TopicPartition]) -> bool:
-        """Whether the latest records read are still what they were. Those that have expired say nothing."""
-        for where in partitions:
-            cursor = self._cursors[where.partition]
-            record = cursor.last >= 0 and self._inspector.record_at(where, cursor.last)
-            if record and _fingerprint(record) != cursor.fingerprint:
-                return False
-        return True
-
     def _jumps(
         self, cursors: dict[int, Cursor], spans: dict[int, range], accepted_gap: str | None
     ) -> dict[int, Cursor]:
         """Where reading must go on if the topic no longer continues the journal."""
-        known = [TopicPartition(self._topic, partition) for partition in self._cursors]
-        ahead = any(cursor.next > spans.get(p, range(0)).stop for p, cursor in cursors.items())
-        if ahead or not self._same_topic(known):
-            jumps = {p: Cursor(spans.get(p, range(0)).start) for p in cursors}
-            fault = (
-                f"{self._topic} has been re-created or truncated: it no longer holds what was read from it"
-            )
-            remedy = "keep what was learned and read the new topic from its start"
-        else:
-            jumps = {p: Cursor(span.start) for p, span in spans.items() if cursors[p].next < span.start}
-            lost = (f"offsets {cursors[p].next} to {to.next - 1} of partition {p}" for p, to in jumps.items())
-            fault = f"Kafka has deleted unread records of {self._topic} ({', '.join(lost)})"
-            remedy = "go on without them"
-        if jumps:
-            # The token changes with the journal, so one left in a deployment excuses no later gap.
-            token = (
-                f"{zlib.crc32(msgspec.json.encode([self._state.manifest.id, self._state.journal.end])):08x}"
-            )
-            if accepted_gap != token:
-                raise InputError(f"{fault}. To {remedy}, start once with --accept-gap {token}")
-            log.warning("%s. Going on, as --accept-gap asks.", fault)
-        return jumps
-
-
-def _fingerprint(record: Any) -> int:
-    return zlib.crc32(record.value or b"", record.timestamp & 0xFFFFFFFF)
+        gap = find_gap(self._inspector, self._topic, cursors, spans)
+        if gap is None:
+            return {}
+        # The token changes with the journal, so one left in a deployment excuses no later gap.
+        token = f"{zlib.crc32(msgspec.json.encode([self._state.manifest.id, self._state.journal.end])):08x}"
+        if accepted_gap != token:
+            raise InputError(f"{gap.fault}. To {gap.remedy}, start once with --accept-gap {token}")
+        log.warning("%s. Going on, as --accept-gap asks.", gap.fault)
+        return gap.cursors
 
 
 def _content_type(headers: list[tuple[str, bytes | None]]) -> str | None:

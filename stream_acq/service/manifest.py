@@ -1,0 +1,43 @@
+"""What a state folder learns, and under which epoch."""
+
+import uuid
+from typing import Any, Literal
+
+import msgspec
+
+from stream_acq.service.entries import Position
+
+
+class Manifest(msgspec.Struct, kw_only=True, frozen=True):
+    """`standing` says whether Kafka knows this epoch, or whether it may replace another folder's."""
+
+    id: str = msgspec.field(default_factory=lambda: uuid.uuid4().hex)
+    problem: dict[str, Any]
+    shard: tuple[int, int] = (0, 1)
+    standing: Literal["unpublished", "published", "replacing"] = "unpublished"
+    examples_topic: str | None = None
+    files: tuple[tuple[int, int], ...] = ()  # the size and checksum of the examples of each file learned
+    unfinished: Position | None = None  # a file is being added after this
+
+    # The epoch's events follow from these and the journal.
+    signature: str | None = None  # the engine's: the resolved bias and the rule's revision. Format 1 has none
+    epoch: int = 0
+    first_seq: int = 0
+    origin: Position = Position()  # its examples come after this
+    salvaged: int = 0  # and after so many from the snapshot of format 1
+    carried: tuple[str, ...] = ()  # accepted from its start, since the examples behind them are gone
+
+    # Before the journal loses examples, the constraints accepted by then are kept.
+    accepted: tuple[str, ...] | None = None
+    retained: int | None = None  # --retain-examples
+    floor: int = 0  # an entry up to this one is damaged
+
+    @property
+    def first_example(self) -> int:
+        """The journal's number for the epoch's example 0."""
+        return self.origin.examples - self.salvaged
+
+    @property
+    def lacks_examples(self) -> bool:
+        """Whether earlier epochs learned from examples that this one cannot."""
+        return bool(self.origin.examples or self.carried)
