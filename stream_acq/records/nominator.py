@@ -149,7 +149,7 @@ class _Choice:
         if held and self._exceptions(held) <= nominee.exceptions:
             return held
         if proposal.chance is None:
-            nominee.chance = np.count_nonzero(self._catches(nominee, proposal.target)) / nominee.trials
+            nominee.chance = int(self._catches(nominee, proposal.target).sum()) / nominee.trials
         else:
             nominee.chance = proposal.chance
         return nominee

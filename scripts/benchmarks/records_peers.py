@@ -1,0 +1,39 @@
+"""tdda and Desbordante on the files that records.py made. Run it with a Python that has them and pandas."""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+import desbordante
+import pandas as pd
+from tdda.constraints import detect_df, discover_df
+
+
+def read(path: Path) -> pd.DataFrame:
+    table = pd.read_csv(path)
+    for name in table.select_dtypes(exclude=["number", "bool"]):
+        if table[name].dropna().astype(str).str.match(r"\d{4}-\d\d-\d\d").all():
+            table[name] = pd.to_datetime(table[name], utc=True).dt.tz_localize(None)
+    return table
+
+
+def dependencies(path: Path) -> tuple[int, float]:
+    started, search = time.process_time(), desbordante.fd.algorithms.Default()
+    search.load_data(table=(str(path), ",", True))
+    search.execute()
+    return len(search.get_fds()), time.process_time() - started
+
+
+def main(folder: Path) -> None:
+    constraints = json.loads(discover_df(read(folder / "early.csv"), verbose=False).to_json())
+    flagged = {}
+    for path in folder.glob("later*.csv"):
+        failures = detect_df(read(path), constraints).detected()
+        flagged[path.stem] = [] if failures is None else failures.index.tolist()
+    found = {name: dependencies(folder / f"{name}.csv") for name in ("early", "shuffled")}
+    (folder / "peers.json").write_text(json.dumps({"tdda": flagged, "desbordante": found}))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
