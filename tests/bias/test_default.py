@@ -11,7 +11,7 @@ from stream_acq.bias.families import build_bias
 from stream_acq.bias.families.default import MOST_BUDGET
 from stream_acq.expression import Parser
 from stream_acq.generators import benchmark
-from stream_acq.problem import Problem
+from stream_acq.problem import Problem, Variable
 from tests.bias.candidates import (
     SHIFTS,
     bias_of,
@@ -173,3 +173,11 @@ def test_any_variables_give_distinct_readable_candidates(makers):
         pooled = [firsts + offset for firsts, count in part.patterns() for offset in range(count)]
         assert all(0 <= members.min() <= members.max() < part.size for members in pooled if len(members))
         assert sum(map(len, pooled)) <= 10 * part.size
+
+
+def test_a_table_of_records_is_spared_the_families_for_puzzles():
+    amounts = tuple(Variable(name, low=0, high=99, inferred=True) for name in "abc")
+    plain = build_bias(Problem("jobs", amounts))
+    dated = build_bias(Problem("orders", (*amounts, Variable("placed", "time", inferred=True))))
+    assert {"sum", "distance"} <= set(plain.sizes()) and not plain.left_out
+    assert set(dated.sizes()) == {"compare", "bound"} and "table of records" in dated.left_out[0]

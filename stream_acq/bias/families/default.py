@@ -15,6 +15,7 @@ from stream_acq.problem import Problem
 LEAST_BUDGET, MOST_BUDGET = 90_000, 400_000
 # A few values usually stand for kinds of thing; more, in an array, for amounts or places.
 _KINDS_IN_AN_ARRAY, _KINDS = 5, 16
+_WIDE_TABLE = 8
 
 
 class _Attempt(NamedTuple):
@@ -24,12 +25,13 @@ class _Attempt(NamedTuple):
 
 
 def default_bias(words: Vocabulary) -> tuple[list[Part], list[str]]:
-    """The parts, and what was left out for size. A family with a table of its own is left to that table."""
+    """The parts, and what was left out. A family with a table of its own is left to that table."""
     named = {table["family"] for table in words.problem.bias}
     parts = [] if "compare" in named else _build(words, {"family": "compare"}, MOST_BUDGET)
     budget = min(max(sum(part.size for part in parts), LEAST_BUDGET), MOST_BUDGET)
-    left_out = []
-    for family, attempts in _wishes(words.problem):
+    records = _holds_records(words.problem)
+    left_out = ["the families for arrays and puzzles, as this is a table of records"] if records else []
+    for family, attempts in (_wishes_for_records if records else _wishes)(words.problem):
         if family in named:
             continue
         name = f"clause of arity {attempts[0].options['arity']}" if family == "clause" else family
@@ -51,6 +53,26 @@ def default_bias(words: Vocabulary) -> tuple[list[Part], list[str]]:
 def _build(words: Vocabulary, table: dict[str, Any], budget: int) -> list[Part]:
     parts = FAMILIES[table["family"]].build(Request(words, table, budget=budget))
     return [part for part in parts if part.size]
+
+
+def _holds_records(problem: Problem) -> bool:
+    """A table as applications write them: with times, IDs or empty cells, or many columns of mixed sorts."""
+    variables = problem.variables
+    if any(variable.shape or not variable.inferred for variable in variables):
+        return False
+    mixed = any(v.values for v in variables) and any(is_number(v) and levels(v) > _KINDS for v in variables)
+    return any(v.is_time or v.kind == "text" or v.optional for v in variables) or (
+        mixed and len(variables) >= _WIDE_TABLE
+    )
+
+
+def _wishes_for_records(problem: Problem) -> Iterator[tuple[str, list[_Attempt]]]:
+    """Columns in different units have no meaningful distances or totals. Their other rules are fitted."""
+    yield "bound", [_Attempt(60_000, {"relations": ["<=", ">=", "=="]})]
+    yield "duration", [_Attempt(20_000, {})]
+    flags = [variable.name for variable in problem.variables if variable.kind == "bool"]
+    for arity in (2, 3)[: max(len(flags) - 1, 0)]:
+        yield "clause", [_Attempt(50_000, {"arity": arity, "variables": flags})]
 
 
 def _wishes(problem: Problem) -> Iterator[tuple[str, list[_Attempt]]]:
