@@ -10,7 +10,7 @@ import pyarrow as pa
 from bn_batch.common.errors import InputError
 from bn_batch.common.spelling import shown
 from bn_batch.common.tables import arrays
-from bn_batch.common.tables.block import Block, Table
+from bn_batch.common.tables.block import Block, Table, without_empty_rows
 from stream_acq.examples.arrow import read_stream
 from stream_acq.examples.binding import Binding, Faults
 from stream_acq.examples.documents import Documents, Parsed
@@ -85,10 +85,11 @@ class RecordDecoder:
 
     def _bind(self, batch: pa.RecordBatch) -> tuple[Examples, Faults]:
         examples, faults = self._binding.bind(batch, labelled=self._label not in (None, "none"))
-        if examples.rows.dtype.kind == "f":
-            cells = shown([variable.name for variable in self._binding.problem.variables])
-            for row in np.flatnonzero(np.isnan(examples.rows).all(axis=1)).tolist():
-                faults[row] = f"it has none of the problem's fields, which are {cells}"
+        own = [name for name in batch.schema.names if name in self._cells]
+        if faults or examples.rows.dtype.kind == "f":
+            fields = shown([variable.name for variable in self._binding.problem.variables])
+            for row in np.flatnonzero(~without_empty_rows(batch.select(own))[1]).tolist():
+                faults[row] = f"it has none of the problem's fields, which are {fields}"
         spare = [] if self._label else [name for name in batch.schema.names if name not in self._cells]
         for name in (name for name in spare if name != LABEL and is_named_like_label(name)):
             unlabelled = arrays.to_numpy(batch[LABEL].is_null()) if LABEL in spare else True

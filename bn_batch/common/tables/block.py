@@ -114,4 +114,4 @@ def without_empty_rows(batch: pa.RecordBatch) -> tuple[pa.RecordBatch, np.ndarra
         kept |= arrays.to_floats(filled) > 0 if texts else arrays.to_numpy(filled)
         if kept.all():
             return batch, kept
-    return batch.filter(arrays.from_numpy(kept)), kept
+    return batch.filter(arrays.from_numpy(kept)) if batch.num_columns else batch, kept
