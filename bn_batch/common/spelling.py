@@ -14,8 +14,33 @@ TRUTH = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
 
 _NUMBER = r"[-+]?(?:[0-9]+(?:{0}[0-9]*)?|{0}[0-9]+)(?:[eE][-+]?[0-9]+)?"
 NUMBER = {".": re.compile(_NUMBER.format(r"\.")), ",": re.compile(_NUMBER.format(","))}
-# These are for Arrow's RE2, in any letter case.
-GAP = r"[-+]?nan|n/?a|nat|null|none|\?|-+|\.|#.{2,8}[!?]|#n/a|\\n|0000-00-00(?: 00:00:00)?"
+# What people and programs write for a missing value.
+_GAPS = [
+    "NA",
+    "N/A",
+    "NaN",
+    "-nan",
+    "NaT",
+    "null",
+    "None",
+    "?",
+    "-",
+    "--",
+    "---",
+    ".",
+    "\\N",
+    "#N/A",
+    "#DIV/0!",
+    "#VALUE!",
+    "#REF!",
+    "#NUM!",
+    "#NAME?",
+    "0000-00-00",
+]
+GAPS = frozenset(
+    form for gap in [*_GAPS, "0000-00-00 00:00:00"] for form in (gap, gap.lower(), gap.upper(), gap.title())
+)
+# The next are for Arrow's RE2, in any letter case.
 # Thousands separators, the other decimal mark, digits of other scripts and accountants' minus signs.
 _DIGITS = r"[1-9]\d{0,2}(?:[\pZ.,'\x{2019}]\d{3})+(?:[.,]\d+)?|\pN+[.,\x{ff0e}]\pN+|[^\PN0-9]+"
 DRESSED = rf"[-+\x{{2212}}(]?(?:{_DIGITS})[-)]?|\x{{2212}}\d+|\(\d+\)|\d+-"
@@ -56,15 +81,13 @@ def shown(value: object) -> str:
 def spelling_key(text: str) -> str:
     """`North` and `north` have one key. `Aa` and `aa`, or `AaBb` and `aabb`, have not."""
     word = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
-    plain = text in (text.lower(), text.upper(), text.title(), text.capitalize())
-    return (
-        word
-        if plain and (sum(map(str.isalpha, set(word))) > 2 or (len(word) > 1 and word in TRUTH))
-        else text
-    )
+    if word == text or not (text.islower() or text.isupper() or text.istitle() or text == text.capitalize()):
+        return text
+    return word if len(set(filter(str.isalpha, word))) > 2 or (len(word) > 1 and word in TRUTH) else text
 
 
 def usual_spellings(counts: Mapping[str, int]) -> dict[str, str]:
     """For each text, the commonest one with its key."""
-    usual = {spelling_key(text): text for text in sorted(counts, key=lambda text: (counts[text], text))}
-    return {text: usual[spelling_key(text)] for text in counts}
+    keys = {text: spelling_key(text) for text in sorted(counts, key=lambda text: (counts[text], text))}
+    usual = {key: text for text, key in keys.items()}
+    return {text: usual[key] for text, key in keys.items()}

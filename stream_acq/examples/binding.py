@@ -8,17 +8,17 @@ import numpy as np
 import pyarrow as pa
 
 from bn_batch.common.errors import InputError
-from bn_batch.common.spelling import GAP, MAX_TEXT, shown, spelling_key
+from bn_batch.common.spelling import GAPS, MAX_TEXT, shown, spelling_key
 from bn_batch.common.tables import arrays, cells
 from bn_batch.common.tables.block import Block
-from bn_batch.common.tables.survey import AMBIGUOUS_DATE
-from bn_batch.common.tables.times import read_times
+from bn_batch.common.tables.times import AMBIGUOUS, read_times
 from stream_acq.examples import labels
 from stream_acq.examples.value import Examples
 from stream_acq.problem import Problem, Variable
 from stream_acq.problem.checks import LABEL
 from stream_acq.problem.values import EXACT, text_codes
 
+_GAP_CODES = text_codes(*arrays.text_bytes(arrays.from_texts(GAPS)))
 Faults = dict[int, str]  # by row: "x[1]: 5 is outside ..."
 
 
@@ -136,6 +136,8 @@ class Binding:
         variable = self._variables[cell]
         if cells.is_opaque(column):
             values, wrong = np.full(len(column), np.nan), arrays.to_numpy(column.is_valid())
+        elif variable.kind == "text" and pa.types.is_string(column.type):  # too varied to encode
+            return self._codes(variable, cells.tidied(column), names)
         elif variable.kind in ("category", "text"):
             texts, places = cells.distinct_texts(column)
             values = self._codes(variable, texts, names)[places]
@@ -147,19 +149,22 @@ class Binding:
         return values
 
     def _codes(self, variable: Variable, texts: pa.Array, names: dict[int, str]) -> np.ndarray:
-        codes = text_codes(*arrays.text_bytes(texts))
-        codes[arrays.to_numpy(texts.is_null())] = np.nan
-        if variable.inferred:  # NA is a category only where it is listed
-            codes[cells.matches(texts, GAP)] = np.nan
-        for place, text in enumerate(texts.to_pylist() if variable.values else ()):
-            code = variable.codes.get(text)
-            if code is None and text and variable.inferred:
-                code = variable.codes_by_key.get(spelling_key(text))
-            if code is not None:
-                codes[place] = code
+        words = texts.to_pylist() if variable.values else []
+        codes = np.array([variable.codes.get(word, -1) for word in words], float)
+        if len(codes) and codes.min() >= 0:
+            return codes
+        hashes = text_codes(*arrays.text_bytes(texts))
+        # NA is a category only where it is listed.
+        hashes[arrays.to_numpy(texts.is_null()) | (variable.inferred and np.isin(hashes, _GAP_CODES))] = (
+            np.nan
+        )
+        for place in np.flatnonzero(codes < 0).tolist():
+            word, codes[place] = words[place], hashes[place]
+            if word and variable.inferred and (key := spelling_key(word)) in variable.codes_by_key:
+                codes[place] = variable.codes_by_key[key]
             elif not np.isnan(codes[place]):
-                names[int(codes[place])] = text[:MAX_TEXT]
-        return codes
+                names[int(codes[place])] = word[:MAX_TEXT]
+        return codes if variable.values else hashes
 
     def _blame(self, cell: int, wrong: np.ndarray, value: Callable[[int], object], faults: Faults) -> None:
         for row in np.flatnonzero(wrong).tolist():
@@ -248,7 +253,7 @@ def refusal(variable: Variable, value: object) -> str:
     if variable.kind == "bool":
         return f"{text} is not a Boolean; write true or false, or 1 or 0"
     if variable.kind == "time" and read_times(arrays.from_texts([str(value).strip()])).ambiguous[0]:
-        return f"{text} {AMBIGUOUS_DATE}"
+        return f"{text} {AMBIGUOUS}"
     if variable.is_time:
         example = "2024-03-01T08:30:00Z" if variable.kind == "time" else "08:30"
         return f"{text} is not a time like the others; write it as {example}"

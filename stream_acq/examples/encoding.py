@@ -64,7 +64,9 @@ def encode_json(problem: Problem, batch: pa.RecordBatch) -> list[bytes]:
                 values > 0 if cell.variable.kind == "bool" and not (values >> 1).any() else values
             )
         else:
-            table[:, place] = (column.cast(pa.string()) if cell.variable.is_time else column).to_pylist()
+            table[:, place] = (
+                column.cast(pa.string()) if cell.variable.is_time or cell.variable.values else column
+            ).to_pylist()
     rows: list[Any] = table.tolist()
     if len({variable.kind for variable in problem.variables}) > 1:
         parts = zip(*(table[:, columns].tolist() for columns in problem.columns.values()), strict=True)

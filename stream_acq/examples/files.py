@@ -10,7 +10,7 @@ from bn_batch.common.spelling import shown
 from bn_batch.common.tables.block import Block, Table
 from bn_batch.common.tables.reading import open_table
 from bn_batch.common.tables.source import Source
-from bn_batch.common.tables.survey import Survey, survey_table
+from bn_batch.common.tables.survey import Survey
 from stream_acq.examples.binding import Binding
 from stream_acq.examples.documents import renamed
 from stream_acq.examples.inference import infer_variables, problem_of
@@ -46,49 +46,52 @@ class ExampleTable:
     ) -> None:
         self.name, self.notes, self._table, self._source = table.name, table.notes, table, source
         self._spool = Spool(self._blocks) if source else None
-        problem, self._text = naming.problem, set[str]()
+        problem, remedy = naming.problem, remedy if strict and naming.label is None else None
+        cells = {cell.name: cell.variable for cell in problem.cells} if problem else {}
+        self._text = {name for name, v in cells.items() if v.kind in ("category", "text") or v.is_long}
+        orders = {name: variable.day_first for name, variable in cells.items() if variable.kind == "time"}
         with _placed(table):
             self._names = [] if table.sparse else naming.of_columns(table.names, header=header)
-            names = list(filter(None, self._names))
-            if problem:
-                self._text = {
-                    cell.name for cell in problem.cells if cell.variable.kind in ("category", "text")
-                }
-                self._text |= {cell.name for cell in problem.cells if cell.variable.is_long}
+            names, profiles = list(filter(None, self._names)), {}
             if problem and not table.sparse:
                 _require_cells(problem, names)
-            guarded = strict and naming.label is None and remedy is not None
-            spare = set(names) - {LABEL, *naming.cells}
-            timed = [cell for cell in problem.cells if cell.variable.kind == "time"] if problem else []
-            survey = Survey()
-            if not problem or table.sparse or timed or (guarded and spare and LABEL not in names):
-                survey = survey_table(table, self._spool.record if self._spool else self._blocks)
-                names = list(survey.profiles)
+            if (
+                not problem
+                or table.sparse
+                or orders
+                or (remedy and LABEL not in names and len(names) > len(cells))
+            ):
+                blocks = self._spool.record if self._spool else self._blocks
+                survey = Survey(
+                    table, blocks, lambda name: name != LABEL and (name in orders or name not in cells)
+                )
+                names, profiles = list(survey.profiles), survey.profiles
+                typed = [name for name in names if (name in orders if problem else is_variable(name))]
+                self.notes += survey.settle(typed, orders)
+                orders |= {name: profiles[name].day_first for name in typed if profiles[name].kind == "time"}
             self.labelled = LABEL in names
             if not self.labelled and naming.label not in (None, "none"):
                 raise InputError(
                     f"there is no {shown(naming.label)} for the label; {nearest(naming.label, names)}"
                 )
-            free = [] if problem else [survey.profiles[name] for name in names if is_variable(name)]
-            known = {cell.name: cell.variable.day_first for cell in timed if cell.name in survey.profiles}
-            self.notes += survey.settle([profile.name for profile in free] or known, known, table.forgiving)
-            used = {LABEL, *(profile.name for profile in free), *(naming.cells if problem else ())}
-            passed = [name for name in names if name not in used]
-            if remedy and guarded and not self.labelled and survey.rows:
+            free = [] if problem else [profiles[name] for name in typed]
+            passed = [
+                name
+                for name in names
+                if name != LABEL and (name not in cells if problem else not is_variable(name))
+            ]
+            if remedy and profiles and not self.labelled:
                 # Among IDs and times, or in an object, a column's place says nothing.
                 prepared = not (table.sparse or any(profile.kind in ("time", "text") for profile in free))
-                ends = [names[0], names[-1]] * prepared
-                refuse_misnamed_label(free, [survey.profiles[name] for name in passed], ends, remedy)
+                refuse_misnamed_label(
+                    free, [profiles[n] for n in passed], [names[0], names[-1]] * prepared, remedy
+                )
             if passed and (problem or not table.sparse):
                 self.notes.append(f"Passed over the columns that are no variables: {shown(passed)}.")
+            self._text |= {profile.name for profile in free if profile.kind in ("category", "text")}
             self.problem = problem or problem_of(
-                name, infer_variables(free, survey.rows, self.notes, sparse=table.sparse)
+                name, infer_variables(free, survey.rows, self.notes, table.sparse)
             )
-            if not problem:
-                self._text = {profile.name for profile in free if profile.kind in ("category", "text")}
-        orders = {
-            name: profile.day_first for name, profile in survey.profiles.items() if profile.kind == "time"
-        }
         self._binding = Binding(self.problem, strict=strict, decimal=table.decimal, day_first=orders)
         self.notes += [UNLABELLED] * (not self.labelled)
 

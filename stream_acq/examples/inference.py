@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from bn_batch.common.errors import InputError
 from bn_batch.common.spelling import ELEMENT, MAX_CATEGORIES, shown, usual_spellings
-from bn_batch.common.tables.survey import Form, Profile
+from bn_batch.common.tables.profile import Form, Profile
 from stream_acq.problem import Problem, Variable
 from stream_acq.problem.checks import HIGHEST, LOWEST
 
@@ -21,9 +21,7 @@ def problem_of(name: str, variables: Sequence[Variable]) -> Problem:
     return Problem(re.sub(r"[^A-Za-z0-9_.-]+", "-", name).strip("-")[:200] or "examples", tuple(variables))
 
 
-def infer_variables(
-    profiles: Sequence[Profile], rows: int, notes: list[str], *, sparse: bool
-) -> list[Variable]:
+def infer_variables(profiles: Sequence[Profile], rows: int, notes: list[str], sparse: bool) -> list[Variable]:
     """Columns such as `x[2,3]` that fill an array from zero become that array.
 
     In `sparse` data these come from lists, and lists of varying length are no array.

@@ -10,7 +10,7 @@ import pyarrow as pa
 from bn_batch.common.errors import InputError
 from bn_batch.common.spelling import TRUTH, shown
 from bn_batch.common.tables import arrays, cells
-from bn_batch.common.tables.survey import Profile
+from bn_batch.common.tables.profile import Profile
 from stream_acq.examples.naming import BESIDE
 from stream_acq.problem.checks import LABEL
 

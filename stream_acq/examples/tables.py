@@ -1,6 +1,7 @@
 """Examples handed over in Python: arrays, lists and data frames."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -10,12 +11,12 @@ from bn_batch.common.errors import InputError
 from bn_batch.common.spelling import shown
 from bn_batch.common.tables.frames import Frame, column_of
 from stream_acq.examples.binding import Binding
-from stream_acq.examples.documents import Objects
+from stream_acq.examples.documents import Documents, Objects
 from stream_acq.examples.files import ExampleTable
 from stream_acq.examples.labels import REMEDY, read_labels
 from stream_acq.examples.naming import VALUES, Naming
 from stream_acq.examples.value import Examples, joined, no_examples, row_number
-from stream_acq.problem import Problem
+from stream_acq.problem import Problem, Variable
 from stream_acq.problem.checks import LABEL
 
 _LABELS = {True: np.array([True]), False: np.array([False])}
@@ -59,6 +60,11 @@ class Converter:
     def parts(self, table: Any, labels: Any = None) -> list[Examples]:
         """All the examples, in at least one run."""
         labelled, label = False, labels if isinstance(labels, str) else None
+        if isinstance(table, list | tuple) and not any(
+            variable.values for variable in self._problem.variables
+        ):
+            with suppress(ValueError):  # rows of several lengths
+                table = array if (array := np.array(table)).dtype.kind in "iuf" else table
         if self._holds_codes(table):
             parts = [self._binding.of_matrix(self._as_matrix(table), row_number)]
         elif (isinstance(table, list | tuple | np.ndarray) or hasattr(table, "columns")) and not len(table):
@@ -84,49 +90,50 @@ class Converter:
         """With no label of its own and no `solution`, it is a solution."""
         if solution is not None and solution not in (True, False):
             raise InputError(f"solution must be True or False, not {solution!r}")
-        if (row := example if self._holds_codes(example) else self._plain_row(example)) is not None:
+        row, own = (example, solution) if self._holds_codes(example) else self._plain_row(example, solution)
+        if row is not None:
             faults: dict[int, str] = {}
             rows = self._binding.rows(self._as_matrix(row[None]), faults)
             if faults:
                 raise InputError(faults[0])
-            return Examples(rows, _LABELS[solution is None or bool(solution)])
+            return Examples(rows, _LABELS[own is None or bool(own)])
         if not hasattr(example, "columns"):
             example = [example.to_dict() if hasattr(example, "to_dict") else example]  # a pandas row
         if len(example) != 1:
             raise InputError(f"one example is a table of one row, and this has {len(example):,}")
         return self.many(example, None if solution is None else bool(solution))
 
-    def _plain_row(self, example: Any) -> np.ndarray | None:
-        """An example of numbers and listed categories alone. Arrow would take far longer than learning it."""
-        if type(example) is dict and example.keys() == self._problem.columns.keys():
-            example = [example[variable.name] for variable in self._problem.variables]
-            if any(variable.shape for variable in self._problem.variables):
-                example = (
-                    [value for part in example for value in np.ravel(np.array(part, object)).tolist()]
-                    if self._are_shaped(example)
-                    else ()
-                )
-        if type(example) not in (list, tuple) or len(example) != len(self._readings):
-            return None
-        try:
-            return np.array(
-                [read[type(value)](value) for read, value in zip(self._readings, example, strict=True)]
-            )
-        except (KeyError, OverflowError):
-            return None
-
-    def _are_shaped(self, parts: list[Any]) -> bool:
-        pairs = zip(self._problem.variables, parts, strict=True)
-        return all(np.array(part, object).shape in (v.shape, (v.size,) * bool(v.shape)) for v, part in pairs)
+    def _plain_row(self, example: Any, solution: Any) -> tuple[np.ndarray | None, Any]:
+        """An example of plain values, and its label. Arrow would take far longer than learning it."""
+        with suppress(KeyError, OverflowError, ValueError):
+            own = solution
+            if type(example) is dict:
+                fields = self._documents.fields(example)
+                own = fields.pop(LABEL, solution)
+                example = [*map(fields.pop, self._documents.naming.cells), *fields]
+            if type(example) in (list, tuple) and (
+                own is solution or (solution is None and type(own) is bool)
+            ):
+                pairs = zip(self._readings, example, strict=True)
+                return np.array([read[type(value)](value) for read, value in pairs], float), own
+        return None, None
 
     @cached_property
     def _readings(self) -> list[dict[type, Any]]:
-        numbers: dict[type, Any] = {int: float, float: float}
-        by_kind = {"int": numbers, "real": numbers, "bool": numbers | {bool: float}}
-        return [
-            {str: v.codes.__getitem__} if v.values else {} if v.is_long else by_kind.get(v.kind, {})
-            for v in (cell.variable for cell in self._problem.cells)
-        ]
+        def reading(variable: Variable) -> dict[type, Any]:
+            numbers: dict[type, Any] = {int: float, float: float}
+            by_kind = {
+                "int": {} if variable.is_long else numbers,
+                "real": numbers,
+                "bool": numbers | {bool: float},
+            }
+            return {str: variable.codes.__getitem__} if variable.values else by_kind.get(variable.kind, {})
+
+        return [reading(cell.variable) for cell in self._problem.cells]
+
+    @cached_property
+    def _documents(self) -> Documents:
+        return Documents(Naming(self._problem))
 
     def _holds_codes(self, table: Any) -> bool:
         return self._takes_codes and type(table) in (np.ndarray, np.memmap) and table.dtype.kind in "iufb"

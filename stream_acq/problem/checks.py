@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import math
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -22,6 +23,7 @@ MAX_CELLS = 100_000
 MAX_DIMENSIONS = 8
 LOWEST, HIGHEST = -(2**63), 2**63 - 1
 
+_SURROGATE = re.compile("[\ud800-\udfff]")
 KINDS = ("int", "bool", "category", "real", "time", "clock", "text")
 FLAGS = {"optional": False, "inferred": False, "day_first": None}  # and their defaults
 SETTINGS = {
@@ -103,7 +105,7 @@ def _check_categories(field: Field, values: Any) -> None:
     if len(values) > MAX_CATEGORIES:
         raise FieldError(field, f"lists {len(values):,} categories and the limit is {MAX_CATEGORIES:,}")
     for value in values:
-        if not value.strip() or len(value) > MAX_TEXT or any("\ud800" <= c <= "\udfff" for c in value):
+        if not value.strip() or len(value) > MAX_TEXT or _SURROGATE.search(value):
             raise FieldError(
                 field, f"a category must be text of 1 to {MAX_TEXT} characters, not {shown(value)}"
             )

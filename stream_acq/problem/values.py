@@ -4,8 +4,6 @@ A missing value is NaN. A time is microseconds since 1970 in UTC, and a clock ti
 A text, and a category that its variable does not list, is a hash that no place in a list can equal.
 """
 
-from functools import cache
-
 import numpy as np
 
 SECOND = 1_000_000
@@ -18,7 +16,6 @@ UNITS = {
 }
 EXACT = 2**53  # a float64 holds every integer up to here
 FIRST_HASH = 2**52
-_PERIOD = 4096
 
 
 def duration_text(microseconds: float) -> str:
@@ -40,17 +37,15 @@ def text_codes(data: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """The code of each text `data[ends[i]:ends[i + 1]]`. Journals store these, so they may never change."""
     data, ends = data[ends[0] : ends[-1]], ends - ends[0]
     lengths = np.diff(ends)
-    places = np.arange(len(data)) - np.repeat(ends[:-1], lengths)
-    weights = _weights()[places] if lengths.max(initial=0) <= _PERIOD else mixed(places.astype(np.uint64))
-    totals = np.zeros(len(data) + 1, np.uint64)
-    np.cumsum(weights * data, out=totals[1:])
-    hashes = mixed(np.diff(totals[ends]) + lengths.astype(np.uint64))
+    weights = mixed(np.arange(lengths.max(initial=0), dtype=np.uint64))
+    if len(data) == len(weights) * len(lengths):  # all of one length, as IDs often are
+        sums = data.reshape(len(lengths), len(weights)) @ weights
+    else:
+        totals = np.zeros(len(data) + 1, np.uint64)
+        np.cumsum(weights[np.arange(len(data)) - np.repeat(ends[:-1], lengths)] * data, out=totals[1:])
+        sums = np.diff(totals[ends])
+    hashes = mixed(sums + lengths.astype(np.uint64))
     return (hashes >> np.uint64(12)).astype(np.float64) + FIRST_HASH
-
-
-@cache
-def _weights() -> np.ndarray:
-    return mixed(np.arange(_PERIOD, dtype=np.uint64))
 
 
 def mixed(words: np.ndarray) -> np.ndarray:

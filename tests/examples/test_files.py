@@ -182,7 +182,7 @@ def test_ignored_and_undeclared_columns(opened):
         (CSV.replace("4,3", "\n4,"), PROBLEM, r"line 4: x\[1,0\]: the value is missing"),
         (CSV.replace("4,3", "4,NaN"), PROBLEM, r"line 3: x\[1,0\]: the value is missing.*optional = true"),
         (CSV.replace("4,3", "4,3.5"), PROBLEM, "line 3: .*3.5 is not an integer"),
-        (CSV.replace("4,3", "4,inf"), None, "line 3, .*'inf' is not a number"),
+        (CSV.replace("4,3", "4,inf"), None, "line 3: .*inf is not a plain, finite number"),
         (CSV.replace("2,0", "2,maybe"), None, "line 4: 'maybe' is not a label"),
         (CSV.replace("x[1,0]", "y[1,0]"), PROBLEM, r"no column for the variable x\[1,0\]; the nearest name"),
         ("x[0,0],x[1,0],x[2,0]\n1,2,3\n", PROBLEM, r"x\[2,0\] lies outside the shape \[2, 1\]"),

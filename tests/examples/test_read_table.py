@@ -57,7 +57,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, saved):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (CLEAN.replace("20.5", "inf"), "line 2, column größe x: 'inf' is not a number"),
+        (CLEAN.replace("20.5", "inf"), "line 2, column größe x: inf is not a finite number"),
         (CLEAN.replace("0.125", "about 1"), "line 4, column größe x: 'about 1' is not a number"),
         (CLEAN.replace("1200", '"1,200"'), "line 3, column size: '1,200' .* could be read in two ways"),
         ("a;b\n3;1\n1.200;2\n", "line 3, column a: '1.200' .* could be read in two ways"),

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from bn_batch.common.errors import InputError
 from bn_batch.common.spelling import element_name, shown, tidy_name
-from bn_batch.common.tables import arrays
+from bn_batch.common.tables import arrays, cells
 
 MAX_COLUMNS = 200_000
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
@@ -30,6 +30,8 @@ class Table(ABC):
 
     decimal = "."
     sparse = False
+    has_categoricals = True  # whether a dictionary is the user's word that a column is one of categories
+    gaps: set[str] = set()  # noqa: RUF012 - the words for missing numbers that the decoder itself has read
     forgiving = False  # a stray cell is refused later, with its row alone
 
     def __init__(self, name: str, names: Sequence[str]) -> None:
@@ -108,10 +110,14 @@ def _elements(column: pa.Array) -> tuple[pa.Array, list[int]]:
 def without_empty_rows(batch: pa.RecordBatch) -> tuple[pa.RecordBatch, np.ndarray]:
     """Also says which rows are kept."""
     kept = np.zeros(len(batch), bool)
-    for column in batch.columns:
-        texts = pa.types.is_string(column.type)
-        filled = pc.binary_length(pc.utf8_trim_whitespace(column)) if texts else column.is_valid()
-        kept |= arrays.to_floats(filled) > 0 if texts else arrays.to_numpy(filled)
+    for column in sorted(
+        batch.columns, key=lambda column: pa.types.is_string(column.type)
+    ):  # the slowest last
+        if pa.types.is_string(column.type) or pa.types.is_dictionary(column.type):
+            texts, places = cells.distinct_texts(cells.plain(column))
+            kept |= arrays.to_numpy(texts.is_valid())[places]
+        else:
+            kept |= arrays.to_numpy(column.is_valid())
         if kept.all():
             return batch, kept
     return batch.filter(arrays.from_numpy(kept)) if batch.num_columns else batch, kept

@@ -1,14 +1,14 @@
 """The one place where cells become values. The same text gives the same value in every format."""
 
-from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bn_batch.common.spelling import GAP, NUMBER, TRUTH, tidy
+from bn_batch.common.spelling import GAPS, NUMBER, TRUTH, is_number, tidy
 from bn_batch.common.tables import arrays
 from bn_batch.common.tables.times import read_clocks, read_times
 
@@ -21,11 +21,17 @@ class Dialect(NamedTuple):
 
 
 def plain(column: pa.Array) -> pa.Array:
-    """A column as numbers, Booleans, times or text, if it is any of those. A duration is in seconds."""
+    """As numbers, Booleans, times or text (encoded or not), if it is any. A duration is in seconds."""
     kind = column.type
     if arrays.is_numeric(kind) or pa.types.is_string(kind):
         return column
     if pa.types.is_dictionary(kind):
+        if (
+            pa.types.is_string(kind.value_type)
+            and not column.null_count
+            and len(column.dictionary) <= len(column)
+        ):
+            return column
         return plain(column.dictionary).take(column.indices)
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         zone = getattr(kind, "tz", None)
@@ -43,7 +49,9 @@ def plain(column: pa.Array) -> pa.Array:
 
 def is_opaque(column: pa.Array) -> bool:
     """Whether a plain column holds lists, objects or bytes."""
-    return not (pa.types.is_primitive(column.type) or pa.types.is_string(column.type))
+    return not any(
+        is_a(column.type) for is_a in (pa.types.is_primitive, pa.types.is_string, pa.types.is_dictionary)
+    )
 
 
 def distinct_texts(column: pa.Array) -> tuple[pa.Array, np.ndarray]:
@@ -52,7 +60,7 @@ def distinct_texts(column: pa.Array) -> tuple[pa.Array, np.ndarray]:
         values = arrays.to_floats(column) + 0.0  # without -0
         whole = (np.abs(values) < 2**63).all(where=~np.isnan(values)) and not (values % 1 > 0).any()
         column = arrays.from_floats(values, pa.int64() if whole else pa.float64())
-    encoded = column.dictionary_encode(null_encoding="encode")
+    encoded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode("encode")
     return tidied(encoded.dictionary.cast(pa.string())), arrays.to_numpy(encoded.indices)
 
 
@@ -68,8 +76,11 @@ def matches(texts: pa.Array, pattern: str) -> np.ndarray:
     return arrays.to_numpy(found) & arrays.to_numpy(found.is_valid())
 
 
-def among(texts: pa.Array, words: Iterable[str]) -> np.ndarray:
-    return arrays.to_numpy(pc.is_in(pc.utf8_lower(texts), value_set=arrays.from_texts(words)))
+def among(texts: pa.Array, words: frozenset[str]) -> np.ndarray:
+    return arrays.to_numpy(pc.is_in(texts, value_set=_listed(words)))
+
+
+_listed = cache(arrays.from_texts)
 
 
 def read_numbers(texts: pa.Array, decimal: str) -> np.ndarray:
@@ -93,11 +104,15 @@ def read_values(column: pa.Array, kind: str, dialect: Dialect) -> tuple[np.ndarr
         values = read_times(texts).chosen(dialect.day_first)
     elif kind == "clock":
         values = read_clocks(texts)
+    elif kind == "bool":
+        values = np.array([_flag(text or "") for text in texts.to_pylist()], float)
     else:
         values = read_numbers(texts, dialect.decimal)
-    for truth in (False, True) if kind == "bool" else ():
-        values[among(texts, (word for word in TRUTH if TRUTH[word] == truth))] = truth
     unread = np.isnan(values) & arrays.to_numpy(texts.is_valid())
     if unread.any():
-        unread &= ~matches(texts, GAP)
+        unread &= ~among(texts, GAPS)
     return values[places], unread[places]
+
+
+def _flag(text: str) -> float:
+    return float(text.replace(",", ".")) if is_number(text) else TRUTH.get(text.casefold(), np.nan)

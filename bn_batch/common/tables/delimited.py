@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,9 +21,20 @@ from bn_batch.common.tables.layout import BAD_QUOTE, find_layout
 from bn_batch.common.tables.source import Source
 
 _READERS = 2
+_WORDS = pa.dictionary(pa.int32(), pa.string())
+_CONVERSION = {
+    "null_values": ["", "NA"],  # in typed columns only
+    "true_values": [],
+    "false_values": [],
+    "check_utf8": False,
+    "auto_dict_encode": True,
+    "auto_dict_max_cardinality": 4096,
+}
 
 
 class DelimitedFile(Table):
+    has_categoricals = False
+
     def __init__(self, source: Source, *, header: bool, header_remedy: str) -> None:
         self._source = source
         self._layout = layout = find_layout(source, header=header, header_remedy=header_remedy)
@@ -67,18 +79,28 @@ class DelimitedFile(Table):
         # pyarrow keeps a quote that follows a space, and reads an unclosed one to the end of the data.
         if b'"' in chunk and (f'{separator} "'.encode() in chunk or chunk.count(b'"') % 2):
             chunk = self._rewritten(offset, chunk, line)
-        if _may_hold_codes(chunk, separator):
-            spelt = set(range(len(self._layout.heading.names)))
-        texts = dict.fromkeys(spelt, pa.string())
-        if self._narrow:
-            with suppress(pa.ArrowInvalid):
-                return self._read(chunk, self._narrow | texts)
-            self._narrow = {}
         with suppress(pa.ArrowInvalid):
-            return self._read(chunk, texts)
-        return self._read(self._rewritten(offset, chunk, line), texts)
+            return self._typed(chunk if b"\n" in chunk else chunk.replace(b"\r", b"\n"), spelt)
+        return self._typed(self._rewritten(offset, chunk, line), spelt)
 
-    def _read(self, chunk: bytes, types: dict[int, pa.DataType]) -> pa.RecordBatch:
+    def _typed(self, chunk: bytes, spelt: set[int]) -> pa.RecordBatch:
+        coded = _fields_with_codes(chunk, self._layout.separator, len(self._layout.heading.names))
+        texts, batch = dict.fromkeys(spelt | coded, _WORDS), None
+        with suppress(pa.ArrowInvalid):
+            batch = self._read(chunk, self._narrow | texts)
+        if batch is None:
+            self._narrow, batch = {}, self._read(chunk, texts)
+        gapped = [name for name in batch.schema.names if batch[name].null_count] if not self.gaps else []
+        if gapped and f"{self._layout.separator}NA".encode() in chunk.replace(
+            b"\n", self._layout.separator.encode()
+        ):
+            strict = self._read(chunk, {}, null_values=[""], include_columns=gapped)
+            typed = [name for name in gapped if not pa.types.is_null(batch[name].type)]
+            if any(strict[name].null_count < batch[name].null_count for name in typed):
+                self.gaps = {"NA"}
+        return batch
+
+    def _read(self, chunk: bytes, types: dict[int, pa.DataType], **options: Any) -> pa.RecordBatch:
         names = [str(field) for field in range(len(self._layout.heading.names))]
         table = pyarrow.csv.read_csv(
             arrays.owned(chunk),
@@ -86,11 +108,8 @@ class DelimitedFile(Table):
             pyarrow.csv.ParseOptions(delimiter=self._layout.separator, newlines_in_values=True),
             pyarrow.csv.ConvertOptions(
                 column_types={names[field]: kind for field, kind in types.items()},
-                null_values=[""],
-                true_values=[],
-                false_values=[],
                 decimal_point=self.decimal,
-                check_utf8=False,
+                **_CONVERSION | options,
             ),
         )
         return next(iter(table.to_batches()), None) or pa.RecordBatch.from_pylist([], table.schema)
@@ -135,17 +154,20 @@ class DelimitedFile(Table):
         return lines
 
 
-def _may_hold_codes(chunk: bytes, separator: str) -> bool:
-    """Whether a field is like `007` or `0x10`, which pyarrow would take for a number."""
-    data = np.frombuffer(b"\n%b\n" % chunk, np.uint8)
-    edges = np.zeros(256, bool)
+def _fields_with_codes(chunk: bytes, separator: str, width: int) -> set[int]:
+    """Those with a cell like `007` or `0x10`, which pyarrow would take for a number."""
+    data, edges = np.frombuffer(b"\n%b\n" % chunk, np.uint8), np.zeros(256, bool)
     edges[list(f'{separator}\r\n\t "'.encode())] = True
-    before, after = data[:-2], data[2:]
-    places = np.flatnonzero((data[1:-1] == ord("0")) & (after >= ord("0")) & (before - ord("-") > 13)) + 2
-    places = places[edges[data[places - 2]]]
-    if (data[places] | 32 == ord("x")).any():
-        return True
+    places = np.flatnonzero(data == ord("0"))
+    places = places[edges[data[places - 1]]] + 1
+    found = [places[data[places] | 32 == ord("x")]]
     while len(places := places[data[places] - ord("0") < 10] + 1):
-        if edges[data[places]].any():
-            return True
-    return False
+        found.append(places[edges[data[places]]])
+    if not len(codes := np.concatenate(found)):
+        return set()
+    ends = np.flatnonzero((data == ord(separator)) | (data == ord("\n")))
+    ends = ends[np.searchsorted(np.flatnonzero(data == ord('"')), ends) % 2 == 0]
+    lines = np.flatnonzero(data[ends] == ord("\n"))
+    fields = np.searchsorted(ends, codes) - 1
+    fields -= lines[np.searchsorted(lines, fields, "right") - 1]
+    return set(np.flatnonzero(np.bincount(fields % width)).tolist())

@@ -11,8 +11,9 @@ from bn_batch.common.spelling import shown, usual_spellings
 from bn_batch.common.tables import arrays, cells
 from bn_batch.common.tables.block import Block, Table
 from bn_batch.common.tables.frames import Frame
+from bn_batch.common.tables.profile import Profile
 from bn_batch.common.tables.source import Source
-from bn_batch.common.tables.survey import Profile, survey_table
+from bn_batch.common.tables.survey import Survey
 
 
 def open_table(
@@ -59,7 +60,7 @@ def _typed(table: Table, rows: int | None, ignore: Sequence[str]) -> pa.Table:
             if left is not None and (left := left - len(batch)) <= 0:
                 break
 
-    survey = survey_table(table, blocks)
+    survey = Survey(table, blocks, lambda name: name not in ignore)
     survey.settle(name for name in survey.profiles if name not in ignore)
     columns = {
         name: pa.chunked_array(_column(block, profile, table.decimal) for block in held)

@@ -18,7 +18,7 @@ import numpy as np
 from bn_batch.common.errors import InputError
 
 MAX_LINE_BYTES = 16 << 20
-CHUNK_BYTES = 2 << 20
+CHUNK_BYTES = 4 << 20
 _MOST_LINES_IN_A_CELL = 1000
 
 

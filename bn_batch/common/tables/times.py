@@ -10,6 +10,10 @@ import pyarrow.compute as pc
 
 from bn_batch.common.tables import arrays
 
+AMBIGUOUS = (
+    "could have the day or the month first; write dates as 2024-03-01, or say in a problem file that "
+    'the variable has type = "time" and day_first = true or false'
+)
 _SECOND = 1e6
 _CLOCK = (
     r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
