@@ -1,4 +1,4 @@
-"""Kill the service at random and restart its broker, under load, and check exactly-once delivery."""
+"""Kill the service at random and restart or kill its brokers, under load, and check exactly-once delivery."""
 
 import argparse
 import sys
@@ -7,23 +7,27 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from tests.service.broker import Broker
-from tests.service.faults import PARTITIONS, PROBLEM, random_faults
+from tests.service.broker import Broker, Trio
+from tests.service.faults import PARTITIONS, PROBLEM, losing, random_faults, restarting
 from tests.service.harness import Stream
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=100)
-    parser.add_argument("--restarts", type=int, default=5)
+    parser.add_argument("--restarts", type=int, default=5, help="of the broker, or losses of one of three")
+    parser.add_argument("--brokers", type=int, choices=(1, 3), default=1)
+    parser.add_argument("--port", type=int, help="the first of two for each broker (default: any)")
     parser.add_argument("--seed", type=int, default=0)
     options = vars(parser.parse_args())
+    replicated = options.pop("brokers") == 3
     with (
         tempfile.TemporaryDirectory() as folder,
-        Broker(Path(folder, "kafka")) as broker,
-        Stream(broker.address, Path(folder), "faults", PROBLEM, PARTITIONS) as stream,
+        (Trio if replicated else Broker)(Path(folder, "kafka"), options.pop("port")) as kafka,
+        Stream(kafka.address, Path(folder), "faults", PROBLEM, PARTITIONS) as stream,
     ):
-        counts = random_faults(stream, broker, report=lambda text: print(text, file=sys.stderr), **options)
+        outage = losing(kafka, stream) if replicated else lambda: restarting(kafka)
+        counts = random_faults(stream, outage, report=lambda text: print(text, file=sys.stderr), **options)
     print("Exactly once: {:,} examples, {:,} events, {:,} dead letters.".format(*counts))
 
 

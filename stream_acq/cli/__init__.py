@@ -10,7 +10,7 @@ from stream_acq.service.errors import RunError
 # Each is the `command` of the module of that name.
 _COMMANDS = (
     *("demo", "learn", "init", "check", "solve", "generate"),
-    *("serve", "send", "watch", "model", "network", "relearn", "report"),
+    *("serve", "send", "watch", "replay", "model", "network", "relearn", "report"),
 )
 
 

@@ -41,8 +41,9 @@ def is_denial(error: object) -> bool:
 
 
 def is_mistrust(cause: object) -> bool:
-    """Whether a connection failed over certificates or credentials, which may be our own `InputError`."""
-    return is_denial(cause) or isinstance(cause, InputError) or bool(_TLS_ERROR.search(str(cause)))
+    """Whether a connection failed over certificates or credentials, here or at the broker."""
+    ours = isinstance(cause, InputError) or type(cause).__module__.startswith("gssapi")
+    return ours or is_denial(cause) or bool(_TLS_ERROR.search(str(cause)))
 
 
 def is_lasting(error: object) -> bool:

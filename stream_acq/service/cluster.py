@@ -106,7 +106,9 @@ class Cluster:
             if self.stopping.is_set():
                 raise Outage("stopping")
             if waiting and time.monotonic() >= tell_at:
-                waiting(cause or "no answer")
+                # The client drops a broker's last words when they arrive together with its hanging up.
+                cut_off = not self._reached and "disconnected" in str(cause)
+                waiting(f"{cause}, as after a wrong --client-config" if cut_off else cause or "no answer")
                 tell_at += 30
         if isinstance(error := outcome.exception(), KafkaError):
             self.raise_if_lasting(error)

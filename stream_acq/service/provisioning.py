@@ -122,7 +122,7 @@ class _Provisioner:
         if kind is InvalidReplicationFactorError:
             raise Outage(
                 f"{name} is to have {self._replicas} replicas ({words}). If the cluster has no more brokers, "
-                "give `serve` a lower --replication-factor"
+                "have `serve` make it, with a lower --replication-factor"
             )
         if issubclass(kind, AuthorizationError | PolicyViolationError):
             words = f"{words}. Have it made for you, and see --managed-topics"

@@ -64,6 +64,11 @@ class Inspector:
     def close(self) -> None:
         self._cluster.close(self._consumer)
 
+    def partitions(self, topic: str) -> list[TopicPartition]:
+        """None of a topic that does not exist."""
+        numbers = self._cluster.patiently(lambda: self._consumer.partitions_for_topic(topic))
+        return [TopicPartition(topic, number) for number in sorted(numbers)]
+
     def spans(self, partitions: list[TopicPartition]) -> dict[int, range]:
         """The offsets that each partition holds."""
         starts = self._cluster.patiently(lambda: self._consumer.beginning_offsets(partitions))

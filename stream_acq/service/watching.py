@@ -37,7 +37,12 @@ def follow(cluster: Cluster, topic: str, *, from_start: bool, forever: bool) -> 
             consumer.seek(where, ends[where])
         while forever or any((consumer.position(p, timeout_ms=1000) or 0) < end for p, end in ends.items()):
             polled = consumer.poll(timeout_ms=200)
-            yield [record.value for records in polled.values() for record in records if record.value]
+            yield [
+                record.value
+                for where, records in polled.items()
+                for record in records
+                if record.value and (forever or record.offset < ends[where])
+            ]
             if forever and not polled and len(grown := current()) > len(partitions):
                 consumer.assign(partitions := grown)
 

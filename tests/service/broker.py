@@ -2,9 +2,10 @@
 
 import os
 import random
+import signal
 import socket
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
@@ -45,6 +46,45 @@ class Broker:
 
     def __exit__(self, *_):
         self("stop")
+
+
+class Trio:
+    """Three brokers that replicate as a cluster in production does. The first has the ZooKeeper."""
+
+    def __init__(self, folder, port=None, up=3):
+        port, self._up = port or free_ports(6), up
+        self.brokers = {node: Broker(folder / str(node), port + 2 * (node - 1), True) for node in (1, 2, 3)}
+        self.address = ",".join(broker.address for broker in self.brokers.values())
+        for node, broker in self.brokers.items():
+            lines = [f"broker.id={node}", "min.insync.replicas=2", "transaction.state.log.min.isr=2"]
+            lines += [f"{log}.replication.factor=3" for log in ("offsets.topic", "transaction.state.log")]
+            lines += [f"zookeeper.connect=127.0.0.1:{port + 1}"] * (node > 1)
+            broker.folder.mkdir(parents=True)
+            (broker.folder / "extra.properties").write_text("\n".join(lines) + "\n")
+
+    def __enter__(self):
+        try:
+            self.start(self._up)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        for node, broker in reversed(self.brokers.items()):
+            with suppress(OSError):
+                self.kill(node)  # the last ones would wait for another to take their partitions
+            broker("stop")
+
+    def start(self, count=3):
+        """Those that run are left alone."""
+        for broker in list(self.brokers.values())[:count]:
+            broker("start")
+
+    def kill(self, node):
+        pid_file = self.brokers[node].folder / "kafka.pid"
+        os.kill(int(pid_file.read_text()), signal.SIGKILL)
+        pid_file.unlink()
 
 
 def started_or_skipped(folder, **options):

@@ -1,9 +1,11 @@
 """Kills and broker restarts under load, and then the checks of exactly-once delivery."""
 
+import itertools
 import random
 import sys
 import threading
 import time
+from contextlib import contextmanager
 
 import numpy as np
 from kafka import KafkaProducer
@@ -73,8 +75,42 @@ class Load:
         return len(events), len(self._bad)
 
 
-def random_faults(stream, broker, *, kills, restarts, seed=0, report=lambda text: None):
-    """Returns the numbers of examples, events and dead letters."""
+@contextmanager
+def restarting(broker):
+    broker("restart")
+    yield "a restart of the broker"
+
+
+def losing(trio, stream):
+    """Kills, in turn, the brokers that lead each of these, and brings each back once the service goes on."""
+    roles = itertools.cycle(
+        {
+            "the leader of the events": stream.topic("events"),
+            "the transaction coordinator": "__transaction_state",
+            "a leader of the examples": stream.topic("examples"),
+            "the group coordinator": "__consumer_offsets",
+            "the leader of the checkpoints": stream.topic("events.checkpoints"),
+        }.items()
+    )
+
+    def partitions(topics=None):
+        with stream.admin() as admin:
+            return [partition for topic in admin.describe_topics(topics) for partition in topic["partitions"]]
+
+    @contextmanager
+    def loss():
+        role, topic = next(roles)
+        until(lambda: all(len(one["isr_nodes"]) == 3 for one in partitions()), "three replicas in sync")
+        node = until(lambda: partitions([topic]), topic)[0]["leader_id"]
+        trio.kill(node)
+        yield f"the loss of {role}, broker {node}"
+        trio.start()
+
+    return loss
+
+
+def random_faults(stream, outage, *, kills, restarts, seed=0, report=lambda text: None):
+    """Returns the numbers of examples, events and dead letters. `outage()` upsets Kafka for a block."""
     threshold = 30 * kills
     stream.define(PROBLEM, accept=threshold, reject=threshold)
     chance, load, done = random.Random(seed), Load(stream, seed), threading.Event()
@@ -93,10 +129,9 @@ def random_faults(stream, broker, *, kills, restarts, seed=0, report=lambda text
             if kill in restart_at or chance.random() < 0.75:
                 service.ready()
                 if kill in restart_at:
-                    broker("restart")
-                    counted = load.examples
-                    service.until(lambda: service.metric("stream_acq_examples_total") > counted, "it")  # noqa: B023
-                    report("The service has outlived a restart of the broker.")
+                    with outage() as what:
+                        _wait_for_progress(service, load)
+                    report(f"The service has outlived {what}.")
             time.sleep(chance.uniform(0, 1.2))
             assert service.process.poll() is None, service.log
             service.kill()
@@ -105,3 +140,10 @@ def random_faults(stream, broker, *, kills, restarts, seed=0, report=lambda text
         done.set()
         sender.join()
     return (load.examples, *load.finish_and_check())
+
+
+def _wait_for_progress(service, load):
+    """Until it has learned what was sent in the outage, and has committed since."""
+    sent, moment = load.examples, time.time()
+    service.until(lambda: service.metric("stream_acq_examples_total") > sent, "more examples")
+    service.until(lambda: service.metric("stream_acq_last_commit_timestamp_seconds") > moment + 1, "a commit")

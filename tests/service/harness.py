@@ -183,7 +183,8 @@ class Stream:
         return KafkaAdminClient(bootstrap_servers=self.bootstrap)
 
     def create(self, kind, partitions=1, **settings):
-        layout = {"num_partitions": partitions, "replication_factor": 1, "configs": settings}
+        replicas = len(self.bootstrap.split(","))
+        layout = {"num_partitions": partitions, "replication_factor": replicas, "configs": settings}
         with self.admin() as admin:
             answer = lambda: admin.create_topics({self.topic(kind): layout}, raise_errors=False)  # noqa: E731
             until(lambda: answer()["topics"][0]["error_code"] == 0, "the topic's creation", 30)

@@ -1,7 +1,7 @@
 import signal
 
 from tests.service.crashing import STEPS
-from tests.service.faults import CRASHING, PARTITIONS, PROBLEM, Load, random_faults
+from tests.service.faults import CRASHING, PARTITIONS, PROBLEM, Load, random_faults, restarting
 from tests.service.harness import Stream, until
 
 
@@ -21,4 +21,4 @@ def test_a_kill_after_each_step_of_the_commit_order(bootstrap, tmp_path, unique_
 
 def test_random_kills_and_a_broker_restart(broker, tmp_path, unique_name):
     with Stream(broker.address, tmp_path, unique_name, PROBLEM, PARTITIONS) as stream:
-        assert min(random_faults(stream, broker, kills=5, restarts=1)) > 0
+        assert min(random_faults(stream, lambda: restarting(broker), kills=5, restarts=1)) > 0
