@@ -24,8 +24,8 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except BrokenPipeError:
-            raise  # click ends quietly
+        except (BrokenPipeError, click.ClickException):
+            raise  # click ends quietly, or with the error's own status
         except (RunError, OSError) as error:
             raise click.ClickException(str(error)) from None
 

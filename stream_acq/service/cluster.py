@@ -16,7 +16,7 @@ from kafka.errors import KafkaError
 from bn_batch.common.errors import InputError
 from stream_acq.service.causes import causes, is_denial, is_lasting, is_mistrust
 from stream_acq.service.client_config import read_client_config
-from stream_acq.service.errors import Outage, RunError
+from stream_acq.service.errors import Outage, Refusal, RunError
 
 PATIENCE = 20.0  # seconds
 MAX_OUTPUT_BYTES = 64 << 20
@@ -142,10 +142,10 @@ class Cluster:
         if is_denial(error):
             raise self._refusal(error) from None
         if is_lasting(error):
-            raise InputError(f"Kafka at {self.bootstrap} refuses: {error}") from None
+            raise Refusal(f"Kafka at {self.bootstrap} refuses: {error}") from None
 
-    def _refusal(self, error: object) -> InputError:
-        return InputError(
+    def _refusal(self, error: object) -> Refusal:
+        return Refusal(
             f"Kafka at {self.bootstrap} and this client do not accept each other ({error}): check the "
             "certificates and credentials in --client-config, and their permissions on the cluster"
         )

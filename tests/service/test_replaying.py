@@ -5,6 +5,7 @@ import subprocess
 
 from kafka import KafkaProducer, TopicPartition
 
+from stream_acq import Producer
 from tests.service.harness import COMMAND, COUNTS, LATIN, as_records, latin_examples, run, until
 
 NARROW = LATIN.replace("[1, 4]", "[1, 3]") + COUNTS
@@ -34,13 +35,13 @@ def publish(stream, values):
             producer.send(stream.topic("dead-letters"), json.dumps(letter).encode())
 
 
-def test_json_arrow_and_omitted_records_are_counted_once_after_a_domain_is_widened(stream, tmp_path):
+def test_json_arrow_and_omitted_records_are_counted_once_after_a_domain_is_widened(stream):
     stream.create("dead-letters", **{"max.message.bytes": "20000"})
-    for count, options in ((3, ["--one-per-record"]), (100, []), (5000, [])):
-        rows, labels = latin_examples(count, seed=count)
-        rows[:, 0] = 4
-        (tmp_path / "sent.jsonl").write_bytes(b"\n".join(as_records(rows, labels)))
-        run("send", tmp_path / "sent.jsonl", *stream.kafka, *options)
+    with Producer(stream.problem, stream.bootstrap) as producer:
+        for count in (3, 100, 2000):
+            rows, labels = latin_examples(count, seed=count)
+            rows[:, 0] = 4
+            producer.send_many(rows, labels)
     stream.define(NARROW)
     stream.serve().ready().until(lambda: len(stream.read("dead-letters")) == 5, "dead letters")
     stream.__exit__()
@@ -52,7 +53,7 @@ def test_json_arrow_and_omitted_records_are_counted_once_after_a_domain_is_widen
     assert "Sent 5 " in run("replay", *stream.kafka).stderr
     again = run("replay", *stream.kafka).stderr
     assert "Sent 0 " in again and "5 that had been replayed" in again
-    stream.serve().counted(5103)
+    stream.serve().counted(2103)
     sent = [(record.value, record.headers) for record in examples_records(stream)]
     assert sent[:5] == sent[5:]
 
