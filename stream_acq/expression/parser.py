@@ -33,6 +33,12 @@ class Form:
     def operators(self) -> set[str]:
         return {node.op for node in self.tree.walk()}
 
+    @cached_property
+    def is_presence(self) -> bool:
+        """Whether it says that its cell is never missing."""
+        root = self.tree
+        return root.op == "not" and root.args[0].op == "missing" and root.args[0].args[0].value == 0
+
     def evaluate(self, lookup: Lookup) -> np.ndarray:
         """Its value, where every cell is present, and whole and in bounds if it should be."""
         return evaluate(self.tree, lookup, self.integer)

@@ -1,6 +1,7 @@
 """From a tree back to text. Subclasses print other languages."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -12,6 +13,7 @@ from stream_acq.problem.values import duration_text
 _BINDING = {"or": 1, "and": 2, "not": 3, "+": 5, "-": 5, "*": 6, "/": 6, "//": 6, "%": 6}
 _BINDING |= dict.fromkeys([*COMPARISONS, "in", "missing"], 4)
 _TIGHTEST = 7
+_CONTROL = re.compile(rb"\xc2[\x80-\x9f]")
 _SLOT = "\0"  # no printed name holds one
 
 
@@ -104,6 +106,11 @@ class PythonPrinter(Printer):
 def quoted(name: str) -> str:
     """As a Python string."""
     return printable(json.dumps(name, ensure_ascii=False))
+
+
+def printable_json(data: bytes) -> bytes:
+    """Encoders leave the second block of control characters as they are."""
+    return _CONTROL.sub(lambda found: b"\\u%04x" % found[0][-1], data) if b"\xc2" in data else data
 
 
 def printable(text: str) -> str:

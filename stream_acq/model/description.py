@@ -1,86 +1,222 @@
 """The model as text for people."""
 
+import math
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
-from stream_acq.model.summary import Line
+from stream_acq.expression import Expression, Parser
+from stream_acq.expression.printing import printable
+from stream_acq.model.across import Lookup
+from stream_acq.model.contract import Statement, Topic, statements
+from stream_acq.model.summary import briefly
 from stream_acq.problem import Problem, Variable
-from stream_acq.sequential.findings import Findings
+from stream_acq.sequential.findings import Constraint, Findings
 
 _WIDTH = 110
-_MOST_LISTED = 10
+_PAGE = 60  # lines, past which short rules share them and near rules are cut short
+_LEAST_NEAR, _LEAST_GROUPED = 12, 7  # lines
+_PACKED = (Topic.COMPARISONS, Topic.VALUES)
+_MOST_LISTED, _MOST_COUNTS = 10, 8
+
+
+class Member(NamedTuple):
+    """A constraint to be printed, with what is known of the learned ones that it states."""
+
+    expression: Expression
+    exceptions: list[tuple[int, int]]  # each count, and out of how many
+    provisional: bool = False  # the accepted constraints alone do not give it
+    at_most: float = 0
+    evidence: float = 0
+
+    @classmethod
+    def stating(cls, expression: Expression, sources: list[Constraint], provisional: bool) -> "Member":
+        exceptions = [(source.exceptions, source.trials) for source in sources if source.exceptions]
+        at_most = max((source.at_most or 0 for source in sources), default=0)
+        return cls(
+            expression, exceptions, provisional, at_most, max((s.evidence for s in sources), default=0)
+        )
 
 
 def describe(
-    problem: Problem, findings: Findings, lines: Sequence[Line], provisional: set[int]
-) -> Iterator[str]:
-    """`provisional` holds the members of the compact model that rest on a provisional constraint."""
-    examples = f"{counted(findings.examples, 'example')} ("
-    examples += (
-        f"{counted(findings.solutions, 'solution')}, {counted(findings.non_solutions, 'non-solution')}"
+    problem: Problem, findings: Findings, members: Sequence[Member], lookups: Mapping[str, Lookup] | None
+) -> list[str]:
+    """Without `lookups`, it lists no category or key beyond those that its rules name."""
+    if unsure := all(member.provisional for member in members):
+        members = [member._replace(provisional=False) for member in members]
+    bound = max((m.at_most for m in members if not m.provisional and not m.exceptions), default=0)
+    head, foot = [*_origin(problem, findings, lookups is not None), ""], [*_remarks(problem, findings, bound)]
+    foot = [""] * bool(foot) + foot
+    size = counted(len(briefly([member.expression for member in members], problem)), "constraint")
+    head.append(
+        f"Compact model ({size}{', all provisional' * unsure}):"
+        if members
+        else "No constraint so far: every assignment is allowed."
     )
-    examples += f", {counted(findings.repeats, 'repeat')})" if findings.repeats else ")"
-    yield f"{problem.name}: learned from {examples} by the rule {findings.rule}"
-    yield from _wrapped("Variables", _some([_declaration(problem, v) for v in problem.variables], "; "))
-    families = ", ".join(f"{family} {size:,}" for family, size in findings.bias.items())
-    yield from _wrapped("Bias", f"{counted(findings.candidates, 'candidate')} ({families})")
-    if findings.left_out:
-        yield from _wrapped("Left out for size", "; ".join(findings.left_out))
-    accepted = sum(constraint.status == "accepted" for constraint in findings.constraints)
-    yield f"Learned: {accepted:,} accepted, {len(findings.constraints) - accepted:,} provisional"
-    yield ""
-    size = sum(len(line.members) for line in lines)
-    if lines:
-        caveat = ", all provisional" if len(provisional) == size else ""
-        yield f"Compact model ({counted(size, 'constraint')}{caveat}):"
-    else:
-        yield "No constraint so far: every assignment is allowed."
-    for text, members in lines:
-        unsure = sum(member in provisional for member in members)
-        mark = "provisional" if unsure == len(members) else f"{unsure:,} of {len(members):,} provisional"
-        yield f"  {text}  # {mark}" if unsure and len(provisional) < size else f"  {text}"
-    if remarks := list(_remarks(findings)):
-        yield ""
-        yield from remarks
+    rules = _Rules(members, problem, lookups, bound)
+    parser = Parser(problem)
+    nearly = [
+        Member(parser.parse(rule.constraint), [(rule.exceptions, rule.trials)]) for rule in findings.near
+    ]
+    near = _Rules(nearly, problem, None, bound).lines(grouped=False)
+    near = ["", "Near rules, which are not enforced:"] * bool(near) + near
+
+    room = _PAGE - len(head) - len(foot)
+    body = rules.lines(grouped=True)
+    if len(body) + min(len(near), _LEAST_NEAR) > room:
+        body = rules.lines(grouped=True, packed=True)
+    if len(near) > (most := max(_LEAST_NEAR, room - len(body))):
+        near[most - 1 :] = [f"  and {len(near) - most + 1:,} more: see --format json"]
+    return head + body + near + foot
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def _remarks(findings: Findings) -> Iterator[str]:
-    if findings.noise is not None:
-        yield f"Label noise: {findings.noise:.1%}"
-    if findings.unexplained is not None and findings.non_solutions:
-        yield f"Non-solutions that the model does not explain: {findings.unexplained:,}"
-    if findings.suspects:
+def share(fraction: float) -> str:
+    """To two digits, rounded up, so that a bound stays one."""
+    step = 10 ** (math.floor(math.log10(fraction)) - 1) if fraction > 0 else 1
+    return f"{100 * math.ceil(round(fraction / step, 9)) * step:.10f}".rstrip("0").rstrip(".") + "%"
+
+
+class _Rules:
+    """By topic, and the strongest first. A rule states its own bound only if that is above `bound`."""
+
+    def __init__(
+        self, members: Sequence[Member], problem: Problem, lookups: Mapping[str, Lookup] | None, bound: float
+    ) -> None:
+        self._members, self._bound = members, bound
+        found = statements([member.expression for member in members], problem, lookups or {})
+        self._statements = sorted(found, key=self._weakness)
+
+    def lines(self, grouped: bool, packed: bool = False) -> list[str]:
+        folded = self._folded(self._statements)
+        if packed:
+            short = (s._replace(joint="; ") if s.topic in _PACKED else s for s in folded)
+            folded = self._folded(short)
+        topics = [topic for topic in Topic if any(statement.topic is topic for statement in folded)]
+        if not grouped or len(topics) < 2 or len(folded) < _LEAST_GROUPED:
+            order = sorted(folded, key=lambda statement: grouped and topics.index(statement.topic))
+            return [f"  {self._line(statement)}" for statement in order]
+        return [
+            line
+            for topic in topics
+            for line in (f"  {topic.value}", *(f"    {self._line(s)}" for s in folded if s.topic is topic))
+        ]
+
+    def _weakness(self, statement: Statement) -> tuple[bool, float]:
+        first = self._members[statement.members[0]]
+        return (False, 0) if statement.topic is Topic.ARRAYS else (first.provisional, -first.evidence)
+
+    def _folded(self, statements: Iterable[Statement]) -> list[Statement]:
+        """Like statements of like standing share a line, as far as it has room."""
+        lines: list[Statement] = []
+        latest: dict[tuple, int] = {}
+        for topic, text, members, opening, joint in statements:
+            first = self._members[members[0]]
+            key = (
+                topic,
+                opening,
+                joint,
+                first.provisional,
+                bool(first.exceptions),
+                first.at_most > self._bound,
+            )
+            place = latest.get(key) if joint else None
+            if place is not None and len(longer := lines[place].text + joint + text) <= _WIDTH - 4:
+                lines[place] = Statement(topic, longer, lines[place].members + members)
+            else:
+                latest[key] = len(lines)
+                lines.append(Statement(topic, opening + text, members))
+        return lines
+
+    def _line(self, statement: Statement) -> str:
+        members = [self._members[place] for place in statement.members]
+        remarks, bound = [], max(member.at_most for member in members)
+        if unsure := sum(member.provisional for member in members):
+            remarks.append(f"{unsure:,} of {len(members):,} " * (unsure < len(members)) + "provisional")
+        if pairs := [pair for member in members for pair in member.exceptions]:
+            counts, trials = [count for count, _ in pairs], max(trials for _, trials in pairs)
+            each = (
+                f"up to {max(counts):,}"
+                if len(pairs) > _MOST_COUNTS
+                else " + ".join(f"{n:,}" for n in counts)
+            )
+            remarks.append(f"{each} exception{'s' * (counts != [1])} in {trials:,}")
+        if bound > self._bound and (self._bound or pairs):
+            remarks.append(f"at most {share(bound)}")
+        return f"{statement.text}  # {'; '.join(remarks)}" if remarks else statement.text
+
+
+def _origin(problem: Problem, findings: Findings, with_values: bool) -> Iterator[str]:
+    labels = [counted(findings.solutions, "solution"), counted(findings.non_solutions, "non-solution")]
+    labels += [counted(findings.repeats, "repeat")] * bool(findings.repeats)
+    examples = f"{counted(findings.examples, 'example')} ({', '.join(labels)})"
+    yield printable(f"{problem.name}: learned from {examples} by the rule {findings.rule}")
+    declarations = [_declaration(problem, variable, with_values) for variable in problem.variables]
+    yield from _wrapped("Variables", _some(declarations, "; ", 2 * _WIDTH - 40))
+    families = ", ".join(f"{family} {size:,}" for family, size in findings.bias.items())
+    yield from _wrapped(
+        "Bias", f"{counted(findings.candidates, 'candidate')} ({families}), and no other kind"
+    )
+    if findings.left_out:
+        yield from _wrapped("Left out for size", "; ".join(findings.left_out))
+    accepted = sum(constraint.status == "accepted" for constraint in findings.constraints)
+    yield f"Learned: {accepted:,} accepted, {len(findings.constraints) - accepted:,} provisional"
+
+
+def _remarks(problem: Problem, findings: Findings, bound: float) -> Iterator[str]:
+    if bound:
+        sureness = f"{100 * (1 - problem.test.error_rate):.10g}% sure"
+        yield f"Bound: at most {share(bound)} of solutions break each rule that gives no other ({sureness})"
+    if findings.flag_rate is not None:
+        yield f"Flag rate: {findings.flag_rate:.1%} of recent solutions broke the model as it then stood"
+    # With no non-solution there are no labels to be wrong, only exceptions.
+    if findings.non_solutions:
+        if findings.noise is not None:
+            yield f"Label noise: {findings.noise:.1%}"
+        if findings.unexplained is not None:
+            yield f"Non-solutions that the model does not explain: {findings.unexplained:,}"
         suspects = [
             f"{s.example} (a solution that breaks {s.violated:,})"
             if s.solution
             else f"{s.example} (a non-solution that breaks none)"
             for s in findings.suspects
         ]
-        yield from _wrapped("Suspect labels, by example counted from 0", _some(suspects, ", "))
+        if suspects:
+            yield from _wrapped("Suspect labels, by example counted from 0", _some(suspects, ", "))
     for note in findings.notes:
         yield from _wrapped("Note", note)
 
 
-def _declaration(problem: Problem, variable: Variable) -> str:
+def _declaration(problem: Problem, variable: Variable, with_values: bool) -> str:
     symbol = problem.symbols[variable.name]
     name = symbol if symbol == variable.name else f"{symbol} ({variable.name!r})"
-    domain = {
-        "int": f"in {variable.low}..{variable.high}",
-        "category": f"in {_some([repr(value) for value in variable.values], ', ')}",
-    }.get(variable.kind, variable.kind)
+    domain: str = variable.kind
+    if variable.kind == "int" and not variable.is_long:
+        domain = f"in {variable.low}..{variable.high}"
+    elif variable.values:
+        values = ", ".join(map(repr, variable.values[:_WIDTH]))
+        domain = (
+            f"in {values}"
+            if with_values and len(values) <= 50
+            else f"of {counted(len(variable.values), 'value')}"
+        )
     return (
         f"{name}, {' x '.join(map(str, variable.shape))}, {domain}" if variable.shape else f"{name} {domain}"
     )
 
 
-def _some(items: list[str], separator: str) -> str:
-    more = [f"and {len(items) - _MOST_LISTED:,} more"] * (len(items) > _MOST_LISTED)
-    return separator.join(items[:_MOST_LISTED] + more)
+def _some(items: list[str], separator: str, room: float = math.inf) -> str:
+    fitting = (
+        n for n in range(min(len(items), _MOST_LISTED), 0, -1) if len(separator.join(items[:n])) <= room
+    )
+    shown = next(fitting, 1)
+    return separator.join(items[:shown] + [f"and {len(items) - shown:,} more"] * (len(items) > shown))
 
 
 def _wrapped(label: str, text: str) -> list[str]:
-    return textwrap.wrap(f"{label}: {text}", _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+    return textwrap.wrap(
+        printable(f"{label}: {text}"), _WIDTH, subsequent_indent="  ", break_on_hyphens=False
+    )

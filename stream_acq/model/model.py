@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from importlib import import_module
+from itertools import compress
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,13 +17,14 @@ import numpy as np
 
 from bn_batch.common.errors import InputError
 from stream_acq.expression import Expression, Parser, parse
+from stream_acq.expression.printing import printable_json
 from stream_acq.model.across import Lookup
 from stream_acq.model.checking import Checked, Checker
-from stream_acq.model.compaction import compact
+from stream_acq.model.compaction import Kept, compact
 from stream_acq.model.compaction.reading import Reader
-from stream_acq.model.description import describe
+from stream_acq.model.description import Member, describe
 from stream_acq.model.portion import Portion
-from stream_acq.model.summary import summarise
+from stream_acq.model.summary import briefly
 from stream_acq.problem import Problem, problem_from_dict, problem_to_dict
 from stream_acq.sequential.findings import Constraint, Findings
 
@@ -84,7 +86,7 @@ class Model:
     @property
     def compact(self) -> list[str]:
         """A short list of expressions that accepts the same assignments as `constraints`."""
-        return [expression.text for expression in self.compact_expressions]
+        return briefly(self.compact_expressions, self.problem)
 
     @cached_property
     def expressions(self) -> list[Expression]:
@@ -93,6 +95,11 @@ class Model:
 
     @cached_property
     def compact_expressions(self) -> list[Expression]:
+        return [kept.expression for kept in self.kept]
+
+    @cached_property
+    def kept(self) -> list[Kept]:
+        """The compact model, with the places of the constraints that each member states."""
         return compact(self.expressions, self.problem, self._reader, self.lookups)
 
     @cached_property
@@ -172,11 +179,10 @@ class Model:
         if accepted_only:
             return self.accepted_only().render(format, False, dialect, table)
         if format == "json":
-            return msgspec.json.encode(self.to_dict()).decode() + "\n"
+            return printable_json(msgspec.json.encode(self.to_dict())).decode() + "\n"
         if format == "text":
-            summary = summarise(self.compact_expressions, self.problem)
-            lines = describe(self.problem, self.findings, summary, self._provisional())
-        elif format == "sql":
+            return self.text()
+        if format == "sql":
             from stream_acq.model.exports.sql import export
 
             path = table.split(".", 2) if table else [self.problem.name]
@@ -196,18 +202,24 @@ class Model:
         yield from (f"{exporter.COMMENT} {line}" for line in portion.left_out.lines())
         yield from exporter.export(portion.problem, portion.constraints)
 
-    def _provisional(self) -> set[int]:
-        """The places of the compact constraints that the accepted ones alone do not give."""
-        accepted = [
-            e for e, c in zip(self.expressions, self.constraints, strict=True) if c.status == "accepted"
+    def text(self, with_values: bool = True) -> str:
+        """Without values, it lists no category or key beyond those that its rules name."""
+        certain = self._certain()
+        members = [
+            Member.stating(e, [self.constraints[n] for n in sources], e.text not in certain)
+            for e, sources in self.kept
         ]
-        if len(accepted) == len(self.constraints):
-            return set()
-        certain = {
-            expression.text
-            for expression in accepted + compact(accepted, self.problem, self._reader, self.lookups)
-        }
-        return {place for place, text in enumerate(self.compact) if text not in certain}
+        lines = describe(self.problem, self.findings, members, self.lookups if with_values else None)
+        return "\n".join(lines) + "\n"
+
+    def _certain(self) -> set[str]:
+        """The texts of what the accepted constraints alone give."""
+        statuses = [constraint.status == "accepted" for constraint in self.constraints]
+        stated = {e.text for e, sources in self.kept if all(statuses[place] for place in sources)}
+        if len(stated) == len(self.kept):
+            return stated
+        accepted = list(compress(self.expressions, statuses))
+        return stated | {e.text for e, _ in compact(accepted, self.problem, self._reader, self.lookups)}
 
 
 def _from_format_1(problem: Problem, findings: Findings) -> Findings:

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from bn_batch.common.errors import InputError
 from stream_acq.expression import Expression, Form, Parser, parse, tree
 from stream_acq.expression.printing import printable
-from stream_acq.expression.tree import Node
 from stream_acq.model.summary import shortened
 from stream_acq.problem import Problem, Variable
 
@@ -39,7 +38,8 @@ class Portion:
         self._parser = Parser(wide)
         taken = [self._taken(expression) for expression in constraints]
         self.constraints = [expression for expression in taken if expression]
-        rules = [e for e, one in zip(constraints, taken, strict=True) if not one and not _is_presence(e)]
+        # A solver gives each of its variables a value, so a rule of presence needs no mention.
+        rules = [e for e, one in zip(constraints, taken, strict=True) if not one and not e.form.is_presence]
         self.left_out = LeftOut(
             [v.name for v in whole.variables if v.name not in self.problem.columns], shortened(rules, whole)
         )
@@ -78,14 +78,6 @@ def mentioned(expression: Expression, problem: Problem) -> Iterator[Mention]:
             cells = [problem.cells[expression.cells[part.value]] for part in node.args if part.op == "cell"]
             values = [part.word or part.value for part in node.args if part.op == "constant"]
             yield from ((cell.variable, value) for cell in cells[:1] for value in values)
-
-
-def _is_presence(expression: Expression) -> bool:
-    """A solver gives each of its variables a value, so such a rule needs no mention."""
-    match expression.form.tree:
-        case Node("not", (Node("missing"),)):
-            return True
-    return False
 
 
 def _widened(problem: Problem, mentions: list[Mention]) -> Problem:

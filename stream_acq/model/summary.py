@@ -1,15 +1,17 @@
 """The compact model in few lines: slices for runs of cells, and a loop for each repeated pattern."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby, product
 from typing import NamedTuple
 
 from stream_acq.expression import Expression, Form
 from stream_acq.expression.printing import PythonPrinter
+from stream_acq.expression.syntax import MAX_STEPS
 from stream_acq.expression.tree import Node
 from stream_acq.model.lattices import Loop, Pattern, find_patterns
-from stream_acq.problem import Cell, Problem
+from stream_acq.problem import Cell, Problem, Variable
 
 _LISTS = ("+", "alldifferent", "count", "max", "min")
 _MOST_SLICES = 3
@@ -67,6 +69,31 @@ def summarise(expressions: Sequence[Expression], problem: Problem) -> list[Line]
     shapes = {problem.symbols[variable.name]: variable.shape for variable in problem.variables}
     patterns = find_patterns([printer.shortened(expression) for expression in expressions], "ijpq")
     return [Line(_heading(pattern, shapes) + pattern.text, pattern.members) for pattern in patterns]
+
+
+def whole_arrays(expressions: Sequence[Expression], problem: Problem) -> list[tuple[Variable, list[int]]]:
+    """The inferred arrays of whose every cell one thing is said, with the places of those expressions."""
+    alike = defaultdict(list)
+    for place, (_, form, cells) in enumerate(expressions):
+        if len(cells) == 1 and (variable := problem.cells[cells[0]].variable).inferred:
+            alike[variable.name, form.tree].append(place)
+    found = [(problem.cells[expressions[places[0]].cells[0]].variable, places) for places in alike.values()]
+    return [(v, places) for v, places in found if 1 < len({expressions[p].cells for p in places}) == v.size]
+
+
+def briefly(expressions: Sequence[Expression], problem: Problem) -> list[str]:
+    """Their texts, with one for what is said of every cell of an inferred array."""
+    texts = dict(enumerate(expression.text for expression in expressions))
+    for variable, (first, *others) in whole_arrays(expressions, problem):
+        if variable.size * expressions[first].form.tree.size <= MAX_STEPS // 4:
+            symbol = problem.symbols[variable.name]
+            indices = [name + "_" * (name == symbol) for name in "ijkmnpqr"[: len(variable.shape)]]
+            rule = PythonPrinter([f"{symbol}[{','.join(indices)}]"]).write(expressions[first].form, [0])
+            loops = (f" for {name} in range({n})" for name, n in zip(indices, variable.shape, strict=True))
+            texts[first] = f"all({rule}{''.join(loops)})"
+            for place in others:
+                del texts[place]
+    return list(texts.values())
 
 
 def shortened(expressions: Sequence[Expression], problem: Problem) -> list[str]:

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from stream_acq.examples.value import Examples
-from stream_acq.expression.printing import printable
+from stream_acq.expression.printing import printable, printable_json
 from stream_acq.model.checking import Checked
 from stream_acq.model.description import counted
 from stream_acq.model.model import Model
@@ -35,7 +35,10 @@ class Verdicts:
 
     def as_json(self, batches: Iterable[Examples]) -> Iterator[bytes]:
         room = max(_LEAST_ROOM, _ROOM_FOR_A_CELL * len(self._model.problem.cells))
-        chief = {*self._model.compact, *self._checker.texts[len(self._model.constraints) :]}
+        chief = {
+            *(e.text for e in self._model.compact_expressions),
+            *self._checker.texts[len(self._model.constraints) :],
+        }
         separator = b""
         yield b'{"examples":['
         for batch, whole in self._checked(batches):
@@ -46,10 +49,13 @@ class Verdicts:
                 for row in np.flatnonzero(~checked.satisfied).tolist():
                     verdicts[row].where = batch.where(start + row)
                     _shorten(verdicts[row], room, chief)
-                yield separator + msgspec.json.encode(verdicts)[1:-1]
+                yield separator + printable_json(msgspec.json.encode(verdicts))[1:-1]
                 separator, start = b",", start + len(checked)
         rules = [{"rule": rule, "violations": count} for rule, count in self._broken_rules()]
-        yield b'],"violations":%d,"rules":%s}\n' % (self.violations, msgspec.json.encode(rules))
+        yield b'],"violations":%d,"rules":%s}\n' % (
+            self.violations,
+            printable_json(msgspec.json.encode(rules)),
+        )
 
     def as_text(self, batches: Iterable[Examples], labelled: bool, show: int) -> Iterator[str]:
         refused = unexplained = 0

@@ -1,6 +1,8 @@
 """The report's sections, in order."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.resources import files
 from pathlib import Path
@@ -9,20 +11,22 @@ from xml.etree.ElementTree import Element, tostring
 import msgspec
 
 from stream_acq.expression import Parser
+from stream_acq.expression.printing import printable
 from stream_acq.model import Model
-from stream_acq.model.description import counted
+from stream_acq.model.description import counted, share
 from stream_acq.model.summary import shortened
 from stream_acq.report.charts import paths_chart, progress_chart
 from stream_acq.report.drawing import draw_network
 from stream_acq.report.history import History, replay
 from stream_acq.report.markup import Content, note, table, tag
-from stream_acq.sequential.findings import Findings
+from stream_acq.sequential.findings import Constraint, Findings, NearRule
 from stream_acq.service.merging import read_model
 from stream_acq.service.messages import NetworkRecord
 from stream_acq.service.networks import read_network
 from stream_acq.service.state import State
 
 _MOST_LINES, _MOST_ROWS, _MOST_ARCS, _MOST_NAMED = 2000, 30, 120, 3
+_QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
 
@@ -32,19 +36,30 @@ def build_report(folders: Sequence[Path], seconds: float, report: Callable[[floa
     findings = whole.findings
     # These two have places of their own on the page.
     model = Model(whole.problem, msgspec.structs.replace(findings, suspects=[], noise=None))
+    discreet = _discretion(findings)
     network = next(filter(None, map(read_network, folders)), None)
     with State(folders[0]) as state:
         state.resume() or state.move_on()  # the epoch that the model is of
         history = replay(state, findings.examples, seconds, report)
         sections = {
             "Model": [*_model(model)],
-            "Paths": [*_scope(history, findings, state.manifest.shard), *_paths(history)],
+            "Exceptions": [*_exceptions(model)],
+            "Paths": [*_scope(history, findings, state.manifest.shard), *_paths(history, discreet)],
             "Progress": [*_progress(history)],
-            "Retractions": [*_retractions(history, model)],
-            "Suspect labels": [*_suspects(findings, model, state)],
-            "Network": [*_network(network)],
+            "Retractions": [*_retractions(history, model, discreet)],
         }
+        # With no non-solution there are no labels to be wrong.
+        if findings.non_solutions:
+            sections["Suspect labels"] = [*_suspects(findings, model, state, discreet)]
+    sections["Network"] = [*_network(network)]
     return _page(model.problem.name, _tiles(findings, network), sections)
+
+
+def _discretion(findings: Findings) -> Callable[[str], str]:
+    """A function that hides the quoted values which no rule of the model names: they may be personal."""
+    rules = [*(c.constraint for c in findings.constraints), *(rule.constraint for rule in findings.near)]
+    named = {value for rule in rules for value in _QUOTED.findall(rule)}
+    return lambda text: printable(_QUOTED.sub(lambda found: found[0] if found[0] in named else '"..."', text))
 
 
 def _page(name: str, tiles: Element, sections: dict[str, list[Element]]) -> str:
@@ -76,7 +91,9 @@ def _tiles(findings: Findings, network: NetworkRecord | None) -> Element:
         "accepted": f"{accepted:,}",
         "provisional": f"{len(findings.constraints) - accepted:,}",
     }
-    if findings.noise is not None:
+    if findings.flag_rate is not None:
+        figures["flag rate"] = f"{findings.flag_rate:.2%}"
+    if findings.noise is not None and findings.non_solutions:
         figures["label noise"] = f"{findings.noise:.2%}"
     if network:
         figures["network"] = "proved" if network.status == "optimal" else "not proved"
@@ -85,10 +102,35 @@ def _tiles(findings: Findings, network: NetworkRecord | None) -> Element:
 
 
 def _model(model: Model) -> Iterator[Element]:
-    lines = model.render().splitlines()
+    lines = model.text(with_values=False).splitlines()
     yield tag("pre", "\n".join(lines[:_MOST_LINES]).rstrip())
     if len(lines) > _MOST_LINES:
         yield note(f"{counted(len(lines) - _MOST_LINES, 'more line')}: see ", tag("code", "stream-acq model"))
+
+
+def _exceptions(model: Model) -> Iterator[Element]:
+    enforced = sorted((c for c in model.constraints if c.exceptions), key=lambda c: -c.exceptions)
+    # Of the constraints that follow from one another, the compact model's are enough.
+    stated = {model.constraints[place].constraint for _, sources in model.kept for place in sources}
+    entries = [
+        (c, share(c.at_most) if c.at_most else "", c.status) for c in enforced if c.constraint in stated
+    ]
+    listed: list[tuple[Constraint | NearRule, str, str]] = [*entries[:_MOST_ROWS]]
+    listed += [(rule, "", "near") for rule in model.findings.near[:_MOST_ROWS]]
+    if not listed:
+        yield note("None." if model.findings.rule == "auto" else "Only the rule auto counts them.")
+        return
+    yield note(
+        f"{counted(len(entries), 'enforced rule')} with exceptions, and "
+        f"{counted(len(model.findings.near), 'near rule')}. A near rule mostly holds, and is not enforced."
+    )
+    parser = Parser(model.problem)
+    texts = shortened([parser.parse(rule.constraint) for rule, _, _ in listed], model.problem)
+    rows: list[list[Content]] = [
+        [tag("code", printable(text)), f"{rule.exceptions:,} in {rule.trials:,}", bound, status]
+        for text, (rule, bound, status) in zip(texts, listed, strict=True)
+    ]
+    yield table(("Rule", "Exceptions", "At most", "Status"), rows)
 
 
 def _scope(history: History, findings: Findings, shard: tuple[int, int]) -> Iterator[Element]:
@@ -110,7 +152,7 @@ def _scope(history: History, findings: Findings, shard: tuple[int, int]) -> Iter
         yield tag("p", said, class_="caveat")
 
 
-def _paths(history: History) -> Iterator[Element]:
+def _paths(history: History, discreet: Callable[[str], str]) -> Iterator[Element]:
     if not history.traces:
         yield note("No candidate has a path to show yet.")
         return
@@ -120,7 +162,8 @@ def _paths(history: History) -> Iterator[Element]:
     )
     if (first := min(trace.points[0][0] for trace in history.traces)) > history.progress[0][0]:
         yield note(f"Paths start at example {first:,}: until then this large bias was screened as a whole.")
-    yield paths_chart(history)
+    traces = [replace(trace, constraint=discreet(trace.constraint)) for trace in history.traces]
+    yield paths_chart(replace(history, traces=traces))
 
 
 def _progress(history: History) -> Iterator[Element]:
@@ -135,7 +178,7 @@ def _progress(history: History) -> Iterator[Element]:
     yield progress_chart(history)
 
 
-def _retractions(history: History, model: Model) -> Iterator[Element]:
+def _retractions(history: History, model: Model, discreet: Callable[[str], str]) -> Iterator[Element]:
     count, latest = len(history.retractions), history.retractions[-_MOST_ROWS:]
     if not count:
         yield note(f"None in {counted(history.examples, 'example')}.")
@@ -144,13 +187,19 @@ def _retractions(history: History, model: Model) -> Iterator[Element]:
     parser, learned = Parser(model.problem), {c.constraint: c.status for c in model.constraints}
     texts = shortened([parser.parse(event["constraint"]) for event in latest], model.problem)
     rows: list[list[Content]] = [
-        [f"{event.example:,}", tag("code", text), learned.get(event["constraint"], "not in the model")]
+        [
+            f"{event.example:,}",
+            tag("code", discreet(text)),
+            learned.get(event["constraint"], "not in the model"),
+        ]
         for event, text in zip(latest, texts, strict=True)
     ]
     yield table(("Example", "Constraint", "Now"), rows)
 
 
-def _suspects(findings: Findings, model: Model, state: State) -> Iterator[Element]:
+def _suspects(
+    findings: Findings, model: Model, state: State, discreet: Callable[[str], str]
+) -> Iterator[Element]:
     if not findings.suspects:
         yield note("None." if findings.rule == "auto" else "Only the rule auto looks for them.")
         return
@@ -159,7 +208,7 @@ def _suspects(findings: Findings, model: Model, state: State) -> Iterator[Elemen
         "Examples count from 0, in order of arrival."
     )
     rows: list[list[Content]] = [
-        [f"{suspect.example:,}", "solution", _broken(suspect.example, model, state)]
+        [f"{suspect.example:,}", "solution", _broken(suspect.example, model, state, discreet)]
         if suspect.solution
         else [f"{suspect.example:,}", "non-solution", "nothing"]
         for suspect in findings.suspects[-_MOST_ROWS:]
@@ -167,14 +216,14 @@ def _suspects(findings: Findings, model: Model, state: State) -> Iterator[Elemen
     yield table(("Example", "Labelled", "It breaks"), rows)
 
 
-def _broken(example: int, model: Model, state: State) -> Content:
+def _broken(example: int, model: Model, state: State, discreet: Callable[[str], str]) -> Content:
     place = state.manifest.first_example + example
     start = state.journal.before_latest(state.journal.end.examples - place)
     if start.examples > place:
         return "(no longer in the journal)"
     row = next(state.entries(start)).examples.rows[place - start.examples][None]
     (broken,) = model.checker.checked(row).violated_compact
-    lines = [tag("div", tag("code", text)) for text in broken[:_MOST_NAMED]]
+    lines = [tag("div", tag("code", discreet(text))) for text in broken[:_MOST_NAMED]]
     return tag("div", *lines, f"and {len(broken) - _MOST_NAMED:,} more" * (len(broken) > _MOST_NAMED))
 
 

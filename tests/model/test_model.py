@@ -158,6 +158,16 @@ def test_solve_command_says_why_not(run):
         assert result.exit_code == 2 and cause in result.stderr
 
 
+def test_solve_and_check_print_no_terminal_escape(run, tmp_path):
+    problem = Problem("odd", (Variable("shift", "category", values=("\x1b[2J", "\x9b31m")),))
+    (tmp_path / "model.json").write_text(model_of(problem, ['shift != "\x9b31m"']).render("json"))
+    assert run("solve").stdout == "shift = \\u001b[2J\n"
+    assert run("solve", "--format", "csv").exit_code == 2
+    for format in ("text", "json"):
+        output = run("check", "file", "--format", format, file='{"shift": "\\u009b31m"}\n').stdout
+        assert "shift != " in output and output.replace("\n", "").isprintable()
+
+
 def test_no_formula_reaches_a_spreadsheet(run, tmp_path):
     problem = Problem("odd", (Variable("shift", "category", values=("-", "=1+1")),))
     (tmp_path / "model.json").write_text(model_of(problem, []).render("json"))

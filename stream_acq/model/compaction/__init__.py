@@ -7,6 +7,7 @@ solver and no clock: the same constraints always give the same result.
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
+from typing import NamedTuple
 
 from stream_acq.expression import Expression, Parser, tree
 from stream_acq.expression.printing import PythonPrinter
@@ -30,21 +31,29 @@ MAX_OPENED = 300  # cells of a user's own `alldifferent`
 MAX_ENTRIES = 300  # of a dependency's table, to be drawn on
 
 
+class Kept(NamedTuple):
+    expression: Expression
+    sources: list[int]  # the places of the given expressions that it states
+
+
 def compact(
     expressions: Sequence[Expression], problem: Problem, reader: Reader, lookups: Mapping[str, Lookup]
-) -> list[Expression]:
+) -> list[Kept]:
     """`lookups` has the table of each dependency, by its text."""
     terms = Terms(problem, reader)
     opaque = {form for form in {expression.form for expression in expressions} if is_opaque(form.tree)}
-    rules, allowed = _merged([*_opened([e for e in expressions if e.form not in opaque], terms)], terms)
+    parts = [
+        (part, n) for n, e in enumerate(expressions) if e.form not in opaque for part in _opened(e, terms)
+    ]
+    rules, allowed = _merged([part for part, _ in parts], terms)
     drop_differences_of_distances(rules, terms)
     drop_implied_quotients(rules, allowed, terms)
     enumerator = Enumerator(terms)
     enumerator.drop_in_pairs(rules)
     cliques, absorbed = find_cliques(rules, allowed, terms)
     rules = [rule for rule in rules if rule.live]
-    others = list({e.text: e for e in expressions if e.form in opaque}.values())
-    clauses = Clauses(rules, _entries(others, lookups, terms), terms)
+    others = list({e.text: Kept(e, [n]) for n, e in enumerate(expressions) if e.form in opaque}.values())
+    clauses = Clauses(rules, _entries([one.expression for one in others], lookups, terms), terms)
     clauses.drop(absorbed + rules, 0)
     drop_implied_sums(rules, cliques, terms)
     drop_transitive(rules, terms)
@@ -52,19 +61,21 @@ def compact(
     clauses.drop(absorbed + [rule for rule in rules if rule.live], BUDGET)
     join(rules, terms)
 
-    kept = [as_expression(clique, terms) for clique in cliques] + [r.expression for r in rules if r.live]
+    kept = [(as_expression(clique, terms), clique.places) for clique in cliques]
+    kept += [(rule.expression, [rule.place, *rule.joined]) for rule in rules if rule.live]
     printer, parser = PythonPrinter([cell.symbol for cell in problem.cells]), Parser(problem)
-    kept = [e if e.text else printer.expression(e.form, e.cells) for e in kept]
-    # Checks and solvers want the inferred bounds back.
-    return [parser.parse(e.text) if e.form.tree.inferred else e for e in kept] + others
+
+    def written(expression: Expression) -> Expression:
+        text = expression.text or printer.write(expression.form, expression.cells)
+        # Checks and solvers want the inferred bounds back.
+        return parser.parse(text) if expression.form.tree.inferred else expression._replace(text=text)
+
+    return [Kept(written(e), sorted({parts[place][1] for place in places})) for e, places in kept] + others
 
 
 def _merged(expressions: list[Expression], terms: Terms) -> tuple[list[Rule], dict[Term, Values]]:
     """The rules on one cell come first, since they say what the others may assume."""
-    for _, form, cells in expressions:
-        match form.tree:
-            case Node("not", (Node("missing", (cell,)),)):
-                terms.optional.discard(cells[cell.value])
+    terms.optional -= {cells[0] for _, form, cells in expressions if form.is_presence}
     rules: list[Rule] = []
     allowed: dict[Term, Values] = {}
     for alone in (True, False):
@@ -75,19 +86,26 @@ def _merged(expressions: list[Expression], terms: Terms) -> tuple[list[Rule], di
     return sorted(rules, key=lambda rule: rule.place), allowed
 
 
-def _opened(expressions: Sequence[Expression], terms: Terms) -> Iterator[Expression]:
-    """Opens an `alldifferent` of cells into pairs, and a range into its ends, to meet the other rules."""
-    for expression in expressions:
-        root, cells = expression.form.tree, expression.cells
-        small = root.op == "alldifferent" and len(root.args) == len(cells) <= MAX_OPENED
-        if small and all(item.op == "cell" for item in root.args):
-            for a, b in combinations(root.args, 2):
-                form = terms.form(tree.comparison("!=", a._replace(value=0), b._replace(value=1)))
-                yield Expression("", form, (cells[a.value], cells[b.value]))
-        elif root.op == "and" and len(cells) == 1:
-            yield from (Expression("", terms.form(part), cells) for part in root.args)
-        else:
-            yield expression
+def _opened(expression: Expression, terms: Terms) -> list[Expression]:
+    """The pairs of an `alldifferent`, or the single cells' parts of an `and`, to meet the other rules."""
+    root, cells = expression.form.tree, expression.cells
+    if root.op == "alldifferent" and len(root.args) == len(cells) <= MAX_OPENED:
+        if all(item.op == "cell" for item in root.args):
+            parts = [tree.comparison("!=", a, b) for a, b in combinations(root.args, 2)]
+            return [_by_itself(part, cells, terms) for part in parts]
+    elif root.op == "and":
+        opened = [_by_itself(part, cells, terms) for part in root.args]
+        if all(len(part.cells) == 1 for part in opened):
+            return opened
+    return [expression]
+
+
+def _by_itself(part: Node, cells: tuple[int, ...], terms: Terms) -> Expression:
+    slots = {
+        slot: place
+        for place, slot in enumerate(dict.fromkeys(n.value for n in part.walk() if n.op == "cell"))
+    }
+    return Expression("", terms.form(part.with_slots(slots)), tuple(cells[slot] for slot in slots))
 
 
 def _entries(

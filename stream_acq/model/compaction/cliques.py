@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import combinations
 from typing import NamedTuple
 
 from stream_acq.expression import Expression, tree
@@ -18,6 +19,7 @@ class Clique(NamedTuple):
 
     bases: list[int]
     slope: int
+    places: list[int]  # of the rules that it replaces
 
 
 def find_cliques(
@@ -65,7 +67,13 @@ def find_cliques(
         joined = _neighbours(found)
         found += _cover(set(wanted), [(a, b) for a, b in wanted if not joined[a] >> b & 1])
         found = [bases for bases in found if _comparable(bases, slope, terms)]
-        cliques += [Clique(bases, slope) for bases in found]
+        places_of: dict[Edge, list[int]] = defaultdict(list)
+        for rule, edge, slopes in claims if found else ():
+            places_of[edge] += [rule.place] * (slope in slopes)
+        for bases in found:
+            cliques.append(
+                Clique(bases, slope, [p for edge in combinations(bases, 2) for p in places_of[edge]])
+            )
         covered[slope] = _neighbours(found)
     absorbed = [
         rule for rule, (a, b), slopes in claims if all(covered[slope][a] >> b & 1 for slope in slopes)

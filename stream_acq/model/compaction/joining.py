@@ -45,6 +45,7 @@ def _join_bounds(
                 rule.expression = Expression("", form, rule.expression.cells)
                 for other in group:
                     other.live = other is rule
+                rule.joined = tuple(other.place for other in group if other is not rule)
             break
     return None
 
@@ -66,6 +67,7 @@ def _join_reals(group: list[Rule]) -> None:
     if len(ends) == len(group) == 2:
         both = Form(tree.connective("and", [ends["constant"], ends["cell"]]))
         group[0].expression, group[1].live = Expression("", both, group[0].expression.cells), False
+        group[0].joined = (group[1].place,)
 
 
 def _pair_opposites(group: list[Rule], terms: Terms) -> None:
@@ -81,6 +83,7 @@ def _pair_opposites(group: list[Rule], terms: Terms) -> None:
                 if k.value > 0 and opposite and rule.live and opposite is not rule:
                     both = tree.comparison("!=", tree.arithmetic("abs", term), k)
                     rule.expression, opposite.live = Expression("", terms.form(both), cells), False
+                    rule.joined = (opposite.place,)
 
 
 @lru_cache(maxsize=4096, typed=True)

@@ -58,7 +58,7 @@ class _Premises:
         self.counts: dict[frozenset[int], dict[int, list[Rule]]] = defaultdict(lambda: defaultdict(list))
         # What a base adds up: its cell (None), whether the cell has some value, or something else (NaN).
         self.measures = [_measure(form.tree) for form, _ in terms.bases]
-        for bases, slope in cliques:
+        for bases, slope, _ in cliques:
             if not slope and bases[-1] < terms.cell_count and (values := self._values(bases)):
                 distinct = _Distinct(frozenset(bases), values)
                 for cell in bases:

@@ -23,11 +23,12 @@ class Rule:
     """A constraint on its way through compaction. Where it has a `term`, it says that this is in `values`."""
 
     expression: Expression
-    place: int  # in the learned list
+    place: int  # in the learned list, once ranges and the like are opened
     term: Term = ()
     values: Values = ()
     flipped: bool = False  # `term` is the negation of what the expression's Reading adds up
     live: bool = True  # false once the live rules and the cliques imply it
+    joined: tuple[int, ...] = ()  # the places of the other rules that it has come to state
 
 
 class Terms:
