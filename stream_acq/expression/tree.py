@@ -105,7 +105,8 @@ def arithmetic(op: str, *args: Node) -> Node:
     real = op == "/" or any(argument.kind == "real" for argument in args)
     if op in ("//", "%") and real:
         raise InputError(f"{op} takes integers")
-    if op in ("/", "//", "%") and args[1].low <= 0 <= args[1].high:
+    unknown_at_zero = op == "/" and args[1].inferred  # as in SQL's NULLIF
+    if op in ("/", "//", "%") and args[1].low <= 0 <= args[1].high and not unknown_at_zero:
         raise InputError(f"the divisor of {op} could be zero: multiply the other side instead")
     if len(args) == 1 and args[0].kind == "bool":
         op, args = "+", (args[0], constant(0))

@@ -118,6 +118,14 @@ def test_identities_allow_for_rounded_parts_and_missing_ones(rng):
     assert texts(table, "identity") == {"abs(whole - (x + y + z)) <= 0.15", "abs(more - (x + extra)) <= 0.05"}
 
 
+def test_a_quotient_says_nothing_where_its_divisor_is_zero(rng):
+    table = frame(km=rng.gamma(2, 9, 1000).round(1), hours=rng.uniform(0.1, 3, 1000).round(2))
+    table["speed"] = (table.km / table.hours).round(1)
+    table.loc[::100, ["hours", "speed"]] = 0
+    (found,) = (nominee for nominee in nominees(table) if nominee.family == "identity")
+    assert (found.text, found.exceptions, found.trials) == ("abs(speed - km / hours) <= 0.06", 0, 990)
+
+
 def test_a_close_correlation_is_no_identity(rng):
     x = rng.normal(100, 30, 3000)
     assert not texts(frame(x=x.round(2), y=(2 * x + rng.normal(0, 0.5, 3000)).round(2)), "identity")

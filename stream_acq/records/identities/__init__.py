@@ -1,13 +1,12 @@
 """Sums, products and fixed rates, for all rows or for some kinds of row."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
 from stream_acq.records.identities.fitting import Identity, completed, fit
 from stream_acq.records.identities.products import Products
+from stream_acq.records.identities.rewriting import Scoped, simplified
 from stream_acq.records.identities.search import SPARE_ROWS, Draft, drafts, handful
 from stream_acq.records.identities.terms import Term, column_term, duration_term
 from stream_acq.records.proposal import MOST_EXCEPTIONS, Proposal
@@ -19,11 +18,6 @@ _TRIES, _TRIES_FOR_A_KIND = 12, 2  # with 5% of the rows wrong, one of 12 handfu
 _MOST_KINDS = 48
 _LEAST_ROWS = 32
 _CLEAN = 0.01  # with more exceptions, it is asked whether they are one kind of row
-
-
-class _Found(NamedTuple):
-    identity: Identity
-    condition: Condition | None
 
 
 def identities(sample: Sample) -> tuple[list[Proposal], list[set[int]]]:
@@ -38,7 +32,7 @@ def identities(sample: Sample) -> tuple[list[Proposal], list[set[int]]]:
         kinds = [column.codes == code for column in sample.kinds for code in column.common(_LEAST_ROWS)]
         for rows in sorted(kinds, key=lambda rows: -np.count_nonzero(rows))[:_MOST_KINDS]:
             search.among(rows, _TRIES_FOR_A_KIND, search.products.pairs)
-        found = search.simplified()
+        found = simplified(sample, search.found)
     return [_proposal(sample, *each) for each in found], [identity.cells for identity, _ in found]
 
 
@@ -47,7 +41,7 @@ class _Search:
 
     def __init__(self, sample: Sample, terms: list[Term]) -> None:
         self.sample, self.terms, self.products = sample, terms, Products(terms)
-        self.found: list[_Found] = []
+        self.found: list[Scoped] = []
 
     def among(self, scope: np.ndarray, tries: int, products: np.ndarray) -> None:
         rows = self.sample.shuffle[scope[self.sample.shuffle]]
@@ -72,7 +66,7 @@ class _Search:
             else:
                 tries -= 1
 
-    def _covering(self, scope: np.ndarray) -> list[_Found]:
+    def _covering(self, scope: np.ndarray) -> list[Scoped]:
         """Those with a target that is given on most of these rows, by themselves or by others."""
         given: dict[tuple[str, bool], np.ndarray | bool] = defaultdict(bool)
         for identity, condition in self.found:
@@ -86,7 +80,7 @@ class _Search:
             if np.count_nonzero(given[found.identity.target.text, found.identity.has_product]) >= enough
         ]
 
-    def _fitted(self, draft: Draft, rows: np.ndarray) -> _Found | None:
+    def _fitted(self, draft: Draft, rows: np.ndarray) -> Scoped | None:
         identity = fit(draft, rows)
         if identity is None or (found := self._scoped(completed(identity, self.terms))) is None:
             return None
@@ -110,7 +104,7 @@ class _Search:
                 return None
         return found
 
-    def _scoped(self, identity: Identity) -> _Found | None:
+    def _scoped(self, identity: Identity) -> Scoped | None:
         """For all rows, or else for those values of one column which cover the most."""
         residuals = identity.residuals()
         tried, broken = np.isfinite(residuals), np.abs(residuals) > identity.tolerance
@@ -130,22 +124,7 @@ class _Search:
         condition = max(options, key=lambda option: option[0])[1] if options else None
         if condition is None and share > MOST_EXCEPTIONS:
             return None
-        return _Found(identity, condition)
-
-    def simplified(self) -> list[_Found]:
-        """Each identity with the others put into it, wherever that shortens it."""
-        for place, (identity, condition) in enumerate(self.found):
-            rows = (
-                self.sample.shuffle[condition.rows[self.sample.shuffle]] if condition else self.sample.shuffle
-            )
-            for other in self.found[:place] + self.found[place + 1 :]:
-                for draft in (
-                    _substitutions(identity.draft(), other.identity.draft()) if not other.condition else ()
-                ):
-                    if (shorter := fit(draft, rows)) and shorter.length < identity.length:
-                        identity = shorter
-            self.found[place] = _Found(identity, condition)
-        return self.found
+        return Scoped(identity, condition)
 
 
 def _is_code(term: Term, weight: float) -> bool:
@@ -166,25 +145,6 @@ def _is_earned(part: Term, rows: np.ndarray, broken: np.ndarray) -> bool:
 def _usual(values: np.ndarray) -> float:
     """The value of the majority, if there is one."""
     return float(np.quantile(values[:: len(values) // 64 + 1], 0.5, method="lower"))
-
-
-def _substitutions(draft: Draft, other: Draft) -> Iterator[Draft]:
-    terms = {term.text: term for term in (*draft.terms, *other.terms)}
-    own, others = (
-        np.array(
-            [
-                dict(zip((term.text for term in d.terms), d.weights, strict=True)).get(text, 0)
-                for text in terms
-            ]
-        )
-        for d in (draft, other)
-    )
-    for ratio in np.unique((own / others)[own * others != 0]):
-        weights = own - ratio * others
-        kept = np.abs(weights) > 1e-6 * np.abs(own)
-        if 1 < np.count_nonzero(kept) <= len(draft.terms):
-            chosen = tuple(term for term, keep in zip(terms.values(), kept, strict=True) if keep)
-            yield Draft(chosen, weights[kept], draft.constant - ratio * other.constant)
 
 
 def _proposal(sample: Sample, identity: Identity, condition: Condition | None) -> Proposal:

@@ -56,6 +56,11 @@ class Identity(NamedTuple):
         )
 
     @property
+    def blur(self) -> float:
+        """The tolerance against the target's spread, in powers of ten."""
+        return math.log10(self.tolerance / np.nanstd(self.target.values))
+
+    @property
     def length(self) -> float:
         """How much there is to read."""
         numbers = sum(min(digits(w), digits(1 / w) + 0.5) for w in self.weights if abs(w) != 1)
@@ -115,14 +120,18 @@ def fit(draft: Draft, rows: np.ndarray) -> Identity | None:
     targets = [
         place for place, term in enumerate(draft.terms) if term.column and term.cells[0] not in factors
     ]
-    options = []
-    for place in targets:
-        if identity := _solved_for(place, draft.terms, weights, close[:_FIRST_ROWS]):
-            blur = math.log10(identity.tolerance / close[:_FIRST_ROWS, place].std())
-            options.append(
-                (identity.length + _DIGITS_FOR_PRECISION * blur, -draft.terms[place].cells[0], place)
-            )
+    written = {place: _solved_for(place, draft.terms, weights, close[:_FIRST_ROWS]) for place in targets}
+    exact = np.std(close @ weights) < np.min(np.abs(weights) * [term.unit for term in draft.terms]) / 1000
     # In a tie, a result tends to stand after its parts.
+    options = [
+        (
+            identity.length + (0 if exact else _DIGITS_FOR_PRECISION * identity.blur),
+            -identity.target.cells[0],
+            place,
+        )
+        for place, identity in written.items()
+        if identity
+    ]
     return _solved_for(min(options)[-1], draft.terms, weights, close) if options else None
 
 

@@ -20,7 +20,7 @@ class Products:
 
     def __init__(self, terms: Sequence[Term]) -> None:
         rates = [rate for term in terms for rate in _complements(term)]
-        divisors = [_reciprocal(term) for term in terms if term.column and len(term.column.levels) > 2]
+        divisors = [reciprocal(term) for term in terms if term.column and len(term.column.levels) > 2]
         self.factors = [*terms, *rates, *divisors]
         plain, one = range(len(terms)), len(self.factors)
         pairs = list(itertools.combinations(plain, 2))
@@ -56,17 +56,21 @@ class Products:
 
     def term(self, number: int) -> Term:
         factors = tuple(self.factors[place] for place in self._places[number] if place < len(self.factors))
-        sizes = [float(np.nanmax(np.abs(factor.values))) for factor in factors]
-        share = sum(f.noise / size for f, size in zip(factors, sizes, strict=True) if not f.is_whole)
-        return Term(
-            " * ".join(f"({factor.text})" if factor.is_duration else factor.text for factor in factors),
-            tuple(cell for factor in factors for cell in factor.cells),
-            np.prod([factor.values for factor in factors], axis=0),
-            math.prod(factor.unit for factor in factors),
-            share * math.prod(sizes),
-            all(factor.is_whole for factor in factors),
-            factors=factors,
-        )
+        return product(factors)
+
+
+def product(factors: tuple[Term, ...]) -> Term:
+    sizes = [float(np.nanmax(np.abs(factor.values))) for factor in factors]
+    share = sum(f.noise / size for f, size in zip(factors, sizes, strict=True) if not f.is_whole)
+    return Term(
+        " * ".join(f"({factor.text})" if factor.is_duration else factor.text for factor in factors),
+        tuple(cell for factor in factors for cell in factor.cells),
+        np.prod([factor.values for factor in factors], axis=0),
+        math.prod(factor.unit for factor in factors),
+        share * math.prod(sizes),
+        all(factor.is_whole for factor in factors),
+        factors=factors,
+    )
 
 
 def _complements(term: Term) -> list[Term]:
@@ -82,6 +86,6 @@ def _complements(term: Term) -> list[Term]:
     ]
 
 
-def _reciprocal(term: Term) -> Term:
+def reciprocal(term: Term) -> Term:
     values = 1 / np.where(term.values == 0, np.nan, term.values)
     return Term(f"1 / {term.text}", term.cells, values, term.unit * float(np.nanmedian(values)) ** 2, 0.0)
