@@ -161,7 +161,7 @@ def _origin(problem: Problem, findings: Findings, with_values: bool) -> Iterator
         "Bias", f"{counted(findings.candidates, 'candidate')} ({families}), and no other kind"
     )
     if findings.left_out:
-        yield from _wrapped("Left out for size", "; ".join(findings.left_out))
+        yield from _wrapped("Left out", "; ".join(findings.left_out))
     accepted = sum(constraint.status == "accepted" for constraint in findings.constraints)
     yield f"Learned: {accepted:,} accepted, {len(findings.constraints) - accepted:,} provisional"
 

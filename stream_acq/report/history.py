@@ -70,7 +70,7 @@ def replay(state: State, examples: int, seconds: float, report: Callable[[float]
 
 
 def _new_engine(state: State) -> Engine:
-    engine = Engine(state.problem, shard=state.manifest.shard)
+    engine = state.new_engine()
     engine.warm_up()
     return engine
 
@@ -80,16 +80,19 @@ def _steps(state: State, engine: Engine, marks: np.ndarray) -> Iterator[Events]:
     stops = iter(np.union1d(marks, np.arange(_LONGEST_STEP, marks[-1], _LONGEST_STEP)).tolist())
     start = max(state.journal.start(), state.manifest.origin)
     wanted, rows, labels = next(stops), [], []
+    names: dict[int, str] = {}
     for batch in (entry.examples for entry in state.entries(start)):
         done = 0
+        names.update(batch.names)
         while done < len(batch.labels):
             span = slice(done, done + wanted)
             rows.append(batch.rows[span])
             labels.append(batch.labels[span])
             done, wanted = done + len(labels[-1]), wanted - len(labels[-1])
             if not wanted:
-                yield engine.update(np.concatenate(rows), np.concatenate(labels))
+                yield engine.update(np.concatenate(rows), np.concatenate(labels), names)
                 wanted, rows, labels = next(stops, engine.examples) - engine.examples, [], []
+                names = dict(batch.names)
                 if not wanted:
                     return
 

@@ -86,7 +86,7 @@ def test_the_text_is_honest(model):
     text = model.render()
     for part in (
         "compare 6",
-        "size: triple",
+        "out: triple",
         "3 accepted, 1 provisional",
         "2.0%",
         "explain: 4",

@@ -175,10 +175,14 @@ def test_mistakes_lose_nothing(tmp_path):
 
 def test_the_page_names_no_value_beyond_its_rules_and_no_labels_where_there_are_none(tmp_path):
     mails = tuple(f"user{n}@example.org" for n in range(5))
-    variables = [Variable("mail", "category", values=mails), Variable("n", "int", 0, 3)]
-    rows = np.random.default_rng(0).integers(0, (5, 4), (3000, 2))
+    variables = [
+        Variable("mail", "category", values=mails),
+        Variable("n", "int", 0, 3),
+        Variable("x", "int", 0, 100),
+    ]
+    rows = np.random.default_rng(0).integers(0, (5, 4, 100), (3000, 3))
     rows = rows[(rows[:, 0] != 2) | (rows[:, 1] != 0)].astype(np.int8)
-    problem = Problem("users", tuple(variables), ({"family": "implication"},))
+    problem = Problem("users", tuple(variables), ({"family": "implication", "variables": ["mail", "n"]},))
     learn(tmp_path, problem, rows, np.ones(len(rows), bool))
     text = Page(page_of(tmp_path)).text
     assert set(re.findall(r"user\d", text)) == {"user2"} and 'mail != "..."' in text
