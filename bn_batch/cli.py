@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import sys
 import time
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bn_batch.common.errors import InputError
-from bn_batch.options import FORMATS, METHODS, PRICERS, SCORES, Tuning
+from bn_batch.options import FORMATS, METHODS, PRICERS, SCORES, TIME_LIMIT, Tuning
 
 if TYPE_CHECKING:
     from bn_batch.watch import Progress
@@ -31,6 +32,8 @@ class ProgressLine:
         line = f"{progress.seconds:6.1f} s  {progress.stage}"
         if math.isfinite(progress.score):
             line += f"  score {progress.score:.3f}"
+        if progress.proved_parents:
+            line += f"  proved up to {progress.proved_parents} parents"
         if math.isfinite(gap := progress.bound - progress.score):
             line += f"  bound {progress.bound:.3f}  gap {gap:.3f}"
         click.echo(f"\r\x1b[K{line}" if self._live else line, nl=not self._live, err=True)
@@ -38,6 +41,11 @@ class ProgressLine:
     def clear(self) -> None:
         if self._live:
             click.echo("\r\x1b[K", nl=False, err=True)
+
+
+def _columns(text: str) -> list[str]:
+    """Commas part the names, except in brackets, as in `grid[0,1]`."""
+    return [name.strip() for name in re.split(r",(?![^\[]*\])", text)]
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -59,8 +67,10 @@ def main() -> None:
 @click.option(
     "--time-limit",
     type=click.FloatRange(min=0),
+    default=TIME_LIMIT,
+    show_default=True,
     metavar="SECONDS",
-    help="Then print the best network so far.",
+    help="Then print the best network so far. inf is no limit.",
 )
 @click.option(
     "--method",
@@ -74,6 +84,14 @@ def main() -> None:
 )
 @click.option(
     "--forbid", nargs=2, multiple=True, metavar="PARENT CHILD", help="An arrow to rule out. Repeatable."
+)
+@click.option(
+    "--tier",
+    "tiers",
+    multiple=True,
+    metavar="COLUMN,...",
+    callback=lambda _context, _option, tiers: [_columns(tier) for tier in tiers],
+    help="Repeatable, earliest first: no arrow points to an earlier tier.",
 )
 @click.option("--format", "form", type=click.Choice(FORMATS), default="text", show_default=True)
 @click.option(
@@ -95,15 +113,17 @@ def main() -> None:
     show_default=True,
     help="Price only once no cut is found.",
 )
+@click.option("--threads", type=click.IntRange(min=1), metavar="N", help="[default: one for each core]")
 @click.option("--quiet", "-q", is_flag=True, help="Show no progress.")
 def learn(
     file: Path,
     rows: int | None,
-    time_limit: float | None,
+    time_limit: float,
     form: str,
     start_size: int | None,
     pricer: str,
     delay_pricing: bool,
+    threads: int | None,
     quiet: bool,
     **options: Any,
 ) -> None:
@@ -118,14 +138,13 @@ def learn(
 
     progress = ProgressLine()
     try:
-        is_scored = file.suffix.lower() == ".jkl"
+        is_scored = file.name.lower().endswith((".jkl", ".jkl.gz"))
         if is_scored and rows is not None:
             raise InputError("--rows needs a table, and a .jkl file holds only scores")
         table = read_jkl(file) if is_scored else read_table(file, rows=rows)
-        if time_limit is not None:
-            # Reading counts towards the limit, but never takes more than half of it from the search.
-            time_limit -= min(time.monotonic() - started, time_limit / 2)
-        tuning = Tuning(start_size=start_size, pricer=pricer, delay_pricing=delay_pricing)
+        # Reading counts towards the limit, but never takes more than half of it from the search.
+        time_limit -= min(time.monotonic() - started, time_limit / 2)
+        tuning = Tuning(start_size=start_size, pricer=pricer, delay_pricing=delay_pricing, threads=threads)
         result = learning.learn(
             table, time_limit=time_limit, tuning=tuning, progress=None if quiet else progress, **options
         )

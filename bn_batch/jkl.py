@@ -4,7 +4,9 @@ The file gives the number of variables, then for each a line `name count` and `c
 `score size parent...`.
 """
 
+import gzip
 import math
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,8 +25,9 @@ class LocalScores:
 
 def read_jkl(path: str | Path) -> LocalScores:
     try:
-        text = Path(path).read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeError) as error:
+        content = Path(path).read_bytes()
+        text = (gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content).decode("utf-8-sig")
+    except (OSError, EOFError, UnicodeError, zlib.error) as error:
         raise InputError(f"cannot read {path}: {error}") from error
     numbered = ((number, line.split()) for number, line in enumerate(text.splitlines(), 1))
     lines = ((number, words) for number, words in numbered if words and not words[0].startswith("#"))

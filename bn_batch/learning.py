@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
+import numba
 import numpy as np
 
 from bn_batch import warm_start as warm
@@ -13,14 +15,15 @@ from bn_batch.common.errors import InputError
 from bn_batch.data import Data, prepare
 from bn_batch.graphs import compelled, on_cycles
 from bn_batch.jkl import LocalScores
-from bn_batch.options import METHODS, PRICERS, SCORES, Tuning
+from bn_batch.options import METHODS, PRICERS, SCORES, TIME_LIMIT, Tuning
 from bn_batch.parameters import fits_exactly
 from bn_batch.result import Arc, Result
-from bn_batch.rules import MOST_VARIABLES, Arrows, rules_for, starting_network
+from bn_batch.rules import MOST_VARIABLES, Arrows, Tiers, rules_for, starting_network
 from bn_batch.scores.build import default_score, scored_problem
 from bn_batch.solver.nonlinear import NonlinearPricer
 from bn_batch.solver.problem import Problem, Status
 from bn_batch.solver.solve import Solver
+from bn_batch.solver.workers import Workers
 from bn_batch.statistics import Statistics
 from bn_batch.watch import Progress, watched
 
@@ -30,10 +33,11 @@ def learn(
     *,
     score: str | None = None,
     method: str = "auto",
-    time_limit: float | None = None,
+    time_limit: float | None = TIME_LIMIT,
     max_parents: int | None = None,
     require: Arrows = (),
     forbid: Arrows = (),
+    tiers: Tiers = (),
     penalty: float | None = None,
     sample_size: float | None = None,
     ignore: Sequence[str] = (),
@@ -53,7 +57,7 @@ def learn(
     >>> len(learn(np.column_stack([rain, rain, np.arange(200) // 100])).arcs)
     1
     """
-    tuning = tuning or Tuning()
+    tuning, time_limit = tuning or Tuning(), None if time_limit == math.inf else time_limit
     if tuning.pricer == "nonlinear" and tuning.start_size is None:
         tuning = replace(tuning, start_size=1)  # or the compiled search would leave it nothing to price
     _check_options(score, method, time_limit, max_parents, penalty, sample_size, tuning)
@@ -75,7 +79,7 @@ def learn(
 
     def task() -> Result:
         if isinstance(table, LocalScores):
-            rules = rules_for(table.names, require, forbid, max_parents)
+            rules = rules_for(table.names, require, forbid, max_parents, tiers)
             data, names, name = None, table.names, "jkl"
             notes: list[str] = []
             problem = _listed_problem(table, rules)
@@ -85,13 +89,14 @@ def learn(
                 raise InputError(f"a network needs at least 2 rows, not {statistics.rows}")
             data = prepare(statistics)
             names, name = data.names, score or default_score(data)
-            rules = rules_for(names, require, forbid, max_parents)
+            rules = rules_for(names, require, forbid, max_parents, tiers)
             problem, notes = scored_problem(data, name, rules, penalty, sample_size or 1.0)
         first = None if start is None else starting_network(problem, names, start)
         pricer = NonlinearPricer(problem, name, status) if tuning.pricer == "nonlinear" else None
         rows = 1 if data is None else data.rows
         prices = warm.decode(warm_start, names, rows)
-        outcome = Solver(problem, method, tuning, status, prices).solve(first, pricer)
+        with closing(Workers(problem.scorer, tuning.threads or numba.config.NUMBA_NUM_THREADS)) as workers:
+            outcome = Solver(problem, method, tuning, status, workers, prices).solve(first, pricer)
 
         arrows, cost = outcome.arrows, _checked_cost(problem, outcome.arrows)
         if first is not None and (kept := problem.families(first).costs.sum()) <= cost + outcome.tolerance:
@@ -100,6 +105,10 @@ def learn(
             status="optimal" if outcome.optimal else "time_limit",
             score=0.0 - cost,
             bound=0.0 - (cost if outcome.optimal else min(status.bound, cost)),
+            proved_parents=status.proved_parents,
+            next_gap=0.0
+            if outcome.optimal
+            else max(0.0, cost - status.bound_within(status.proved_parents + 1)),
             parents={
                 names[child]: [names[p] for p in np.flatnonzero(row)] for child, row in enumerate(arrows)
             },
@@ -140,6 +149,7 @@ def _check_options(
         "parent limit": max_parents,
         "penalty": penalty,
         "start size": tuning.start_size,
+        "number of threads": tuning.threads,
     }
     for name, number in numbers.items():
         if number is not None and not 0 <= number < math.inf:

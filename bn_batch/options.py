@@ -9,6 +9,9 @@ METHODS = ("auto", "scip")
 PRICERS = ("search", "nonlinear")
 FORMATS = ("text", "json", "dot", "bnlearn", "bif")
 
+TIME_LIMIT = 60.0
+"""Seconds, by default."""
+
 FEW_VALUES = 20
 """Integer columns with at most this many different values are categories."""
 
@@ -27,3 +30,7 @@ class Tuning:
     """If at most this many families can still matter after the root, list them and stop pricing."""
     matroid_cuts: bool = True
     """Separate cuts of rank two and more, beside plain clusters."""
+    staged: bool = False
+    """Raise the parent limit one stage at a time even where a direct proof looks quick."""
+    threads: int | None = None
+    """None: one for each core, or NUMBA_NUM_THREADS."""

@@ -29,6 +29,10 @@ class Result:
     """`optimal`, or `time_limit` if the limit or Ctrl-C came first."""
     score: float
     bound: float
+    proved_parents: int
+    """No permitted network with at most so many parents for each variable scores higher."""
+    next_gap: float
+    """Nor does one with one parent more score higher by more than this."""
     parents: dict[str, list[str]]
     arcs: list[Arc]
     score_name: str
@@ -62,6 +66,8 @@ class Result:
             "bound": self.bound,
             "gap": self.gap,
             "relative_gap": self.gap / max(abs(self.score), abs(self.bound)) if self.gap else 0.0,
+            "proved_parents": self.proved_parents,
+            "next_gap": self.next_gap,
             "parents": self.parents,
             "rows": self.rows,
             "method": self.method,

@@ -14,20 +14,27 @@ MOST_VARIABLES = 5000
 """Several tables hold a number for each pair of variables."""
 
 Arrows = Iterable[Sequence[str]]
+Tiers = Iterable[Sequence[str]]
 
 
-def rules_for(names: list[str], require: Arrows, forbid: Arrows, max_parents: int | None) -> Problem:
+def rules_for(
+    names: list[str], require: Arrows, forbid: Arrows, max_parents: int | None, tiers: Tiers = ()
+) -> Problem:
     """A problem with no costs yet."""
     required, forbidden = _matrix(names, require, "required"), _matrix(names, forbid, "forbidden")
-    if (both := required & forbidden).any():
-        arrows = [f"{names[parent]} -> {names[child]}" for child, parent in np.argwhere(both)]
-        raise InputError(f"both required and forbidden: {listed(arrows)}")
+    for ruled_out, fault in (
+        (forbidden, "both required and forbidden"),
+        (backwards := _backwards(names, tiers), "required, but pointing to an earlier tier"),
+    ):
+        if (both := required & ruled_out).any():
+            arrows = [f"{names[parent]} -> {names[child]}" for child, parent in np.argwhere(both)]
+            raise InputError(f"{fault}: {listed(arrows)}")
     if (cyclic := on_cycles(required)).any():
         raise InputError(f"the required arrows make a cycle through {_named(names, cyclic)}")
     most = len(names) - 1 if max_parents is None else min(int(max_parents), len(names) - 1)
     if (crowded := required.sum(axis=1) > most).any():
         raise InputError(f"more parents are required for {_named(names, crowded)} than the limit of {most}")
-    return Problem(~forbidden & ~np.eye(len(names), dtype=bool), required, most)
+    return Problem(~forbidden & ~backwards & ~np.eye(len(names), dtype=bool), required, most)
 
 
 def starting_network(problem: Problem, names: list[str], start: Mapping[str, Sequence[str]]) -> Array | None:
@@ -50,6 +57,21 @@ def _matrix(names: list[str], arrows: Arrows, kind: str) -> Array:
             raise InputError(f"a {kind} arrow names {listed(unknown)}, but the variables are {listed(names)}")
         matrix[names.index(arrow[1]), names.index(arrow[0])] = True
     return matrix
+
+
+def _backwards(names: list[str], tiers: Tiers) -> Array:
+    """The arrows that point to an earlier tier. A variable in no tier is free."""
+    ranks = np.full(len(names), np.nan)
+    for rank, tier in enumerate(tiers):
+        if isinstance(tier, str):
+            raise InputError(f"a tier is a list of columns, not {tier!r}")
+        if unknown := [str(name) for name in tier if name not in names]:
+            raise InputError(f"a tier names {listed(unknown)}, but the variables are {listed(names)}")
+        places = [names.index(name) for name in tier]
+        if twice := [names[place] for place in places if ranks[place] < rank]:
+            raise InputError(f"in more than one tier: {listed(twice)}")
+        ranks[places] = rank
+    return ranks[:, None] < ranks
 
 
 def _named(names: list[str], flags: Array) -> str:

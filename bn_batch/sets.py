@@ -57,8 +57,9 @@ def draw(state: Array, below: int) -> int:
     return np.int64(((word >> np.uint64(32)) * np.uint64(below)) >> np.uint64(32))  # type: ignore[return-value]
 
 
-def random_state() -> Array:
-    return np.array([0x9E3779B97F4A7C15], np.uint64)
+def random_states(random: np.random.Generator, count: int) -> Array:
+    """A row for each thread's `draw`, far enough apart not to share a cache line."""
+    return random.integers(1, 1 << 63, (count, 16), np.uint64)
 
 
 def words_for(variables: int) -> int:

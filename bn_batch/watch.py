@@ -24,6 +24,7 @@ class Progress(NamedTuple):
     stage: str
     score: float
     bound: float
+    proved_parents: int
 
 
 class Stopwatch(event.Listener):
@@ -88,7 +89,13 @@ def watched(
                     if progress is not None and not future.done():
                         stage = "compiling, on first use only" if limited.paused else status.stage
                         progress(
-                            Progress(working.seconds, stage, -status.cost, -min(status.bound, status.cost))
+                            Progress(
+                                working.seconds,
+                                stage,
+                                -status.cost,
+                                -min(status.bound, status.cost),
+                                status.proved_parents,
+                            )
                         )
                 except KeyboardInterrupt:
                     if interrupted or (limited.paused and math.isinf(status.bound)):

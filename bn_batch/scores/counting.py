@@ -28,7 +28,6 @@ class Rows(NamedTuple):
     planes: Array  # (categories, words)
     first_plane: Array  # of each variable; -1 if it has too many levels
     shifts: Array  # log2 of what a bit of each word is worth
-    work: Array
 
 
 class BitCells(NamedTuple):
@@ -65,7 +64,7 @@ def make_rows(codes: Array, levels: Array, weights: Array) -> Rows:
         first = sum(words[:bit])
         planes[0, first : first + words[bit]] = pack(np.ones((1, len(group)), bool))[0, : words[bit]]
         _fill_planes(planes, first_plane, codes, levels, group, first)
-    return Rows(codes, levels, weights, planes, first_plane, shifts, np.zeros(1))
+    return Rows(codes, levels, weights, planes, first_plane, shifts)
 
 
 def make_counter(rows: Rows) -> Counter:
@@ -159,6 +158,12 @@ def _suits_bits(rows: Rows, cells: int, variable: int) -> bool:
 
 
 @inline
+def counting_work(rows: Rows, cells: float) -> float:
+    """Roughly the nanoseconds that a table with so many cells takes."""
+    return min(cells * (1.5 + 0.025 * len(rows.shifts)), 1.5 * len(rows.weights))
+
+
+@inline
 def _split_bits(rows: Rows, cells: BitCells, variables: Array, size: int) -> bool:
     """Split the rows by variables[:size], or return False if bit sets do not suit that."""
     for depth in range(_shared_start(cells.path, variables, size), size):
@@ -178,7 +183,6 @@ def _split_bits(rows: Rows, cells: BitCells, variables: Array, size: int) -> boo
                     for word in range(len(plane)):
                         target[word] = source[word] & plane[word]
                     end += 1
-        rows.work[0] += most * (8 + 0.2 * len(rows.shifts))
         cells.starts[depth + 2] = end
         cells.path[depth] = variable
         cells.path[-1] = depth + 1
@@ -212,7 +216,6 @@ def split_rows(rows: Rows, cells: RowCells, variables: Array, size: int) -> int:
                 cells.slots[slot] = count
                 cells.keys[count] = key
             after[row] = cells.slots[slot] - 1
-        rows.work[0] += 1.5 * len(codes) + 3 * count
         cells.sizes[depth + 1] = count
         cells.path[depth] = variable
         cells.path[-1] = depth + 1
@@ -237,7 +240,6 @@ def count_cells(rows: Rows, counter: Counter, variables: Array, size: int) -> in
                     length += 1
                 counts[length] = rest
                 length += 1
-            rows.work[0] += length * (2 + 0.05 * len(rows.shifts))
             return length
 
     ids = counter.by_rows.ids[split_rows(rows, counter.by_rows, variables, size - 1)]
@@ -253,5 +255,4 @@ def count_cells(rows: Rows, counter: Counter, variables: Array, size: int) -> in
         counts[:length] = 0
         for row in range(len(ids)):
             counts[ids[row]] += rows.weights[row]
-    rows.work[0] += 0.7 * len(ids) + length
     return length

@@ -2,6 +2,7 @@
 
 Both are a difference of one term per set of variables: cost = term(parents) - term(parents and child),
 plus BIC's penalty. A set's term is counted once and cached, and serves each of its members as the child.
+Terms are summed as integers, so they do not depend on which thread counted them, or in which order.
 """
 
 import math
@@ -12,69 +13,71 @@ import numpy as np
 from bn_batch.common.compiling import Array, inline, inner
 from bn_batch.data import Data
 from bn_batch.scores import interface
-from bn_batch.scores.counting import Counter, Rows, count_cells, make_counter, make_rows
-from bn_batch.sets import ONE, flip, words_for, write_mask
+from bn_batch.scores.cache import Cache, Key, expect, look_up, make_cache, store, toggled
+from bn_batch.scores.counting import Counter, Rows, count_cells, counting_work, make_counter, make_rows
 
-_CACHE_BYTES = 1 << 28
-_PROBES = 4
 _TABULATED = 1 << 16
 _MOST_CONFIGURATIONS = 1e250
 _WORK_FOR_LEAST_MISFITS = 2e8
+_LOOK_AHEAD = 8  # candidates
 
 
-class Cache(NamedTuple):
-    """A hash table that overwrites when full. An entry is a set's mask, its term and its occupied cells."""
-
-    keys: Array
-    values: Array  # the same memory, as floats
-    hashes: Array  # of each variable; a set's hash is their exclusive or
-    mask: Array  # scratch: the set to look up
+class Scratch(NamedTuple):
+    parent_counter: Counter
+    family_counter: Counter
+    family: Array  # the child, then its parents
+    subset: Array
+    gamma_cells: Array  # for each slot, the cells of the table that its entry below is for
+    log_gammas: Array  # lgamma(prior + n) - lgamma(prior), for the slot's n
 
 
 class DiscreteScorer(NamedTuple):
     rows: Rows
-    parent_counter: Counter
-    family_counter: Counter
     cache: Cache
     penalty: float  # per parameter, for BIC
     sample_size: float  # BDeu's equivalent sample size; 0 for BIC
-    empty_term: float
+    unit: float  # of the terms
+    empty_term: int
     n_log_n: Array
-    log_gammas: Array  # (slot, 2): a table's cells, and lgamma(prior + n) - lgamma(prior) for the slot's n
     least_misfit: Array  # rows times each variable's entropy given all the others
-    family: Array  # scratch: the child, then its parents
+    scratch: Scratch
     work: Array
+
+    def fork(self) -> "DiscreteScorer":
+        return self._replace(scratch=_scratch(self.rows, bool(self.sample_size)), work=np.zeros(1))
+
+    def restart(self) -> None:
+        self.work[0] = 0
+
+
+def _scratch(rows: Rows, bdeu: bool) -> Scratch:
+    family, subset = np.zeros((2, len(rows.levels) + 1), np.int64)
+    gammas = np.zeros(_TABULATED * bdeu), np.zeros(_TABULATED * bdeu, np.int64)
+    return Scratch(make_counter(rows), make_counter(rows), family, subset, *gammas)
 
 
 def discrete_scorer(data: Data, score: str, sample_size: float, max_parents: int) -> DiscreteScorer:
-    count = len(data.names)
+    count, bdeu = len(data.names), score == "bdeu"
     rows = make_rows(data.codes, data.level_counts, data.weights)
-    width = words_for(count) + 2
     sets = sum(math.comb(count, size) for size in range(min(max_parents, 8) + 2))
-    slots = 1 << min(sets.bit_length() + 1, (_CACHE_BYTES // (8 * width)).bit_length() - 1)
-    keys = np.zeros((slots, width), np.uint64)
-    hashes = np.random.default_rng(0).integers(0, 1 << 63, count, np.uint64)
-    bdeu = score == "bdeu"
+    empty_term = largest = data.rows * math.log(data.rows)
+    if bdeu:
+        empty_term = math.lgamma(sample_size + data.rows) - math.lgamma(sample_size)
+        largest += data.rows * (abs(math.log(sample_size)) + math.log(_MOST_CONFIGURATIONS))
+    unit = 2.0 ** (math.frexp(largest)[1] - 61)
     counts = np.arange(min(data.rows + 1, _TABULATED))
-    scorer = DiscreteScorer(
+    return DiscreteScorer(
         rows=rows,
-        parent_counter=make_counter(rows),
-        family_counter=make_counter(rows),
-        cache=Cache(keys, keys.view(np.float64), hashes, np.zeros(width - 2, np.uint64)),
+        cache=make_cache(count, sets, with_cells=bdeu),
         penalty=0.0 if bdeu else math.log(data.rows) / 2,
         sample_size=float(sample_size) if bdeu else 0.0,
-        empty_term=(
-            math.lgamma(sample_size + data.rows) - math.lgamma(sample_size)
-            if bdeu
-            else data.rows * math.log(data.rows)
-        ),
-        n_log_n=counts * np.log(np.maximum(counts, 1)),
-        log_gammas=np.zeros((_TABULATED if bdeu else 0, 2)),
+        unit=unit,
+        empty_term=int(empty_term / unit),
+        n_log_n=(counts * np.log(np.maximum(counts, 1)) / unit).astype(np.int64),
         least_misfit=np.zeros(count),
-        family=np.zeros(count + 1, np.int64),
-        work=rows.work,
+        scratch=_scratch(rows, bdeu),
+        work=np.zeros(1),
     )
-    return scorer
 
 
 def find_least_misfits(scorer: DiscreteScorer, data: Data) -> None:
@@ -89,81 +92,60 @@ def find_least_misfits(scorer: DiscreteScorer, data: Data) -> None:
 @inner
 def _count_term(
     s: DiscreteScorer, counter: Counter, variables: Array, size: int, configurations: float
-) -> tuple[float, float]:
+) -> tuple[int, int]:
     length = count_cells(s.rows, counter, variables, size)
-    term, occupied = 0.0, 0
+    term = occupied = 0
     if not s.sample_size:
         for cell in range(length):
             count = np.uint64(counter.counts[cell])
-            term += s.n_log_n[count] if count < np.uint64(_TABULATED) else count * math.log(count)
-        return term, 1.0
+            term += (
+                s.n_log_n[count] if count < np.uint64(_TABULATED) else int(count * math.log(count) / s.unit)
+            )
+        return term, 0
     prior = s.sample_size / configurations
     offset = np.int64(math.log(configurations) * 1e9)
     for cell in range(length):
         count = counter.counts[cell]
         if count >= _TABULATED:
-            term += math.lgamma(prior + count) - math.lgamma(prior)
+            term += int((math.lgamma(prior + count) - math.lgamma(prior)) / s.unit)
         elif count:
             slot = (offset + count) & (_TABULATED - 1)
-            if s.log_gammas[slot, 0] != configurations:
-                s.log_gammas[slot, 0] = configurations
-                s.log_gammas[slot, 1] = math.lgamma(prior + count) - math.lgamma(prior)
-            term += s.log_gammas[slot, 1]
+            if s.scratch.gamma_cells[slot] != configurations:
+                s.scratch.gamma_cells[slot] = configurations
+                s.scratch.log_gammas[slot] = int((math.lgamma(prior + count) - math.lgamma(prior)) / s.unit)
+            term += s.scratch.log_gammas[slot]
         occupied += count > 0
-    s.work[0] += 3 * length
-    return term, float(occupied)
-
-
-@inline
-def _find(cache: Cache, digest: np.uint64) -> tuple[np.uint64, bool]:
-    """The slot that holds `cache.mask`, or else the slot to put it in."""
-    last_slot = np.uint64(len(cache.keys) - 1)
-    words = len(cache.mask)
-    slot = digest & last_slot
-    for _ in range(_PROBES):
-        if not cache.keys[slot, words + 1]:
-            return slot, False
-        different = np.uint64(0)
-        for word in range(words):
-            different |= cache.keys[slot, word] ^ cache.mask[word]
-        if not different:
-            return slot, True
-        slot = (slot + ONE) & last_slot
-    return digest & last_slot, False
+    return term, occupied
 
 
 @inline
 def _term(
-    s: DiscreteScorer, counter: Counter, variables: Array, size: int, digest: np.uint64, configurations: float
-) -> tuple[float, float]:
-    """The term and the occupied cells of variables[:size], whose mask is in `s.cache.mask`."""
-    cache, words = s.cache, len(s.cache.mask)
-    slot, found = _find(cache, digest)
+    s: DiscreteScorer, counter: Counter, variables: Array, size: int, key: Key, configurations: float
+) -> tuple[int, int]:
+    """The term of variables[:size], and for BDeu their occupied cells."""
+    if not size:
+        return s.empty_term, 1
+    found, term, occupied = look_up(s.cache, key)
     if not found:
         term, occupied = _count_term(s, counter, variables, size, min(configurations, _MOST_CONFIGURATIONS))
-        for word in range(words):
-            cache.keys[slot, word] = cache.mask[word]
-        cache.values[slot, words], cache.values[slot, words + 1] = term, occupied
-    return cache.values[slot, words], cache.values[slot, words + 1]
+        store(s.cache, key, term, occupied)
+    return term, occupied
 
 
 @inner
-def _enter(s: DiscreteScorer, child: int, parents: Array, size: int) -> tuple[np.uint64, float, float, float]:
-    """Load a family into the scratch space. Returns the parents' hash, configurations, term and misfit."""
-    digest, configurations = np.uint64(0), 1.0
-    s.family[0] = child
+def _enter(s: DiscreteScorer, child: int, parents: Array, size: int) -> tuple[Key, float, int, float]:
+    """Load a family into the scratch space. Returns the parents' key, configurations, term and misfit."""
+    key, configurations, family = (0, 0), 1.0, s.scratch.family
+    family[0] = child
     for place in range(size):
-        s.family[place + 1] = parents[place]
-        digest ^= s.cache.hashes[parents[place]]
+        family[place + 1] = parents[place]
+        key = toggled(s.cache, key, parents[place])
         configurations = min(configurations * s.rows.levels[parents[place]], _MOST_CONFIGURATIONS)
-    write_mask(s.cache.mask, parents, size)
-    term = _term(s, s.parent_counter, parents, size, digest, configurations)[0] if size else s.empty_term
-    flip(s.cache.mask, child)
-    joint_digest, cells = digest ^ s.cache.hashes[child], configurations * s.rows.levels[child]
-    joint = _term(s, s.family_counter, s.family, size + 1, joint_digest, cells)[0]
-    flip(s.cache.mask, child)
-    s.work[0] += 100
-    return digest, configurations, term, term - joint
+    term = _term(s, s.scratch.parent_counter, parents, size, key, configurations)[0]
+    cells = configurations * s.rows.levels[child]
+    joint = _term(s, s.scratch.family_counter, family, size + 1, toggled(s.cache, key, child), cells)[0]
+    s.work[0] += 150 + 2 * counting_work(s.rows, cells)
+    return key, configurations, term, (term - joint) * s.unit
 
 
 @inner
@@ -172,23 +154,21 @@ def cost(s: DiscreteScorer, child: int, parents: Array, size: int) -> float:
     return misfit + s.penalty * configurations * (s.rows.levels[child] - 1)
 
 
-@inline
+@inner
 def _affordable_penalty(
-    s: DiscreteScorer, parents: Array, size: int, fixed: int, digest: np.uint64, term: float
+    s: DiscreteScorer, parents: Array, size: int, fixed: int, key: Key, term: int
 ) -> float:
     """The BIC penalty from which dropping one of these parents pays.
 
     A parent explains no more than its own entropy given the other parents (de Campos et al., 2018).
     """
-    affordable = np.inf
-    for place in range(fixed, size):
-        parent = parents[place]
-        flip(s.cache.mask, parent)
-        slot, found = _find(s.cache, digest ^ s.cache.hashes[parent])
-        flip(s.cache.mask, parent)
-        if found or size == 1:
-            entropy = (s.cache.values[slot, len(s.cache.mask)] if found else s.empty_term) - term
-            affordable = min(affordable, entropy / (1 - 1 / s.rows.levels[parent]))
+    affordable, subset = np.inf, s.scratch.subset
+    for dropped in range(fixed, size):
+        for place in range(size - 1):
+            subset[place] = parents[place + (place >= dropped)]
+        others = toggled(s.cache, key, parents[dropped])
+        entropy = (_term(s, s.scratch.parent_counter, subset, size - 1, others, 1.0)[0] - term) * s.unit
+        affordable = min(affordable, entropy / (1 - 1 / s.rows.levels[parents[dropped]]))
     return affordable
 
 
@@ -204,8 +184,9 @@ def extend(
     costs: Array,
     floors: Array,
 ) -> None:
-    digest, configurations, term, _ = _enter(s, child, parents, size)
-    cache, child_levels = s.cache, s.rows.levels[child]
+    key, configurations, term, _ = _enter(s, child, parents, size)
+    cache, scratch, child_levels = s.cache, s.scratch, s.rows.levels[child]
+    family_key = toggled(cache, key, child)
     penalty = s.penalty * configurations * (child_levels - 1)
     log_levels = math.log(child_levels)
     pruning = ceiling < np.inf and not s.sample_size
@@ -213,31 +194,38 @@ def extend(
     for candidate in candidates:
         fewest_levels = min(fewest_levels, s.rows.levels[candidate])
     if pruning:
-        affordable = _affordable_penalty(s, parents, size, fixed, digest, term)
-        affordable = min(affordable, ceiling - s.least_misfit[child])
-    for place in range(len(candidates)):
+        affordable = ceiling - s.least_misfit[child]
+        affordable = min(affordable, _affordable_penalty(s, parents, size, fixed, key, term))
+    work = 0.0
+    for place in range(-_LOOK_AHEAD, len(candidates)):
+        if place + _LOOK_AHEAD < len(candidates):
+            coming = candidates[place + _LOOK_AHEAD]
+            if penalty * s.rows.levels[coming] < affordable:
+                expect(cache, toggled(cache, key, coming))
+                expect(cache, toggled(cache, family_key, coming))
+        if place < 0:
+            continue
         candidate = candidates[place]
         levels = s.rows.levels[candidate]
         costs[place] = floors[place] = np.inf
         if penalty * levels >= affordable:
             continue
-        parents[size] = s.family[size + 1] = candidate
-        wider, cells = digest ^ cache.hashes[candidate], configurations * levels
-        flip(cache.mask, candidate)
-        margin = _term(s, s.parent_counter, parents, size + 1, wider, cells)[0]
-        if not pruning or term - margin > penalty * (levels - 1):
-            flip(cache.mask, child)
-            wider ^= cache.hashes[child]
-            joint, occupied = _term(s, s.family_counter, s.family, size + 2, wider, cells * child_levels)
-            flip(cache.mask, child)
-            costs[place] = margin - joint + penalty * levels
+        parents[size] = scratch.family[size + 1] = candidate
+        cells = configurations * levels
+        margin = _term(s, scratch.parent_counter, parents, size + 1, toggled(cache, key, candidate), cells)[0]
+        work += 15
+        if not pruning or (term - margin) * s.unit > penalty * (levels - 1):
+            wider, cells = toggled(cache, family_key, candidate), cells * child_levels
+            joint, occupied = _term(s, scratch.family_counter, scratch.family, size + 2, wider, cells)
+            costs[place] = (margin - joint) * s.unit + penalty * levels
             if s.sample_size:
                 # The first row of each cell has chance 1/levels or less.
                 floors[place] = occupied * log_levels
             elif fewest_levels * penalty * levels < affordable:
                 floors[place] = s.least_misfit[child] + fewest_levels * penalty * levels
-        flip(cache.mask, candidate)
-        s.work[0] += 50
+            # Whether it was cached depends on other threads, so a share is charged either way.
+            work += 15 + counting_work(s.rows, cells) / 2
+    s.work[0] += work
 
 
 @inner

@@ -37,6 +37,17 @@ class GaussianScorer(NamedTuple):
     covariance: Array  # scratch: of each variable with the child, given the parents
     work: Array
 
+    def fork(self) -> "GaussianScorer":
+        scratch = ("path", "factor", "residual", "log_determinant", "covariance", "work")
+        twin = self._replace(
+            **{name: np.zeros(getattr(self, name).shape, getattr(self, name).dtype) for name in scratch}
+        )
+        twin.residual[0] = self.residual[0]
+        return twin
+
+    def restart(self) -> None:
+        self.path[-1] = self.work[0] = 0
+
 
 def gaussian_scorer(data: Data, score: str, penalty: float) -> tuple[GaussianScorer, Array]:
     """The scorer, and flags for the columns so collinear that they were given noise."""

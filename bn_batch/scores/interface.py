@@ -3,6 +3,8 @@
 A scorer is a named tuple of arrays. Each kind registers its answers with `implement`, and numba
 picks them by the tuple's class when it compiles a search. Every scorer has a `work` array of one
 number, to which it adds roughly the nanoseconds it spends: budgets in work are reproducible.
+`fork()` gives a scorer for another thread, with the same data and its own scratch space. After `restart()`,
+neither its answers nor its work depend on what it or any other was asked before.
 
 `parents[:size]` is the current parent set; a scorer may use the rest of `parents` as scratch space.
 """

@@ -35,6 +35,19 @@ class MixedScorer(NamedTuple):
     factor: Array
     work: Array
 
+    def fork(self) -> "MixedScorer":
+        categories = self.categories.fork()
+        scratch = ("splits", "regressors", "tracked", "place", "split_by", "totals", "moments", "factor")
+        return self._replace(
+            categories=categories,
+            cells=make_counter(categories.rows).by_rows,
+            work=categories.work,
+            **{name: np.zeros(getattr(self, name).shape, getattr(self, name).dtype) for name in scratch},
+        )
+
+    def restart(self) -> None:
+        self.split_by[-1], self.work[0] = -1, 0
+
 
 def mixed_scorer(data: Data, max_parents: int) -> MixedScorer:
     categories = discrete.discrete_scorer(data, "bic", 0.0, max_parents)
@@ -75,7 +88,7 @@ def _gather_moments(s: MixedScorer, splits: int, width: int, every_column: bool)
         s.totals[:cells] = 0
         for row in range(len(ids)):
             s.totals[ids[row]] += 1
-        s.work[0] += len(ids)
+        s.work[0] += 3 * len(ids)
     for cell in range(cells):
         if s.totals[cell] <= width:
             return False

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from bn_batch.common.compiling import Array
-from bn_batch.sets import random_state
 from bn_batch.solver.cuts import Cuts, coverage
+from bn_batch.solver.effort import Effort
 from bn_batch.solver.master import Master
-from bn_batch.solver.problem import Counters, Families
+from bn_batch.solver.problem import Families
 from bn_batch.solver.separation import LEAST_VIOLATION, separate
 
 _ROOT_TRIES = np.array([2, 6, 3, 1])  # random starts per variable, for each rank
@@ -20,12 +20,12 @@ _PACE_BELOW_ROOT = (1, 0.1)
 
 
 class Cutting:
-    def __init__(self, master: Master, counters: Counters, matroid_cuts: bool, lasting: int) -> None:
+    def __init__(self, master: Master, effort: Effort, lasting: int) -> None:
         """A relaxation forgets the cuts that leave its LP, except the first `lasting`."""
         self._lasting = lasting
-        self._master, self._counters = master, counters
-        self._tries = _ROOT_TRIES[: None if matroid_cuts else 1] * master.count
-        self._state = random_state()
+        self._master, self._effort = master, effort
+        self._tries = _ROOT_TRIES[: None if effort.tuning.matroid_cuts else 1] * master.count
+        self._random = np.random.default_rng(0)
         self._node = -1
         self._objectives: list[float] = []
 
@@ -59,7 +59,7 @@ class Cutting:
             return rows
 
         tries = self._tries * (_SHARE_BELOW_ROOT if master.model.getDepth() else 1)
-        cuts, violations = separate(support, amounts, master.count, tries.astype(np.int64), self._state)
+        cuts, violations = separate(support, amounts, master.count, tries, self._random, self._effort)
         cuts = cuts.take(np.argsort(-_merit(cuts, violations), kind="stable"))
         # Cuts that cover the same part of the support are interchangeable here: one of each will do.
         covered = coverage(support, cuts).T
@@ -72,7 +72,7 @@ class Cutting:
         if not chosen:
             return rows
         new = master.add_cuts(cuts.take(np.array(chosen[:most])))
-        self._counters.cuts += len(new)
+        self._effort.status.counters.cuts += len(new)
         return rows + new
 
 

@@ -54,7 +54,7 @@ class Master:
         self._arrow_rows: dict[tuple[int, int], Any] = {}
         if arrows.any():
             self._add_arrows()
-        self.limit_objective(incumbent.cost)
+        self.limit_objective(incumbent.cutoff)
 
     def _add_arrows(self) -> None:
         model = self.model

@@ -8,9 +8,9 @@ import numpy as np
 from pyscipopt import SCIP_RESULT, SCIP_STAGE, Conshdlr, Model, Pricer
 
 from bn_batch.graphs import ancestry, on_cycles, topological_order
-from bn_batch.options import Tuning
 from bn_batch.solver.cuts import Cuts
 from bn_batch.solver.cutting import Cutting
+from bn_batch.solver.effort import Effort
 from bn_batch.solver.incumbent import Incumbent
 from bn_batch.solver.master import Master
 from bn_batch.solver.orders import arrows_of
@@ -19,8 +19,6 @@ from bn_batch.solver.problem import Status
 
 Reply = dict[str, Any]
 
-_ITERATIONS_TO_EXPLORE = 6000
-_WORK_PER_ITERATION = 2e5
 _FAR_OFF = 1e9  # seconds
 _GRACE = 0.05  # lets the request to stop come first
 
@@ -48,18 +46,15 @@ class Run:
         first_cuts: Cuts,
         incumbent: Incumbent,
         pricing: Pricing | None,
-        tuning: Tuning,
-        status: Status,
-        report_bound: Callable[[float], None],
+        effort: Effort,
     ) -> None:
         self.master, self.model, self.incumbent, self.pricing = master, master.model, incumbent, pricing
-        self._first_cuts, self._tuning, self._status = first_cuts, tuning, status
-        self._report_bound = report_bound
-        self._cutting = Cutting(master, status.counters, tuning.matroid_cuts, len(first_cuts.ranks))
+        self._first_cuts, self._effort, self._status = first_cuts, effort, effort.status
+        self._cutting = Cutting(master, effort, len(first_cuts.ranks))
         self._waiting_rows: list[Any] | None = None
         self._error: BaseException | None = None
         self._abandoned = False
-        self._explored_at = 0
+        self._iterations = 0
 
     def solve(self) -> bool:
         """Whether the search tree was exhausted."""
@@ -86,6 +81,8 @@ class Run:
                 raise self._error
             counters.nodes += model.getNNodes() if self.master.absent else 0
             counters.families_in_lp = max(counters.families_in_lp, len(self.master.columns.costs))
+            if model.getStatus() == "timelimit":
+                self._status.request_stop()
             return not self._abandoned and model.getStatus() in ("infeasible", "optimal")
         finally:
             model.free()
@@ -124,11 +121,11 @@ class Run:
         counters = self._status.counters
         counters.farkas_rounds += farkas
         self._waiting_rows = None
-        self._explore(self.pricing)
+        self._pace()
         duals = self.master.duals(farkas)
         added = self.master.add_columns(self.pricing.from_pool(duals))
         if not added and self.pricing.pool.open_children and not self._is_proved():
-            if self._tuning.delay_pricing and not farkas:
+            if self._effort.tuning.delay_pricing and not farkas:
                 self._waiting_rows = self._find_rows()
                 if self._waiting_rows:
                     return {"result": SCIP_RESULT.SUCCESS, "stopearly": True}
@@ -140,20 +137,21 @@ class Run:
             self._abandon()
         return {"result": SCIP_RESULT.SUCCESS}
 
-    def _explore(self, pricing: Pricing) -> None:
-        """A long root may never end, so a share of its time goes to finding a better network."""
-        iterations = self.model.getNLPIterations() - self._explored_at
-        if pricing.pool.open_children and not self.master.absent and iterations >= _ITERATIONS_TO_EXPLORE:
-            self._explored_at += iterations
-            self.incumbent.explore(pricing.problem, self._status, _WORK_PER_ITERATION * iterations)
+    def _pace(self) -> None:
+        model, before = self.model, self._iterations
+        self._iterations = model.getNLPIterations()
+        size = model.getNLPRows() + model.getNLPCols() / 4
+        self._effort.workers.work += 1e6 + (self._iterations - before) * 100 * size
+        self._effort.pace(0.0)
 
     def _is_proved(self) -> bool:
-        return not self.master.absent and self._status.bound >= self.incumbent.cost - self.incumbent.tolerance
+        certificate = None if self.pricing is None or self.master.absent else self.pricing.certificate
+        return certificate is not None and self.incumbent.is_proved_by(certificate.bound)
 
     def _find_rows(self) -> list[Any]:
         support, amounts = self.master.support()
         self.incumbent.try_lp(support, amounts)
-        gap = self.incumbent.cost - self.master.cost_of(self.model.getLPObjVal())
+        gap = self.incumbent.cutoff - self.master.cost_of(self.model.getLPObjVal())
         if gap <= self.incumbent.tolerance or self._cutting.is_stalled(gap):
             return []
         return self._cutting.violated_rows(support, amounts)
@@ -165,10 +163,12 @@ class Run:
 
     def separate(self) -> Reply:
         rows, self._waiting_rows = self._waiting_rows, None
+        if self.pricing is None:
+            self._pace()
         if rows is None:
             rows = self._find_rows()
         if self.master.absent:
-            self.master.limit_objective(self.incumbent.cost)
+            self.master.limit_objective(self.incumbent.cutoff)
         return self._add_rows(rows, SCIP_RESULT.DIDNOTFIND)
 
     def enforce(self) -> Reply:
@@ -197,7 +197,7 @@ class Run:
         """The required arrows imply a partial order, and no arrow may run against it."""
         if not self.master.absent or not self.model.getDepth():
             return {"result": SCIP_RESULT.DIDNOTRUN}
-        self._report_bound(self.master.cost_of(self.model.getDualbound()))
+        self._effort.report_bound(min(self.master.cost_of(self.model.getDualbound()), self.incumbent.cutoff))
         required, allowed = self.master.settled_arrows()
         ancestors = ancestry(required)
         if np.diag(ancestors).any():

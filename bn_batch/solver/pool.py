@@ -3,12 +3,16 @@
 import numpy as np
 
 from bn_batch.common.compiling import Array, kernel
-from bn_batch.sets import ONE, has, members
+from bn_batch.scores.interface import Scorer
+from bn_batch.sets import ONE, members, words_for
 from bn_batch.solver.cuts import no_prices
-from bn_batch.solver.problem import Families, Problem, Status, joined, no_families
-from bn_batch.solver.search import Query, search
+from bn_batch.solver.problem import Families, Problem, joined, no_families
+from bn_batch.solver.search import Found, Query, search
+from bn_batch.solver.workers import Workers
 
 _MOST_FAMILIES = 2_000_000
+_MOST_WORDS = 1 << 25  # of all their masks
+_SAMPLE = 8  # children, by which a listing's work is foreseen
 
 
 class Pool:
@@ -21,7 +25,9 @@ class Pool:
         self.floors = np.full(count, -np.inf)
         """Under the cost of each child's useful families outside the pool. Infinite: it needs no pricing."""
         self.listed_up_to = np.zeros(count, np.int64)
-        self.capacity = max(4 * count, min(100_000, _MOST_FAMILIES // count))
+        self.share = min(100_000, min(_MOST_FAMILIES, _MOST_WORDS // words_for(count)) // count)
+        """The most families of one child that a listing keeps."""
+        self.capacity = max(4 * count, self.share)
         """The most families that one search may return."""
 
     @classmethod
@@ -41,43 +47,74 @@ class Pool:
     def open_children(self) -> list[int]:
         return [int(child) for child in np.flatnonzero(self.floors < np.inf)]
 
-    def least_costs(self) -> Array:
-        """A floor under each child's cost."""
-        return np.minimum(self.floors, [known.costs[:1].min(initial=np.inf) for known in self._by_child])
+    def least_costs(self, size: int) -> Array:
+        """A floor under each child's cost, with at most `size` parents."""
+        return np.minimum(
+            self._floors_within(size),
+            [known.costs[known.sizes <= size].min(initial=np.inf) for known in self._by_child],
+        )
+
+    def within(self, size: int) -> "Pool":
+        """A pool of its own for the problem with at most `size` parents."""
+        pool = Pool(self.count)
+        pool._by_child = [known.take(known.sizes <= size) for known in self._by_child]
+        pool.floors = self._floors_within(size)
+        return pool
+
+    def _floors_within(self, size: int) -> Array:
+        return np.where(self.listed_up_to >= size, np.inf, self.floors)
 
     def add(self, families: Families) -> None:
         """Keep the families that no known subset matches."""
         families = families.take(np.argsort(families.children, kind="stable"))
         starts = families.starts(self.count)
         for child in np.flatnonzero(np.diff(starts)):
-            known = self._by_child[child]
-            both = joined(known, families.take(np.arange(starts[child], starts[child + 1])))
-            fresh = np.arange(len(both.costs)) >= len(known.costs)
-            # The same family scored twice may differ by rounding: the known one must come first.
-            keys = both.costs + fresh * 1e-13 * np.abs(both.costs)
-            order = np.lexsort((np.bitwise_count(both.masks).sum(axis=1), keys))
-            order = order[_unmatched(both.masks[order], fresh[order], self.count)]
-            if len(order) > len(known.costs):
-                self._by_child[child], self._families = both.take(order), None
+            self.put(child, self.merged(child, families.take(np.arange(starts[child], starts[child + 1]))))
+
+    def merged(self, child: int, families: Families) -> Families:
+        """What `add` would make of one child's families. It changes nothing, so any thread may ask."""
+        known = self._by_child[child]
+        both = joined(known, families)
+        fresh = np.arange(len(both.costs)) >= len(known.costs)
+        # The same family scored twice may differ by rounding: the known one must come first.
+        order = np.lexsort((both.sizes, both.costs + fresh * 1e-13 * np.abs(both.costs)))
+        return both.take(order[_unmatched(both.masks[order], fresh[order], self.count)])
+
+    def put(self, child: int, merged: Families) -> None:
+        if len(merged.costs) > len(self._by_child[child].costs):
+            self._by_child[child], self._families = merged, None
+
+    def unlisted(self, size: int) -> list[int]:
+        return [child for child in self.open_children if self.listed_up_to[child] < size]
 
 
-def deepen(pool: Pool, problem: Problem, size: int, budget: float, status: Status) -> bool:
-    """List the useful parent sets up to `size`, of each child that may have more. False if work ran out."""
-    assert problem.scorer is not None
-    limit = problem.scorer.work[0] + budget
-    prices = no_prices(problem.count)
-    for child in pool.open_children:
-        if pool.listed_up_to[child] >= size:
-            continue
-        query = query_for(problem, child)._replace(look_up_to=size, budget=limit - problem.scorer.work[0])
-        found = search(problem.scorer, query, prices, pool.capacity, status.stop)
-        if found.finished:
-            pool.add(found.families)
-            pool.floors[child] = max(pool.floors[child], found.rest)
-        if not found.finished or status.stopped:
+def deepen(
+    pool: Pool, problem: Problem, children: list[int], size: int, budget: float, workers: Workers, stop: Array
+) -> bool:
+    """List these children's useful parent sets up to `size`. False if they are too many, or work ran out."""
+    prices, began = no_prices(problem.count), workers.work
+    most = budget * min(1, 1.5 * _SAMPLE / max(1, len(children)))
+
+    def task(scorer: Scorer, child: int) -> tuple[Found, Families | None]:
+        query = query_for(problem, child)._replace(look_up_to=size, budget=most)
+        found = search(scorer, query, prices, pool.capacity, stop)
+        return found, pool.merged(child, found.families) if found.finished else None
+
+    complete = True
+    for done, (found, merged) in enumerate(workers.score(task, children), 1):
+        child = children[done - 1]
+        if merged is None:
             return False
-        pool.listed_up_to[child] = size
-    return True
+        if len(merged.costs) > pool.share:
+            pool.floors[child] = max(pool.floors[child], min(found.rest, merged.costs[0]))
+            complete = False
+        else:
+            pool.put(child, merged)
+            pool.floors[child], pool.listed_up_to[child] = max(pool.floors[child], found.rest), size
+        foreseen = (workers.work - began) * len(children) / max(done, min(_SAMPLE, len(children)))
+        if done < len(children) and (stop[0] or foreseen > 1.5 * budget):
+            return False
+    return complete
 
 
 def query_for(problem: Problem, child: int) -> Query:
@@ -101,23 +138,25 @@ def _unmatched(masks: Array, fresh: Array, count: int) -> Array:
     keep = np.zeros(len(masks), np.bool_)
     holders = np.zeros((len(masks) // 64 + 1, count), np.uint64)  # which kept sets hold each variable
     variables = np.empty(count, np.int64)
+    held, others = np.zeros(masks.shape[1], np.uint64), np.empty(masks.shape[1], np.uint64)
     kept = 0
     for entry in range(len(masks)):
         subsets = np.uint64(0)
         if fresh[entry]:
-            outside = 0
-            for variable in range(count):
-                variables[outside] = variable
-                outside += not has(masks[entry], variable)
+            for word in range(len(held)):
+                others[word] = held[word] & ~masks[entry, word]
+            outside = members(others, variables)
             for word in range(kept >> 6, -1, -1):
                 subsets = (ONE << np.uint64(kept & 63)) - ONE if word == kept >> 6 else ~np.uint64(0)
                 for place in range(outside):
-                    subsets &= ~holders[word, variables[place]]
+                    subsets &= ~holders[word, np.uint64(variables[place])]
                 if subsets:
                     break
         if not subsets:
             keep[entry] = True
             for place in range(members(masks[entry], variables)):
                 holders[kept >> 6, variables[place]] |= ONE << np.uint64(kept & 63)
+            for word in range(len(held)):
+                held[word] |= masks[entry, word]
             kept += 1
     return keep

@@ -1,19 +1,21 @@
 """Families of negative reduced cost: from the pool where it has any, else by an exact search."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from bn_batch.common.compiling import Array
+from bn_batch.scores.interface import Scorer
 from bn_batch.solver.cuts import Prices, values
+from bn_batch.solver.effort import Effort
 from bn_batch.solver.incumbent import Incumbent
 from bn_batch.solver.pool import Pool, query_for
-from bn_batch.solver.problem import Families, Problem, Status, joined, no_families
+from bn_batch.solver.problem import Families, Problem, joined, no_families
 from bn_batch.solver.search import Found, Query, search
 
 _COLUMNS_PER_CHILD = 4
-_FIRST_BUDGET = 2e9  # of work, for one search of every child
 
 Search = Callable[[Query, Prices], Found]
 
@@ -48,16 +50,14 @@ class Certificate(NamedTuple):
 
 
 class Pricing:
-    def __init__(
-        self, problem: Problem, incumbent: Incumbent, status: Status, listing: bool, other: Search | None
-    ) -> None:
-        """With `listing`, searches at the root fetch all within the gap, to make later ones needless."""
-        self.problem, self.incumbent, self.status = problem, incumbent, status
+    def __init__(self, problem: Problem, incumbent: Incumbent, effort: Effort, other: Search | None) -> None:
+        """Searches at the root fetch all within the gap if they can, to make later ones needless."""
+        self.problem, self.incumbent, self.effort, self.status = problem, incumbent, effort, effort.status
         self.pool: Pool = incumbent.pool
         self.certificate: Certificate | None = None
         self._other = other
-        self._widest_listable = np.inf if listing and other is None else 0.0
-        self._budget = _FIRST_BUDGET
+        self._widest_listable = np.inf if effort.tuning.listing_limit and other is None else 0.0
+        self._budget = effort.search_budget
 
     def from_pool(self, duals: Duals) -> Families:
         families = self.pool.families
@@ -70,15 +70,17 @@ class Pricing:
         """Empty only if no child has a family of negative reduced cost, or the run was stopped."""
         at_root = duals.required is None and bool(duals.prices.weight)
         waiting, rest = self.pool.open_children, self.pool.floors.copy()
-        gap = self.incumbent.cost - _lagrangian(duals.prices, duals.targets)
+        gap = self.incumbent.cutoff - _lagrangian(duals.prices, duals.targets)
         slack = 1.1 * gap + self.incumbent.tolerance if at_root and gap < self._widest_listable else 0.0
         columns = no_families(self.pool.count)
         while waiting and not len(columns.costs) and not self.status.stopped:
-            for child in list(waiting):
-                found = self._search(child, duals, slack)
-                if found.full and slack:
+            task = partial(self._search, duals=duals, slack=slack)
+            # The published pricer runs SCIP, and so stays in this thread.
+            answers = self.effort.workers.score(task, waiting, in_turn=self._other is not None)
+            for child, (found, narrowed) in zip(list(waiting), list(answers), strict=True):
+                self.status.counters.searches += 1
+                if narrowed:
                     self._widest_listable, slack = gap / 2, 0.0
-                    found = self._search(child, duals, slack)
                 better = _best_columns(found.families, self._values(found.families, duals), duals)
                 columns = joined(columns, better)
                 if at_root:
@@ -86,18 +88,15 @@ class Pricing:
                     rest[child] = max(rest[child], found.rest)
                 if found.finished:
                     waiting.remove(child)
-                if self.status.stopped:
-                    break
             if at_root:
                 self._certify(duals.prices, values(self.pool.families, duals.prices), rest)
             if waiting and not len(columns.costs):
-                # These searches may never end, so spend some of the wait on a better network.
-                self.incumbent.explore(self.problem, self.status, self._budget / 2)
                 self._budget *= 4
+                self.effort.pace(self._budget * len(waiting) / self.problem.count)
         return columns
 
-    def _search(self, child: int, duals: Duals, slack: float) -> Found:
-        self.status.counters.searches += 1
+    def _search(self, scorer: Scorer, child: int, duals: Duals, slack: float) -> tuple[Found, bool]:
+        """Also says whether too many families lay within `slack`, so that it was given up."""
         query = query_for(self.problem, child)._replace(
             best=float(duals.targets[child]), slack=float(slack), budget=self._budget / self.problem.count
         )
@@ -106,10 +105,13 @@ class Pricing:
             candidates = self.problem.allowed[child] & duals.allowed[child] & ~required
             query = query._replace(required=np.flatnonzero(required), candidates=np.flatnonzero(candidates))
         if len(query.required) > query.max_parents:
-            return Found(no_families(self.pool.count), np.inf, True, False)
+            return Found(no_families(self.pool.count), np.inf, True, False), False
         if self._other is not None:
-            return self._other(query._replace(best=query.best - duals.tolerance), duals.prices)
-        return search(self.problem.scorer, query, duals.prices, self.pool.capacity, self.status.stop)
+            return self._other(query._replace(best=query.best - duals.tolerance), duals.prices), False
+        found = search(scorer, query, duals.prices, self.pool.capacity, self.status.stop)
+        if found.full and slack:
+            return self._search(scorer, child, duals, 0.0)[0], True
+        return found, False
 
     def _values(self, families: Families, duals: Duals) -> Array:
         worth = values(families, duals.prices)
@@ -120,10 +122,10 @@ class Pricing:
     def _certify(self, prices: Prices, worth: Array, rest: Array) -> None:
         least = np.minimum(np.minimum.reduceat(worth, self.pool.families.starts(self.pool.count)[:-1]), rest)
         certificate = Certificate(prices, _lagrangian(prices, least), least, rest.copy())
-        self.status.raise_bound(certificate.bound)
+        self.effort.report_bound(certificate.bound)
         if self.certificate is None or certificate.bound > self.certificate.bound:
             self.certificate = certificate
-        if self._widest_listable and certificate.is_listed(self.incumbent.cost):
+        if self._widest_listable and certificate.is_listed(self.incumbent.cutoff):
             self.pool.floors[:] = np.inf
 
 

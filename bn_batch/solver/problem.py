@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,10 @@ class Families(NamedTuple):
     children: Array
     masks: Array
     costs: Array
+
+    @property
+    def sizes(self) -> Array:
+        return np.asarray(np.bitwise_count(self.masks).sum(axis=1, dtype=np.int64))
 
     def take(self, which: Array) -> "Families":
         return Families(self.children[which], self.masks[which], self.costs[which])
@@ -73,6 +78,12 @@ class Problem:
     def count(self) -> int:
         return len(self.allowed)
 
+    @cached_property
+    def has_choice(self) -> Array:
+        """Flags for the variables with more than one permitted parent set."""
+        optional = (self.allowed & ~self.required).any(axis=1)
+        return np.asarray(optional & (self.required.sum(axis=1) < self.max_parents))
+
     def cost(self, child: int, parents: Array) -> float:
         """The cost of one family, given as flags. Infinite if it has none."""
         if self.silent is not None and self.silent[child]:
@@ -89,7 +100,7 @@ class Problem:
 
     def permitted_listed(self) -> Families:
         assert self.listed is not None
-        small = np.bitwise_count(self.listed.masks).sum(axis=1) <= self.max_parents
+        small = self.listed.sizes <= self.max_parents
         return self.listed.take(small & self.listed.obey(self.required, self.allowed))
 
     def permits(self, child: int, parents: Array) -> bool:
@@ -120,6 +131,9 @@ class Status:
     stage: str = "scoring"
     cost: float = np.inf
     bound: float = -np.inf
+    stage_bounds: dict[int, float] = field(default_factory=dict)
+    """Floors under the networks with at most so many parents for each variable."""
+    proved_parents: int = 0
     seconds_left: float = np.inf
     counters: Counters = field(default_factory=Counters)
     stop: Array = field(default_factory=lambda: np.zeros(1, np.int64))
@@ -130,8 +144,14 @@ class Status:
     def stopped(self) -> bool:
         return bool(self.stop[0])
 
-    def raise_bound(self, bound: float) -> None:
-        self.bound = max(self.bound, float(bound))
+    def raise_bound(self, bound: float, parents: int | None = None) -> None:
+        if parents is None:
+            self.bound = max(self.bound, float(bound))
+        else:
+            self.stage_bounds[parents] = max(self.stage_bounds.get(parents, -np.inf), float(bound))
+
+    def bound_within(self, parents: int) -> float:
+        return max([self.bound, *(bound for limit, bound in self.stage_bounds.items() if limit >= parents)])
 
     def lower_cost(self, cost: float) -> None:
         self.cost = min(self.cost, float(cost))

@@ -8,14 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from bn_batch.common.compiling import Array, inline, inner, kernel
-from bn_batch.sets import draw, members
+from bn_batch.sets import draw, members, random_states
 from bn_batch.solver.cuts import Cuts, is_covered
+from bn_batch.solver.effort import Effort
 from bn_batch.solver.problem import Families
 
 _LABELS = 8  # label 0 is outside the cut; label g is group bit g - 1
 _SIZE_PENALTY = 0.005  # steers towards small cuts, which make sparse rows
 _PATIENCE = 8
 _TENURE = 4
+_VARIABLES_PER_TASK = 16
 LEAST_VIOLATION = 1e-3
 
 
@@ -34,13 +36,23 @@ class _Walk(NamedTuple):
     best: Array
 
 
-def separate(support: Families, amounts: Array, count: int, tries: Array, state: Array) -> tuple[Cuts, Array]:
+def separate(
+    support: Families, amounts: Array, count: int, tries: Array, random: np.random.Generator, effort: Effort
+) -> tuple[Cuts, Array]:
     """Violated cuts, perhaps with repeats, and their violations. tries[r - 1] random starts have rank r.
 
     The search also starts from the shortest cycle through each variable, so a cyclic integer solution
     never goes uncut.
     """
-    groups, ranks, violations = _separate(_index(support, amounts, count), tries, state)
+    index, stop = _index(support, amounts, count), effort.status.stop
+    following, tasks = _next_on_paths(index, stop), 2 * -(-count // (2 * _VARIABLES_PER_TASK))
+    states, share = random_states(random, tasks), np.ceil(tries / tasks).astype(np.int64)
+    parts = effort.workers.map(
+        lambda task: _separate(index, following, np.arange(task, count, tasks), share, states[task], stop),
+        range(tasks),
+    )
+    groups, ranks, violations = map(np.concatenate, zip(*parts, strict=True))
+    effort.workers.work += 200.0 * count * (count + tries.sum())
     return Cuts(np.ascontiguousarray(groups.T), ranks), violations
 
 
@@ -137,7 +149,7 @@ def _descend(support: _Support, walk: _Walk, seeds: Array, held: int, rank: int,
 
 
 @kernel
-def _next_on_paths(support: _Support) -> Array:
+def _next_on_paths(support: _Support, stop: Array) -> Array:
     """[from, to]: the next variable on a shortest path up the arrows, where a whole arrow has no length."""
     count = len(support.degrees)
     lengths, following = np.full((count, count), np.inf), np.full((count, count), -1)
@@ -148,7 +160,7 @@ def _next_on_paths(support: _Support) -> Array:
             lengths[child, parent] = min(lengths[child, parent], 1.01) - support.amounts[family]
             following[child, parent] = parent
     for middle in range(count):
-        for start in range(count):
+        for start in range(0 if stop[0] else count):
             if lengths[start, middle] < 1.5:
                 for end in range(count):
                     if lengths[start, middle] + lengths[middle, end] < lengths[start, end]:
@@ -158,7 +170,9 @@ def _next_on_paths(support: _Support) -> Array:
 
 
 @kernel
-def _separate(support: _Support, tries: Array, state: Array) -> tuple[Array, Array, Array]:
+def _separate(
+    support: _Support, following: Array, on_cycles: Array, tries: Array, state: Array, stop: Array
+) -> tuple[Array, Array, Array]:
     count = len(support.degrees)
     walk = _Walk(
         np.empty(count, np.int64),
@@ -166,7 +180,7 @@ def _separate(support: _Support, tries: Array, state: Array) -> tuple[Array, Arr
         np.empty(count, np.int64),
         np.empty(count, np.int64),
     )
-    capacity = count + 1
+    capacity = len(on_cycles) + 1
     for rank in range(len(tries)):
         capacity += tries[rank]
     groups, ranks, violations = (
@@ -175,12 +189,13 @@ def _separate(support: _Support, tries: Array, state: Array) -> tuple[Array, Arr
         np.empty(capacity),
     )
     seeds, renamed = np.empty(count + 1, np.int64), np.empty(_LABELS, np.int64)
-    following = _next_on_paths(support)
     found = 0
     for rank in range(1, len(tries) + 1):
-        for attempt in range(-count if rank == 1 else 0, tries[rank - 1]):
+        for attempt in range(-len(on_cycles) if rank == 1 else 0, tries[rank - 1]):
+            if stop[0]:
+                break
             if attempt < 0:
-                seeds[0], size, held = count + attempt, 1, 2
+                seeds[0], size, held = on_cycles[attempt], 1, 2
                 if following[seeds[0], seeds[0]] < 0:
                     continue
                 while size < count and following[seeds[size - 1], seeds[0]] != seeds[0]:

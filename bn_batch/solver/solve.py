@@ -1,33 +1,40 @@
-"""The solver's stages: starting families, a first network, the root, and the search tree."""
+"""How the solver spends its time: on listing parent sets, on the network, and on proofs in stages.
 
-from collections.abc import Callable
+Stage k proves that no network with at most k parents for each variable beats the best one found. Budgets
+are in units of work, about a nanosecond each, so a run depends on neither the clock nor the threads.
+"""
+
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from bn_batch.common.compiling import Array
 from bn_batch.common.errors import InputError
-from bn_batch.graphs import strong_components, topological_order
+from bn_batch.graphs import topological_order
 from bn_batch.options import Tuning
+from bn_batch.scores.interface import Scorer
 from bn_batch.sets import unpack
 from bn_batch.solver import dynamic
-from bn_batch.solver.cuts import Cuts, Prices, no_prices, values
+from bn_batch.solver.cuts import Prices, no_prices
+from bn_batch.solver.effort import Effort
+from bn_batch.solver.exploring import Explorer
 from bn_batch.solver.incumbent import Incumbent
-from bn_batch.solver.master import Master
-from bn_batch.solver.orders import arrows_of
-from bn_batch.solver.plugins import Run
 from bn_batch.solver.pool import Pool, deepen, query_for
-from bn_batch.solver.pricing import Pricing, Search, least_valued
-from bn_batch.solver.problem import Families, Problem, Status, joined
-from bn_batch.solver.search import search
+from bn_batch.solver.pricing import Search
+from bn_batch.solver.problem import Problem, Status
+from bn_batch.solver.proof import Proof
+from bn_batch.solver.search import Found, search
+from bn_batch.solver.workers import Workers
 
-# Budgets are in units of work, about a nanosecond each, so that a run does not depend on the clock.
-_QUICK_LISTING = 4e8
-_LONG_LISTING = 2e9
-_LISTING_FOR_DYNAMIC = 2e10
-_FIRST_EXPLORING = 1e9
-_ORDER_SEARCH = 2e8
-_WARM_COLUMNS = 25  # per child
+_QUICK_LISTING = 1e9
+_LISTING_FOR_DYNAMIC = 1e10
+_PATIENCE = 1e10  # for a direct proof from a complete pool
+_LEAST_PATIENCE = 2e9
+_HEAD_START = 2e9  # of a proof, before exploring goes on
+_LARGE_POOL = 100_000  # families, from which pricing is quicker than listing
+_CHILDREN_PER_WAVE = 64
+_CHAINS, _SWEEPS = 2, 30
 
 
 class Outcome(NamedTuple):
@@ -36,174 +43,186 @@ class Outcome(NamedTuple):
     method: str
     tolerance: float
     prices: Prices
-    """Those that the root's bound rests on: a good start for similar data."""
+    """Those that the latest root's bound rests on: a good start for similar data."""
+
+
+class _OutOfPatience(Exception):
+    pass
 
 
 class Solver:
-    def __init__(self, problem: Problem, method: str, tuning: Tuning, status: Status, prices: Prices) -> None:
+    def __init__(
+        self, problem: Problem, method: str, tuning: Tuning, status: Status, workers: Workers, prices: Prices
+    ) -> None:
         self.problem, self.tuning, self.status, self.prices = problem, tuning, status, prices
-        self.may_use_dynamic = method == "auto"
-        self.method = "dp" if self.may_use_dynamic else "scip"
+        self._workers, self._may_use_dynamic = workers, method == "auto"
+        self._used_lp = False
+        self._other_pricer: Search | None = None
         listed = problem.listed is not None
         self.pool = (
             Pool.complete(problem.count, problem.permitted_listed()) if listed else Pool(problem.count)
         )
-        self.incumbent = Incumbent(self.pool, status.stop, self.status.lower_cost)
+        self.incumbent = Incumbent(self.pool, status.stop, status.lower_cost)
+        self._explorer = Explorer(problem, self.incumbent, workers, status.stop)
+        self._explored_for = _HEAD_START  # the other work that exploring has had its share of
 
     def solve(self, start: Array | None, other_pricer: Search | None = None) -> Outcome:
         """`start` is a permitted network to begin from."""
+        self._other_pricer = other_pricer
         self._begin(start)
-        optimal = self.status.bound >= self.incumbent.cost - self.incumbent.rounding
-        optimal = optimal or (not self.status.stopped and self._prove(other_pricer))
-        if not optimal:
-            self.incumbent.try_order(self.incumbent.order)
-            self.method = "scip"
+        self._prove()
+        self.incumbent.offer(self.incumbent.order)
+        self._bound_next_stage()
+        optimal = self._is_proved()
         self.status.counters.families_scored = len(self.pool.families.costs)
         assert self.incumbent.network is not None
         arrows = unpack(self.incumbent.network.masks, self.problem.count)
-        tolerance = max(self.incumbent.tolerance, self.problem.noise)
-        return Outcome(arrows, optimal or self._is_proved(), self.method, tolerance, self.prices)
+        method = "dp" if optimal and self._may_use_dynamic and not self._used_lp else "scip"
+        return Outcome(
+            arrows, optimal, method, max(self.incumbent.tolerance, self.problem.noise), self.prices
+        )
 
     def _is_proved(self) -> bool:
-        return self.status.bound >= self.incumbent.cost - self.incumbent.tolerance
+        return self.incumbent.is_proved_by(self.status.bound)
+
+    def _is_over(self) -> bool:
+        return self.status.stopped or self._is_proved()
 
     def _begin(self, start: Array | None) -> None:
         problem, pool, incumbent, status = self.problem, self.pool, self.incumbent, self.status
         if problem.scorer is not None:
             pool.add(problem.families(problem.required))
-            has_choice = (problem.allowed & ~problem.required).any(axis=1)
-            has_choice &= problem.required.sum(axis=1) < problem.max_parents
-            pool.floors[:] = np.where(has_choice, problem.least_costs, np.inf)
-        if start is not None and problem.scorer is not None:
-            pool.add(problem.families(start))
+            pool.floors[:] = np.where(problem.has_choice, problem.least_costs, np.inf)
+            if start is not None:
+                pool.add(problem.families(start))
         incumbent.try_order(topological_order(problem.required if start is None else start))
         if incumbent.network is None:
             raise InputError(
                 "no acyclic network can be made from the parent sets that are listed and allowed"
             )
-        if pool.open_children and self.tuning.start_size is not None:
-            deepen(pool, problem, min(self.tuning.start_size, problem.max_parents), np.inf, status)
+        status.raise_bound(problem.least_cost)
+        if self.tuning.start_size is not None:
+            self._list(self.tuning.start_size, np.inf)
             self._add_best_unconstrained_sets()
-        elif pool.open_children:
+        else:
+            if not self.tuning.staged:
+                self._list_within(_QUICK_LISTING)
             # A good network comes before any long listing, in case time runs out.
-            small = self.may_use_dynamic and problem.count <= dynamic.MOST_VARIABLES
-            long_listing = _LISTING_FOR_DYNAMIC if small else _LONG_LISTING
-            deepen(pool, problem, 1, np.inf, status)
-            self._deepen(_QUICK_LISTING if start is None else _LONG_LISTING)
-            if pool.open_children:
-                incumbent.explore(problem, status, _FIRST_EXPLORING)
-                if start is None or small:
-                    self._deepen(long_listing)
-        status.raise_bound(max(problem.least_cost, pool.least_costs().sum()))
-        status.stage = "searching orders"
-        kicks = 2 * problem.count if start is None or pool.open_children else 0
-        incumbent.try_order(incumbent.order, kicks=kicks, budget=_ORDER_SEARCH)
+            status.stage = "searching for a network"
+            while pool.open_children and not self._explorer.is_stagnant and not status.stopped:
+                self._explorer.advance()
+            if self._may_use_dynamic and problem.count <= dynamic.ALWAYS_VARIABLES and not self.tuning.staged:
+                self._list(problem.max_parents, _LISTING_FOR_DYNAMIC)
+        status.raise_bound(pool.least_costs(problem.max_parents).sum())
+        incumbent.try_order(incumbent.order)
+        if problem.count > dynamic.FEW_VARIABLES and not self._is_over():
+            incumbent.anneal(self._workers, _CHAINS, _SWEEPS)
+        self._explored_for += self._workers.work - self._explorer.work
 
-    def _deepen(self, budget: float) -> None:
+    def _list(self, size: int, budget: float, children: list[int] | None = None) -> bool:
+        self.status.stage, size = "scoring", min(size, self.problem.max_parents)
+        children = self.pool.unlisted(size) if children is None else children
+        return deepen(self.pool, self.problem, children, size, budget, self._workers, self.status.stop)
+
+    def _list_within(self, budget: float) -> None:
         """List parent sets of two, three and then any number of parents, until the budget is spent."""
-        assert self.problem.scorer is not None
-        work, most = self.problem.scorer.work, self.problem.max_parents
-        limit = work[0] + budget
-        for size in (2, 3, most):
-            if not deepen(self.pool, self.problem, min(size, most), limit - work[0], self.status):
+        limit = self._workers.work + budget
+        for size in (2, 3, self.problem.max_parents):
+            if not self._list(size, limit - self._workers.work):
                 break
 
     def _add_best_unconstrained_sets(self) -> None:
-        prices = no_prices(self.problem.count)
-        for child in self.pool.open_children:
-            query = query_for(self.problem, child)._replace(
-                slack=0.0, budget=_LONG_LISTING / self.problem.count
-            )
-            found = search(self.problem.scorer, query, prices, self.pool.capacity, self.status.stop)
-            self.pool.add(found.families.take(np.argsort(found.families.costs)[:1]))
-            self.pool.floors[child] = max(
-                self.pool.floors[child], min(found.rest, found.families.costs.min())
-            )
+        problem, pool, prices = self.problem, self.pool, no_prices(self.problem.count)
 
-    def _prove(self, other_pricer: Search | None) -> bool:
-        problem, pool, incumbent, status = self.problem, self.pool, self.incumbent, self.status
-        if self.may_use_dynamic and not pool.open_children:
-            components = strong_components(arrows_of(pool.families, problem.count))
-            if max(map(len, components)) <= dynamic.MOST_VARIABLES:
-                return self._solve_listed(pool.families)
+        def task(scorer: Scorer, child: int) -> Found:
+            query = query_for(problem, child)._replace(slack=0.0, budget=_LEAST_PATIENCE / problem.count)
+            return search(scorer, query, prices, pool.capacity, self.status.stop)
 
-        status.stage, self.method = "root", "scip"
-        pricing = Pricing(problem, incumbent, status, self.tuning.listing_limit > 0, other_pricer)
-        assert incumbent.network is not None
-        small = np.bitwise_count(pool.families.masks).sum(axis=1) <= (self.tuning.start_size or 0)
-        columns = joined(incumbent.network, pool.families.take(small))
-        if len(self.prices.tolls):
-            likely = least_valued(pool.families, values(pool.families, self.prices), _WARM_COLUMNS)
-            columns = joined(columns, likely)
-        root = Master(columns, np.zeros_like(problem.allowed), incumbent, pricing=True)
-        Run(root, self.prices.cuts, incumbent, pricing, self.tuning, status, status.raise_bound).solve()
-        certificate = pricing.certificate
-        if certificate is not None:
-            self.prices = certificate.prices
-        if self._is_proved() or status.stopped:
-            return self._is_proved()
+        children = pool.open_children
+        for child, found in zip(children, self._workers.score(task, children), strict=True):
+            pool.add(found.families.take(np.argsort(found.families.costs)[:1]))
+            pool.floors[child] = max(pool.floors[child], min(found.rest, found.families.costs.min()))
 
-        incumbent.try_order(incumbent.order, kicks=4 * problem.count, budget=_ORDER_SEARCH)
-        ceiling = incumbent.cost + incumbent.tolerance
-        arrows = problem.allowed.copy()
-        if certificate is not None and not pool.open_children:
-            families = joined(certificate.within_gap(pool.families, ceiling), incumbent.network)
-            if len(families.costs) <= self.tuning.listing_limit:
-                return self._solve_listed(families)
-            arrows = arrows_of(joined(pool.families, root.columns), problem.count)
-        status.stage = "branching and pricing"
-        tree = Master(joined(incumbent.network, root.columns), arrows, incumbent, pricing=True)
-        return Run(
-            tree, self.prices.cuts, incumbent, pricing, self.tuning, status, status.raise_bound
-        ).solve()
+    def _prove(self) -> None:
+        """Go stage by stage, and try for the whole proof whenever it may be near."""
+        pool, most = self.pool, self.problem.max_parents
+        if self.tuning.start_size is not None and not self.tuning.staged:
+            self._attempt(most, np.inf)
+        elif not pool.open_children and not self.tuning.staged:
+            self._attempt(most, _PATIENCE)
+        while not self._is_over():
+            size = self._bound_next_stage()
+            assert self.incumbent.network is not None
+            if self.incumbent.network.sizes.max() < size < most and not self.tuning.staged:
+                self._attempt(most, max(_LEAST_PATIENCE, self._workers.work / 4))
+            if self.tuning.start_size is None and len(pool.families.costs) < _LARGE_POOL:
+                self._list_stage(size)
+            if self._bound_next_stage() == size:
+                is_last = not pool.open_children and size >= pool.families.sizes.max()
+                self._attempt(most if is_last else size, np.inf)
 
-    def _solve_listed(self, families: Families) -> bool:
-        """Solve without pricing. Each strongly connected component is a problem of its own."""
-        count, status = self.problem.count, self.status
-        components = strong_components(arrows_of(families, count))
-        position = np.argsort(self.incumbent.order)
-        orders = [variables[np.argsort(position[variables])] for variables in components]
-        assert self.incumbent.network is not None
-        costs = np.array([self.incumbent.network.costs[variables].sum() for variables in components])
-        cheapest = np.full(count, np.inf)
-        np.minimum.at(cheapest, families.children, families.costs)
-        bounds = np.array([cheapest[variables].sum() for variables in components])
-        proved = True
-        for place in np.argsort(list(map(len, components)), kind="stable"):
-            if len(variables := orders[place]) == 1:
-                continue
-
-            def report_bound(bound: float, place: int = place) -> None:
-                bounds[place] = max(bounds[place], min(bound, costs[place]))
-                status.raise_bound(bounds.sum())
-
-            def report_cost(cost: float, place: int = place) -> None:
-                costs[place] = cost
-                self.status.lower_cost(costs.sum())
-
-            part = Incumbent(
-                Pool.complete(len(variables), families.within(variables, count)), status.stop, report_cost
-            )
-            part.try_order(part.order)
-            proved = self._solve_component(part, self.prices.cuts.restricted(variables), report_bound)
-            orders[place] = variables[part.order]
-            if not proved:
+    def _list_stage(self, size: int) -> None:
+        children = self.pool.unlisted(size)
+        for first in range(0, len(children), _CHILDREN_PER_WAVE):
+            if self._is_over() or not self._list(size, np.inf, children[first : first + _CHILDREN_PER_WAVE]):
                 break
-            report_bound(part.cost)
-        self.incumbent.try_order(np.concatenate(orders))
-        return proved
+            self._explore()
 
-    def _solve_component(self, part: Incumbent, cuts: Cuts, report_bound: Callable[[float], None]) -> bool:
-        families, count = part.pool.families, part.pool.count
-        if self.may_use_dynamic and count <= dynamic.MOST_VARIABLES:
-            self.status.stage = "dynamic programming"
-            order = dynamic.best_order(families, count, part.cost + part.tolerance, self.status.stop)
-            if order is not None:
-                part.try_order(order)
-            return order is not None
-        self.status.stage = "branching"
-        arrows = arrows_of(families, count)
-        if not arrows.any():
-            return True
-        master = Master(families, arrows, part, pricing=False)
-        return Run(master, cuts, part, None, self.tuning, self.status, report_bound).solve()
+    def _bound_next_stage(self) -> int:
+        """Count the stages that the bounds prove, and return the first that they do not."""
+        status, most = self.status, self.problem.max_parents
+        for size in range(status.proved_parents, most + 1):
+            if not self.incumbent.is_proved_by(status.bound_within(size)):
+                status.raise_bound(self.pool.least_costs(size).sum(), size if size < most else None)
+            if not self.incumbent.is_proved_by(status.bound_within(size)):
+                return size
+            status.proved_parents = size
+        return most
+
+    def _explore(self) -> None:
+        """A proof may never end, so the network gets a share of the work: most, if variables are many."""
+        other_work, stage = self._workers.work - self._explorer.work, self.status.stage
+        share = np.clip(self.problem.count / 400, 0.1, 4)
+        while self._explored_for < other_work and not self.status.stopped:
+            self.status.stage, before = "searching for a network", self._explorer.work
+            self._explorer.advance()
+            self._explored_for += (self._explorer.work - before) / share
+        self.status.stage = stage
+
+    def _attempt(self, size: int, patience: float) -> None:
+        """Prove one stage, unless that takes more work than `patience`."""
+        problem, status, best, workers = self.problem, self.status, self.incumbent, self._workers
+        if self._is_over():
+            return
+        limit, stage = workers.work + patience, size if size < problem.max_parents else None
+
+        def report_bound(bound: float) -> None:
+            status.raise_bound(bound, stage)
+
+        def pace(coming: float) -> None:
+            if workers.work + coming > limit:
+                raise _OutOfPatience
+            self._explore()
+
+        incumbent = Incumbent(self.pool.within(size), status.stop, status.lower_cost, lambda: best.cost)
+        incumbent.try_order(best.order)
+        if incumbent.network is None:
+            return report_bound(np.inf)
+        budget = min(patience, max(_LEAST_PATIENCE, workers.work))
+        effort = Effort(self.tuning, status, workers, report_bound, pace, budget)
+        proof = Proof(
+            replace(problem, max_parents=size), incumbent, effort, self._may_use_dynamic, self._other_pricer
+        )
+        try:
+            if proof.run(self.prices):
+                report_bound(incumbent.cutoff)
+            elif not status.stopped:
+                raise RuntimeError("SCIP ended before its search was complete")
+        except _OutOfPatience:
+            pass
+        self._used_lp |= proof.used_lp
+        if proof.pricing.certificate is not None:
+            self.prices = proof.pricing.certificate.prices
+        if incumbent.cost < best.cost:
+            self.pool.add(incumbent.network)
+            best.offer(incumbent.order)

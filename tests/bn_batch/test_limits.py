@@ -3,6 +3,8 @@
 import _thread
 import json
 import math
+import signal
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -10,6 +12,8 @@ import pytest
 from bn_batch import Tuning, learn
 from bn_batch.solver import pricing
 from bn_batch.solver.problem import Status
+from bn_batch.solver.solve import Solver
+from bn_batch.watch import Stopwatch
 from tests.bn_batch import reference
 
 
@@ -22,8 +26,8 @@ def test_the_bound_is_true_wherever_the_run_stops(score, monkeypatch):
         for tuning in (Tuning(start_size=0, listing_limit=0, matroid_cuts=False), Tuning(matroid_cuts=False)):
             countdown = iter(range(steps, -(10**9), -1))
 
-            def stop_later(status, bound, countdown=countdown):
-                raise_bound(status, bound)
+            def stop_later(status, *bound, countdown=countdown):
+                raise_bound(status, *bound)
                 status.stop[0] |= next(countdown) <= 1
 
             monkeypatch.setattr(Status, "raise_bound", stop_later)
@@ -45,7 +49,15 @@ def test_a_time_limit_gives_a_network_and_a_finite_bound(score):
         assert result.score == pytest.approx(reference.network_score(table, result.parents, score))
 
 
-def test_ctrl_c_returns_the_best_network_so_far():
+@pytest.fixture
+def heeding_ctrl_c():
+    """A shell's background job starts with SIGINT ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_returns_the_best_network_so_far(heeding_ctrl_c):
     seen = []
 
     def interrupt_once_there_is_a_bound(progress):
@@ -57,6 +69,31 @@ def test_ctrl_c_returns_the_best_network_so_far():
     assert result.status == "time_limit"
     assert seen[0].score - 1e-6 <= result.score < result.bound <= seen[0].bound
     assert "interrupted" in result.notes[-1]
+
+
+def test_by_default_a_run_ends(monkeypatch):
+    """On a clock that gains a minute at once."""
+    monkeypatch.setattr(Stopwatch, "seconds", 60.0)
+    table = reference.random_table(0, "bic-g", 50, 500)
+    assert learn(table).status == "time_limit"
+    assert learn(table, max_parents=1, time_limit=math.inf).status == "optimal"
+
+
+@pytest.mark.parametrize("score", ["bic", "bic-g"])
+def test_hundreds_of_variables_reach_the_score_of_their_true_network(score):
+    """A pedigree: each child has a part of each of two parents. The run ends with the first search."""
+    random, table, truth = np.random.default_rng(0), {}, {}
+    for child in range(300):
+        parents = [f"v{parent}" for parent in random.choice(child, 2, replace=False)] if child >= 60 else []
+        if score == "bic":
+            column = sum(random.random(2000) < table.get(parent, 1) / 2 for parent in parents or "ab")
+        else:
+            column = sum(0.6 * table[parent] for parent in parents) + random.normal(size=2000)
+        table[f"v{child}"], truth[f"v{child}"] = column, parents
+    table = {name: table[name] for name in random.permutation(list(table)).tolist()}
+    with mock.patch.object(Solver, "_prove"):
+        result = learn(table, score=score, time_limit=None)
+    assert result.bound > result.score >= reference.network_score(table, truth, score) - 1e-5
 
 
 def test_an_error_in_a_callback_comes_out_as_itself(monkeypatch):

@@ -3,12 +3,14 @@ import pytest
 
 from bn_batch import Tuning, learn
 from bn_batch.solver.cuts import no_cuts
+from bn_batch.solver.effort import Effort
 from bn_batch.solver.incumbent import Incumbent
 from bn_batch.solver.master import Master
 from bn_batch.solver.plugins import Run
 from bn_batch.solver.pool import Pool
 from bn_batch.solver.pricing import Pricing
 from bn_batch.solver.problem import Status
+from bn_batch.solver.workers import Workers
 from tests.bn_batch import reference
 from tests.bn_batch.solver.test_search import problem_for
 
@@ -28,7 +30,8 @@ def test_farkas_pricing_repairs_a_node_that_its_columns_cannot_satisfy(score, se
     best = np.array([[name in parents[child] for name in table] for child in table])
     for arrow in np.flatnonzero(best[master.arrows])[:2]:
         master.model.chgVarUb(master.absent[arrow], 0)
-    pricing = Pricing(problem, incumbent, status, False, None)
-    assert Run(master, no_cuts(5), incumbent, pricing, Tuning(), status, status.raise_bound).solve()
+    effort = Effort(Tuning(listing_limit=0), status, Workers(problem.scorer), status.raise_bound)
+    pricing = Pricing(problem, incumbent, effort, None)
+    assert Run(master, no_cuts(5), incumbent, pricing, effort).solve()
     assert status.counters.farkas_rounds > 0
     assert -incumbent.cost == pytest.approx(reference.best_score(table, score))

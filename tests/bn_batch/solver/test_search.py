@@ -7,15 +7,17 @@ import pytest
 
 from bn_batch.common.tables.reading import as_arrow
 from bn_batch.data import prepare
-from bn_batch.options import SCORES
+from bn_batch.options import SCORES, Tuning
 from bn_batch.rules import rules_for
 from bn_batch.scores.build import scored_problem
 from bn_batch.sets import pack, unpack
 from bn_batch.solver.cuts import Cuts, Prices, coverage
+from bn_batch.solver.effort import Effort
 from bn_batch.solver.pool import query_for
-from bn_batch.solver.problem import Families
+from bn_batch.solver.problem import Families, Status
 from bn_batch.solver.search import search
 from bn_batch.solver.separation import separate
+from bn_batch.solver.workers import Workers
 from bn_batch.tables import summarise
 from tests.bn_batch import reference
 
@@ -102,6 +104,7 @@ def test_a_cycle_of_any_length_is_cut(length):
     arrows = np.eye(100, k=-1, dtype=bool)
     arrows[0, length - 1] = True
     network = Families(np.arange(100), pack(arrows), np.zeros(100))
-    cuts, violations = separate(network, np.ones(100), 100, np.zeros(1, np.int64), np.ones(1, np.uint64))
+    effort = Effort(Tuning(), Status(), Workers(None), print)
+    cuts, violations = separate(network, np.ones(100), 100, np.zeros(1), np.random.default_rng(0), effort)
     assert len(violations)
     assert (coverage(network, cuts).sum(axis=0) - cuts.limits == violations).all()
