@@ -6,7 +6,6 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
-import numba
 import numpy as np
 
 from bn_batch import warm_start as warm
@@ -95,7 +94,7 @@ def learn(
         pricer = NonlinearPricer(problem, name, status) if tuning.pricer == "nonlinear" else None
         rows = 1 if data is None else data.rows
         prices = warm.decode(warm_start, names, rows)
-        with closing(Workers(problem.scorer, tuning.threads or numba.config.NUMBA_NUM_THREADS)) as workers:
+        with closing(Workers(problem.scorer, tuning.threads)) as workers:
             outcome = Solver(problem, method, tuning, status, workers, prices).solve(first, pricer)
 
         arrows, cost = outcome.arrows, _checked_cost(problem, outcome.arrows)

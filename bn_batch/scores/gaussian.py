@@ -8,6 +8,7 @@ import numpy as np
 from bn_batch.common.compiling import Array, inline, inner
 from bn_batch.data import Data
 from bn_batch.scores import interface
+from bn_batch.scores.interface import blanks
 
 NOISE = 1e-9
 """The least share of a column's variance that counts as unexplained. An exact fit would score infinity."""
@@ -38,9 +39,8 @@ class GaussianScorer(NamedTuple):
     work: Array
 
     def fork(self) -> "GaussianScorer":
-        scratch = ("path", "factor", "residual", "log_determinant", "covariance", "work")
         twin = self._replace(
-            **{name: np.zeros(getattr(self, name).shape, getattr(self, name).dtype) for name in scratch}
+            **blanks(self, "path", "factor", "residual", "log_determinant", "covariance", "work")
         )
         twin.residual[0] = self.residual[0]
         return twin

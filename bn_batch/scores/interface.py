@@ -12,6 +12,7 @@ neither its answers nor its work depend on what it or any other was asked before
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numba.extending import overload
 
 from bn_batch.common.compiling import INNER_OPTIONS, Array, kernel
@@ -51,6 +52,11 @@ def trim(
     Adding any two or more of the hopeless ones, and no others, costs at least `ceiling`.
     """
     raise TypeError("only compiled code can call this")
+
+
+def blanks(scorer: Scorer, *fields: str) -> dict[str, Any]:
+    """Zeroed arrays like those in some fields. Their pages take no memory until they are used."""
+    return {field: np.zeros(getattr(scorer, field).shape, getattr(scorer, field).dtype) for field in fields}
 
 
 def implement(question: Callable[..., Any], kind: type, answer: Any) -> None:

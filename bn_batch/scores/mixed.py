@@ -15,6 +15,7 @@ from bn_batch.data import Data
 from bn_batch.scores import discrete, interface
 from bn_batch.scores.counting import RowCells, make_counter, split_rows
 from bn_batch.scores.gaussian import NOISE
+from bn_batch.scores.interface import blanks
 
 _MOMENTS = 1 << 22
 
@@ -42,7 +43,7 @@ class MixedScorer(NamedTuple):
             categories=categories,
             cells=make_counter(categories.rows).by_rows,
             work=categories.work,
-            **{name: np.zeros(getattr(self, name).shape, getattr(self, name).dtype) for name in scratch},
+            **blanks(self, *scratch),
         )
 
     def restart(self) -> None:

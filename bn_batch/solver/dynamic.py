@@ -228,7 +228,7 @@ def _fill(
             source = np.searchsorted(earlier.blocks, high ^ 1 << bit)
             if source < len(earlier.blocks) and earlier.blocks[source] == high ^ 1 << bit:
                 for entry in range(earlier.starts[source], earlier.starts[source + 1]):
-                    low, cost = np.int64(earlier.lows[entry]), earlier.costs[entry]
+                    low, cost = earlier.lows[entry] & width - 1, earlier.costs[entry]
                     if np.isnan(to_beat[low]):
                         to_beat[low] = ceiling - _floor(floors, high, low)
                     cost += _least_cost(index, low_bits + bit, high << low_bits | low, to_beat[low] - cost)

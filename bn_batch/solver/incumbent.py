@@ -17,7 +17,8 @@ from bn_batch.solver.workers import Workers
 _RELATIVE_TOLERANCE = 5e-10
 _ROUNDING = 2e-4  # as a share of the tolerance
 # Temperatures are shares of what a variable gains from its parents, on average.
-_FIRST_HEATS = (0.02, 0.6)
+_HOTTEST = 0.6
+_COOLEST = 0.03  # a chain starts between the hottest and this share of it
 _COOLING = 0.01
 _DESCENT = np.array([3e-3, 1e-3, 3e-4, 1e-4, 1e-6, 1e-12, 1e-12])
 
@@ -103,7 +104,7 @@ class Incumbent:
 
     def anneal(self, workers: Workers, chains: int, sweeps: int) -> list[Visit]:
         """Reheat the best order, several times at once. Returns where the chains went, warm and cold."""
-        firsts = self._unit_heat() * np.exp(self._random.uniform(*np.log(_FIRST_HEATS), chains))
+        firsts = self._unit_heat() * _HOTTEST * _COOLEST ** self._random.random(chains)
         states, descent = random_states(self._random, chains), _DESCENT * self._unit_heat()
 
         def run(chain: int) -> tuple[Visit, Visit, float]:

@@ -68,7 +68,7 @@ class Pool:
         """Keep the families that no known subset matches."""
         families = families.take(np.argsort(families.children, kind="stable"))
         starts = families.starts(self.count)
-        for child in np.flatnonzero(np.diff(starts)):
+        for child in np.flatnonzero(np.diff(starts)).tolist():
             self.put(child, self.merged(child, families.take(np.arange(starts[child], starts[child + 1]))))
 
     def merged(self, child: int, families: Families) -> Families:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bn_batch.graphs import strong_components
-from bn_batch.solver import dynamic
+from bn_batch.solver import dynamic, forest
 from bn_batch.solver.cuts import Cuts, Prices, values
 from bn_batch.solver.effort import Effort
 from bn_batch.solver.incumbent import Incumbent
@@ -37,7 +37,9 @@ class Proof:
         if not pool.open_children:
             components = strong_components(arrows_of(pool.families, problem.count))
             sizes = np.bincount(pool.families.children)
-            if all(self._suits_dynamic(len(part), sizes[part].sum()) for part in components):
+            if self._is_forest(pool.families) or all(
+                self._suits_dynamic(len(part), sizes[part].sum()) for part in components
+            ):
                 if self._solve_listed(pool.families, None) or status.stopped:
                     return not status.stopped
                 self._may_use_dynamic = False
@@ -71,6 +73,9 @@ class Proof:
         status.stage = "branching and pricing"
         tree = Master(joined(incumbent.network, root.columns), arrows, incumbent, pricing=True)
         return Run(tree, prices.cuts, incumbent, pricing, effort).solve()
+
+    def _is_forest(self, families: Families) -> bool:
+        return self._may_use_dynamic and families.sizes.max() <= 1
 
     def _suits_dynamic(self, count: int, families: int) -> bool:
         most = dynamic.MOST_VARIABLES if families >= _DENSE * count else dynamic.ALWAYS_VARIABLES
@@ -119,6 +124,9 @@ class Proof:
 
     def _solve_part(self, part: Incumbent, cuts: Cuts | None, effort: Effort) -> bool:
         families, count, stop = part.pool.families, part.pool.count, effort.status.stop
+        if self._is_forest(families):
+            part.offer(forest.best_order(families, count))
+            return True
         if cuts is None or self._suits_dynamic(count, len(families.costs)):
             effort.status.stage = "dynamic programming"
             order = dynamic.best_order(families, count, part.cutoff + part.tolerance, effort.workers, stop)

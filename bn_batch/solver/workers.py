@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+import numba
+
 from bn_batch.scores.interface import Scorer
 
 Item = TypeVar("Item")
@@ -12,7 +14,8 @@ Answer = TypeVar("Answer")
 
 
 class Workers:
-    def __init__(self, scorer: Scorer | None, threads: int = 1) -> None:
+    def __init__(self, scorer: Scorer | None, threads: int | None = 1) -> None:
+        threads = threads or numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
         self.work = 0.0
         """Roughly the nanoseconds that one thread would have spent so far."""
         self._scorer, self._own = scorer, threading.local()

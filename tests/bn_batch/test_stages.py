@@ -9,7 +9,7 @@ import pytest
 from bn_batch import Tuning, learn
 from bn_batch.common.errors import InputError
 from bn_batch.sets import pack
-from bn_batch.solver import dynamic
+from bn_batch.solver import dynamic, forest
 from bn_batch.solver.pool import Pool
 from bn_batch.solver.problem import Families, Status
 from bn_batch.solver.workers import Workers
@@ -57,7 +57,7 @@ def test_tiers_and_required_arrows_in_stages(score, seed):
     backwards = [
         (a, b) for late in range(3) for early in range(late) for a in tiers[late] for b in tiers[early]
     ]
-    require = [("v3", "v2"), ("v5", "v2")] * (seed == 1)
+    require = [("v3", "v2"), ("v0", "v2")] * (seed == 1)
     limits = {"require": require, "max_parents": 3 if seed == 2 else None}
     expected = reference.best_score(table, score, forbid=backwards, **limits)
     for tuning, method in product((Tuning(), *STAGED), ("auto", "scip")):
@@ -91,6 +91,20 @@ def test_any_number_of_threads_takes_the_same_steps(score):
             result = learn(large, score=score, max_parents=3, **options)
             runs.append((result.status, result.score, result.parents, result.counters))
         assert runs[0] == runs[1] == runs[2]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_best_forest(seed):
+    random = np.random.default_rng(seed)
+    scores = random.normal(size=(8, 8)) - 2 * np.eye(8)  # [child, parent]; the diagonal is no parent
+    scores = np.round(scores + seed % 2 * scores.T, 1)
+    flags = np.tile(np.eye(8, dtype=bool), (8, 1)) & ~np.eye(8, dtype=bool).reshape(-1, 1)
+    order = forest.best_order(Families(np.arange(64) // 8, pack(flags), -scores.ravel()), 8)
+    reached = sum(scores[child, order[: place + 1]].max() for place, child in enumerate(order))
+    expected = reference.best_of(
+        range(8), lambda child, parents: scores[child, (*parents, child)[0]], max_parents=1
+    )
+    assert reached == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("variables", [16, 27])
