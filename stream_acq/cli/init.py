@@ -32,6 +32,7 @@ def command(
         from stream_acq.service.state import State
 
         with State(state) as folder:
+            folder.require_problem()
             click.echo(problem_to_toml(folder.problem).encode(), nl=False)
         return
     if state or not file:

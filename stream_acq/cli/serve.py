@@ -15,8 +15,12 @@ _PERIOD: dict[str, Any] = {"type": click.FloatRange(0), "metavar": "SECONDS"}
 
 
 @click.command("serve")
-@shared.kafka_settings
+@shared.optional_problem_setting
+@shared.connection_settings
 @shared.state_setting
+@setting("--label", metavar="FIELD|none", help="The field that marks solutions. [default: solution]")
+@setting("--ignore", metavar="FIELD", multiple=True, help="Leave out a field.")
+@setting("--schema-registry", metavar="URL", help="For Avro. It may start with https://user:password@.")
 @setting(
     "--start",
     type=click.Choice(["earliest", "latest"]),
@@ -35,34 +39,41 @@ _PERIOD: dict[str, Any] = {"type": click.FloatRange(0), "metavar": "SECONDS"}
 @shared.upkeep_settings
 @shared.topic_settings(*_TOPICS)
 def command(
-    problem_file: Path,
+    problem_file: Path | None,
     bootstrap: str,
     client_config: Path | None,
+    schema_registry: str | None,
     shard: tuple[int, int] | None,
     model_every: float,
     network_every: float,
     **options: Any,
 ) -> None:
-    """Learn from a Kafka topic, and publish each decision exactly once."""
+    """Learn from a Kafka topic, and publish each decision exactly once.
+
+    Without --problem, one is inferred from the records of --examples-topic.
+    """
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
     log = logging.getLogger("stream_acq")
     log.setLevel(logging.INFO)
     logging.getLogger("kafka").propagate = False  # it logs every retry; lasting failures reach us as errors
     startup.collect_less()
     from bn_batch.common.compiling import announcing_compiles
+    from stream_acq.examples.registry import Registry
     from stream_acq.problem import load_problem
     from stream_acq.service.cluster import Cluster
     from stream_acq.service.jobs import Schedule
     from stream_acq.service.networks import NetworkOptions
-    from stream_acq.service.server import Settings, serve
+    from stream_acq.service.server import serve
+    from stream_acq.service.settings import Settings
     from stream_acq.service.topics import Topics
 
-    problem = load_problem(problem_file)
-    names = [kind.replace("-", "_") for kind in _TOPICS]
-    topics = Topics.of(problem.name, **{name: options.pop(name) for name in names})
+    problem = load_problem(problem_file) if problem_file else None
+    names = {kind.replace("-", "_"): options.pop(kind.replace("-", "_")) for kind in _TOPICS}
+    topics = Topics.of(problem.name, **names) if problem else shared.topics_of(None, names)
     memory, upkeep = options.pop("network_memory"), shared.take_upkeep(options)
     network = NetworkOptions(**shared.take_network_settings(options))
     schedule = Schedule(model_every, network_every, network, memory)
-    settings = Settings(shard=shard or (0, 1), schedule=schedule, **options)
+    registry = Registry(schema_registry) if schema_registry else None
+    settings = Settings(shard=shard or (0, 1), schedule=schedule, registry=registry, **options)
     with announcing_compiles(log.info):
         serve(problem, Cluster(bootstrap, client_config, upkeep), topics, settings)

@@ -35,7 +35,7 @@ class Caretaker:
     @property
     def is_damaged(self) -> bool:
         """Whether damage has been found that retention has not removed since."""
-        return self._journal.floor > 0 and self._journal.at(self._journal.floor - 1) is not None
+        return bool(floor := self._state.manifest.floor) and self._journal.at(floor - 1) is not None
 
     def turn(self) -> None:
         """Do a little of what is due. All that the journal holds must have been published."""
@@ -90,9 +90,14 @@ class Caretaker:
     def _trim(self) -> None:
         state, journal, retained = self._state, self._journal, self._state.manifest.retained
         needed = min(self._loop.saved.entry, self._publisher.checkpoint.entry)
-        if retained is None or needed == self._trimmed:
+        origin = state.manifest.origin
+        if retained is None:  # all that may go is what was read under an earlier inferred problem
+            needed = 0 if origin.examples else origin.entry
+        if needed == self._trimmed or not needed:
             return
-        old = max(journal.before_latest(retained).entry, journal.end.entry - retained - _EMPTY_ENTRIES)
+        old = needed
+        if retained is not None:
+            old = max(journal.before_latest(retained).entry, journal.end.entry - retained - _EMPTY_ENTRIES)
         with reading(state.folder, alone=True) as alone:
             if not alone:
                 return
@@ -105,7 +110,7 @@ class Caretaker:
                 if journal.drop_some(min(needed, old)):
                     self._trimmed, self._must_fold = needed, True
                     break
-            if journal.start().entry > state.manifest.origin.entry:
+            if journal.start().entry > origin.entry:
                 state.forget_salvaged()
 
     def _verify(self, now: float) -> None:

@@ -23,8 +23,8 @@ def starting_point(
     """The checkpoint to go on from. `claimed` says that this process has published before."""
     manifest, journal = state.manifest, state.journal
     events = TopicPartition(topics.events, manifest.shard[0])
-    known = _last(inspector, TopicPartition(topics.checkpoints, manifest.shard[0]), Checkpoint)
-    relearn = f"run `stream-acq relearn --state {state.folder} --problem FILE`, which starts a new epoch"
+    known = last_checkpoint(inspector, TopicPartition(topics.checkpoints, manifest.shard[0]))
+    relearn = f"run `stream-acq relearn --state {state.folder}`, which starts a new epoch"
     if known and claimed and known.owner != owner:
         raise RunError(
             f"fenced: another instance has taken over shard {manifest.shard[0]} of {topics.events}"
@@ -62,7 +62,7 @@ def starting_point(
         seq=latest.seq + 1 if latest else 0,
         digest=0,
         dead_letters=known.dead_letters if known and continues else journal.end.dead_letters,
-        judged=known.judged if known and continues else journal.end.examples,
+        judged=min(known.judged, journal.end.examples) if known and continues else journal.end.examples,
         violations=known.violations if known else 0,
         entry=journal.end.entry,
         checksum=journal.end.checksum,
@@ -85,6 +85,10 @@ def held_by_consumers(
                 return tuple(text for text in reversed(standing) if standing[text])
     standing |= {text: True for text in assumed if text not in standing}
     return tuple(text for text in reversed(standing) if standing[text])
+
+
+def last_checkpoint(inspector: Inspector, where: TopicPartition) -> Checkpoint | None:
+    return _last(inspector, where, Checkpoint)
 
 
 def _last(inspector: Inspector, where: TopicPartition, kind: type[Record]) -> Record | None:

@@ -18,7 +18,7 @@ from stream_acq.service.manifest import Manifest
 from stream_acq.service.snapshots import SNAPSHOT
 from stream_acq.service.storage import lock, make_private, reading
 
-JOURNAL = "journal.sqlite"
+JOURNAL, MANIFEST = "journal.sqlite", "manifest"
 
 
 class Folder:
@@ -41,7 +41,7 @@ class Folder:
                 raise InputError(f"{folder} is not a state folder: `serve` and `learn --state` make one")
             self.journal = Journal(folder / JOURNAL, writable=new is not None)
             stack.callback(self.journal.close)
-            stored = self.journal.note("manifest")
+            stored = self.journal.note(MANIFEST)
             if stored is None and new and not self.journal.end.entry and not (folder / SNAPSHOT).exists():
                 self.adopt(new)
             else:
@@ -54,11 +54,12 @@ class Folder:
             self._stack = stack.pop_all()
 
     @classmethod
-    def for_learning(cls, folder: Path, problem: Problem, shard: tuple[int, int] = (0, 1)) -> Self:
-        """Lock the folder, and see that it learns this problem."""
-        wanted = Manifest(problem=problem_to_dict(problem), shard=shard)
+    def for_learning(cls, folder: Path, problem: Problem | None, shard: tuple[int, int] = (0, 1)) -> Self:
+        """Lock the folder, and see that it learns this problem. With none, it keeps its own or awaits one."""
+        wanted = Manifest.of(problem, shard)
         state = cls(folder, wanted)
-        held, asked = problem_to_dict(state.problem), wanted.problem
+        held = problem_to_dict(state.problem)
+        asked = wanted.problem if problem else held
         changed = [f"`{key}`" for key in held | asked if held.get(key) != asked.get(key)]
         if held["variables"] == asked["variables"] and list(held["variables"]) != list(asked["variables"]):
             changed.append("the order of `variables`")
@@ -74,6 +75,8 @@ class Folder:
                 f"(`stream-acq init --state {folder}` prints its problem file), or run "
                 f"`stream-acq relearn --state {folder} --problem FILE` to learn again from its journal"
             )
+        if problem and state.manifest.inference:
+            state.amend(inference=None)
         return state
 
     def __enter__(self) -> Self:
@@ -90,6 +93,10 @@ class Folder:
         """Whether nothing depends on the folder's settings yet."""
         return not self.journal.end.entry and self.manifest.standing == "unpublished"
 
+    def require_problem(self) -> None:
+        if self.manifest.awaits_problem:
+            raise InputError(f"{self.folder} has no problem yet: `serve` infers one from the first records")
+
     def follow(self, topic: str) -> None:
         """See that the folder reads this topic. It is bound to one by the first example from there."""
         if self.manifest.examples_topic in (None, topic):
@@ -100,7 +107,8 @@ class Folder:
                 "another --state"
             )
         self.journal.forget_cursors()
-        self.amend(examples_topic=topic)
+        inference = self.manifest.inference and msgspec.structs.replace(self.manifest.inference, start=None)
+        self.amend(examples_topic=topic, inference=inference, covered={})
 
     def take_back(self) -> None:
         """Drop the part of a file that a failed or killed run left, which a rerun would count twice."""
@@ -110,7 +118,7 @@ class Folder:
 
     def adopt(self, manifest: Manifest) -> None:
         if self.writable:
-            self.journal.write_note("manifest", msgspec.json.encode(manifest))
+            self.journal.write_note(MANIFEST, msgspec.json.encode(manifest))
         self.assume(manifest)
 
     def amend(self, **changes: Any) -> None:
@@ -119,7 +127,7 @@ class Folder:
     def assume(self, manifest: Manifest) -> None:
         """The disk gets it only with the next `amend`."""
         self.manifest, self.problem = manifest, problem_from_dict(manifest.problem)
-        self.journal.floor = manifest.floor
+        self.journal.floor = max(manifest.floor, manifest.origin.entry)
 
     def entries(self, after: Position | None = None) -> Iterator[Entry]:
         """The journal after a position; by default, all that it holds."""

@@ -3,7 +3,7 @@
 import logging
 import time
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain
 from typing import Any, Literal
@@ -13,9 +13,9 @@ from kafka import TopicPartition
 from kafka.errors import CorruptRecordError
 
 from bn_batch.common.errors import InputError
-from stream_acq.examples.records import RecordDecoder
 from stream_acq.service.cluster import Cluster
 from stream_acq.service.continuity import after_reading, find_gap, has_changed
+from stream_acq.service.decoding import Decode, content_type
 from stream_acq.service.entries import Cursor, Entry, Stretch, stretches_of
 from stream_acq.service.errors import Outage
 from stream_acq.service.messages import DeadLetter
@@ -34,12 +34,17 @@ class Intake:
     """`lag` is how many records lie ahead, and `removed` how many Kafka has removed unread."""
 
     def __init__(
-        self, cluster: Cluster, inspector: Inspector, topic: str, state: State, compacted: bool | None
+        self,
+        cluster: Cluster,
+        inspector: Inspector,
+        topic: str,
+        state: State,
+        decode: Decode,
+        compacted: bool | None,
     ) -> None:
         self._cluster, self._inspector, self._topic, self._state = cluster, inspector, topic, state
-        self._decoder = RecordDecoder(state.problem)
+        self._decode = decode
         self._cursors = state.journal.cursors()
-        self._keeps_letters = state.manifest.shard[0] == 0
         self._partitions: list[TopicPartition] = []
         self._checked_at = self._received_at = self._located_at = time.monotonic()
         self._compacted, self._tell_removed = compacted, Sparing(log)
@@ -72,7 +77,7 @@ class Intake:
         ]
         moved |= {letter.partition: self._cursors[letter.partition] for letter in letters}
         self._follow(partitions)
-        return self._entry({}, moved)._replace(dead_letters=letters if self._keeps_letters else [])
+        return self._entry({}, moved)._replace(dead_letters=self._owed(letters))
 
     def close(self) -> None:
         self._reader.shutdown()
@@ -129,10 +134,8 @@ class Intake:
 
     def _entry(self, polled: dict[TopicPartition, list[Any]], moved: dict[int, Cursor]) -> Entry:
         records = list(chain.from_iterable(polled.values()))
-        types = [_content_type(record.headers) if record.headers else None for record in records]
-        decoded = self._decoder.decode([record.value for record in records], types if any(types) else None)
-        errors = decoded.errors if self._keeps_letters else []
-        letters = [_dead_letter(records[place], types[place], reason) for place, reason in errors]
+        decoded = self._decode(records)
+        letters = self._owed(_dead_letter(records[place], reason) for place, reason in decoded.errors)
         stretches: list[Stretch] = []
         counts = decoded.counts
         for where, some in polled.items():
@@ -143,6 +146,12 @@ class Intake:
             counts = counts[len(some) :]
         produced = records[0].timestamp / 1000 if records else None
         return Entry(decoded.examples, letters, moved, stretches, produced=produced)
+
+    def _owed(self, letters: Iterable[DeadLetter]) -> list[DeadLetter]:
+        manifest = self._state.manifest
+        if manifest.shard[0]:
+            return []
+        return [letter for letter in letters if letter.offset >= manifest.covered.get(letter.partition, 0)]
 
     def _pass_unreadable(self, where: TopicPartition, span: range) -> Iterator[DeadLetter]:
         """A record that broke the client ends a session. If it does so again, it is a dead letter."""
@@ -194,24 +203,22 @@ class Intake:
         if accepted_gap != token:
             raise InputError(f"{gap.fault}. To {gap.remedy}, start once with --accept-gap {token}")
         log.warning("%s. Going on, as --accept-gap asks.", gap.fault)
+        manifest = self._state.manifest
+        self._state.amend(
+            covered={p: offset for p, offset in manifest.covered.items() if p not in gap.cursors},
+            inference=manifest.inference and msgspec.structs.replace(manifest.inference, start=None),
+        )
         return gap.cursors
 
 
-def _content_type(headers: list[tuple[str, bytes | None]]) -> str | None:
-    for name, value in headers:
-        if name.lower() == "content-type" and value:
-            return value[:200].decode(errors="replace")
-    return None
-
-
-def _dead_letter(record: Any, content_type: str | None, reason: str) -> DeadLetter:
+def _dead_letter(record: Any, reason: str) -> DeadLetter:
     letter = DeadLetter(
         topic=record.topic,
         partition=record.partition,
         offset=record.offset,
         timestamp=record.timestamp,
         reason=reason[:_LONGEST_REASON].encode(errors="replace").decode(),
-        content_type=content_type,
+        content_type=content_type(record),
     )
     if record.value is not None:
         try:

@@ -162,6 +162,14 @@ class Journal:
             [_sealed(partition, *cursor) for partition, cursor in cursors.items()],
         )
 
+    def start_over(self, origin: Position, cursors: Mapping[int, Cursor], name: str, note: bytes) -> None:
+        """Count from this position and read from these offsets, as the note says: all of it, or nothing."""
+        with self._explained(), self._db:
+            self._db.execute("DELETE FROM cursors")
+            self._store(origin, _EMPTY, cursors)
+            self._db.execute("REPLACE INTO notes VALUES (?, ?, ?)", _sealed(name, note))
+        self.end = origin
+
     def make_durable(self) -> None:
         if self._durable != self.end.entry:
             self.write_note("durable", b"%d" % self.end.entry)

@@ -48,6 +48,7 @@ class Checkpoint(msgspec.Struct, kw_only=True, frozen=True):
     violations: int = 0
     entry: int  # the latest journal entry that anything published depends on
     checksum: int  # of the journal up to that entry
+    problem_at: int | None = None  # the offset, in this topic, of the problem that shard 0 has inferred
 
 
 class ModelRecord(Findings, kw_only=True):

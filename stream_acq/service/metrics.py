@@ -65,6 +65,11 @@ class Metrics:
         self._violations = violations
         self._turned_at = self._committed_at = time.time()
 
+    def awaiting_records(self) -> None:
+        """Kafka answers, but there is no problem yet to publish for."""
+        self.connected = True
+        self.committed(self._violations)
+
     def disconnected(self) -> None:
         self.connected, self._turned_at = False, time.time()
 

@@ -57,8 +57,8 @@ class Publisher:
         """Shut out any other instance of the shard, and settle the transaction that it left open."""
         self._cluster.patiently(self._producer.init_transactions)
 
-    def claim(self, checkpoint: Checkpoint) -> None:
-        self._commit(checkpoint)
+    def claim(self, checkpoint: Checkpoint, problem: bytes | None) -> None:
+        self._commit(msgspec.structs.replace(checkpoint, problem_at=None), problem=problem)
 
     def publish(self, step: Step) -> None:
         """Send what the checkpoint does not cover yet: everything, except in a replay."""
@@ -128,7 +128,7 @@ class Publisher:
         return [
             ViolationRecord(topic, partition, offset, row, one.example, one.violated, *place)
             for one, (partition, offset, row) in zip(found, origins, strict=True)
-            if partition != NO_PARTITION
+            if partition != NO_PARTITION and offset >= manifest.covered.get(partition, 0)
         ]
 
     def _advanced(self, position: Position, **changes: int) -> Checkpoint:
@@ -143,11 +143,16 @@ class Publisher:
         letters: Sequence[DeadLetter] = (),
         violations: Sequence[ViolationRecord] = (),
         offsets: dict[TopicPartition, Any] | None = None,
+        problem: bytes | None = None,
     ) -> None:
         topics, producer = self._topics, self._producer
 
         def transact() -> None:
+            nonlocal checkpoint
             producer.begin_transaction()
+            if problem:
+                sent = producer.send(topics.checkpoints, problem, b"problem", partition=self._shard).get()
+                checkpoint = msgspec.structs.replace(checkpoint, problem_at=sent.offset)
             sends = [producer.send(topics.events, _encode(event), partition=self._shard) for event in events]
             sends += [
                 producer.send(topics.violations, _encode(one), partition=self._shard) for one in violations

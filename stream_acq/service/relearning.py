@@ -1,9 +1,10 @@
 """Starting a new epoch on a state folder's journal."""
 
 from pathlib import Path
+from typing import Any
 
 from bn_batch.common.errors import InputError
-from stream_acq.problem import Problem, Variable, problem_to_dict
+from stream_acq.problem import Problem, Variable
 from stream_acq.sequential.engine import Engine
 from stream_acq.service.manifest import Manifest
 from stream_acq.service.state import State
@@ -11,23 +12,33 @@ from stream_acq.service.state import State
 _WIDER_KINDS = {("bool", "int"), ("bool", "real"), ("int", "real")}
 
 
-def relearn(folder: Path, problem: Problem, shard: tuple[int, int] | None = None) -> Engine:
-    """Learn the journal again under this problem. If that fails, the folder keeps its old epoch.
+def relearn(folder: Path, problem: Problem | None, shard: tuple[int, int] | None = None) -> Engine | None:
+    """Learn the journal again under this problem, or its own. If that fails, the folder keeps its old epoch.
 
     Where the journal has lost examples, the accepted constraints are carried over, under watch.
     The next `serve` publishes a `reset` and the new epoch's events, whichever folder wrote the topic before.
+    Returns None if that `serve` has yet to infer the problem.
     """
     if not folder.exists():
         raise InputError(
             f"there is no folder {folder}: check --state. To take over from a folder that was lost, create "
             "an empty one there first"
         )
-    new = Manifest(problem=problem_to_dict(problem))
+    new = Manifest.of(problem)
     with State(folder, new) as state:
-        _check_variables(state.problem, problem, folder)
-        learning = state.move_on(
-            id=new.id, standing="replacing", problem=new.problem, shard=shard or state.manifest.shard
-        )
+        changes: dict[str, Any] = {
+            "id": new.id,
+            "standing": "replacing",
+            "shard": shard or state.manifest.shard,
+        }
+        if problem:
+            if state.journal.end.examples:
+                _check_variables(state.problem, problem, folder)
+            changes |= {"problem": new.problem, "inference": None}
+        elif state.manifest.awaits_problem:
+            state.amend(epoch=1, **changes)
+            return None
+        learning = state.move_on(**changes)
         for entry in state.ahead_of(learning):
             learning.advance(entry)
         state.amend()

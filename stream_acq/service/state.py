@@ -12,8 +12,9 @@ from stream_acq.examples.value import Examples, no_examples
 from stream_acq.problem import Problem
 from stream_acq.sequential.engine import Engine
 from stream_acq.service import format1
-from stream_acq.service.entries import Entry, Position
-from stream_acq.service.folder import JOURNAL, Folder
+from stream_acq.service.entries import Cursor, Entry, Position
+from stream_acq.service.folder import JOURNAL, MANIFEST, Folder
+from stream_acq.service.manifest import Inference, Manifest
 from stream_acq.service.packing import pack, stacked, unpack
 from stream_acq.service.snapshots import SNAPSHOT, Arrays, Header, Learning, read_snapshot, unusable
 from stream_acq.service.storage import storing
@@ -28,6 +29,7 @@ class State(Folder):
 
     def new_engine(self) -> Engine:
         """At the start of the epoch."""
+        self.require_problem()
         manifest = self.manifest
         return Engine(
             self.problem,
@@ -80,6 +82,29 @@ class State(Folder):
         engine = self.new_engine()
         self.assume(msgspec.structs.replace(self.manifest, signature=engine.signature))
         return Learning(engine, start)
+
+    def start_over(self, problem: dict[str, Any], inference: Inference, spans: dict[int, range]) -> None:
+        """Take a problem that the journal's examples do not fit, and read the topic again."""
+        old, end, read = self.manifest, self.journal.end, self.journal.cursors()
+        wanted = {p: (inference.start or {}).get(p, 0) for p in spans}
+        has_expired = any(span.start > wanted[p] for p, span in spans.items())
+        origin = end._replace(entry=end.entry + 1, examples=0, solutions=0)
+        new = Manifest(
+            problem=problem,
+            inference=inference,
+            shard=old.shard,
+            standing=old.standing if old.awaits_problem else "replacing",
+            epoch=old.epoch + (not old.awaits_problem),
+            examples_topic=old.examples_topic,
+            origin=origin,
+            carried=self._accepted() if has_expired and not old.awaits_problem else (),
+            covered=old.covered | {p: max(cursor.next, old.covered.get(p, 0)) for p, cursor in read.items()},
+            retained=old.retained,
+        )
+        self.assume(new)
+        self.assume(msgspec.structs.replace(new, signature=self.new_engine().signature))
+        cursors = {p: Cursor(max(wanted[p], span.start)) for p, span in spans.items()}
+        self.journal.start_over(origin, cursors, MANIFEST, msgspec.json.encode(self.manifest))
 
     def ahead_of(self, learning: Learning) -> Iterator[Entry]:
         """What is left to learn. The first entry opens a new epoch, and comes even if it is empty."""
@@ -190,4 +215,4 @@ def read_problem(state_dir: Path) -> Problem | None:
     if not (state_dir / JOURNAL).exists():
         return None
     with State(state_dir) as state:
-        return None if state.is_blank else state.problem
+        return None if state.is_blank or state.manifest.awaits_problem else state.problem

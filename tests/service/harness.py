@@ -161,7 +161,7 @@ class Stream:
         self.bootstrap, self.folder, self.name = bootstrap, folder, name
         self.problem_file, self.state = folder / f"{name}.toml", folder / "state"
         self.kafka = ["--problem", self.problem_file, "--bootstrap", bootstrap]
-        self._services = []
+        self.services = []
         self.define(text)
         self.create("examples", partitions)
 
@@ -169,7 +169,7 @@ class Stream:
         return self
 
     def __exit__(self, *_):
-        for service in self._services:
+        for service in self.services:
             service.kill()
 
     def define(self, text, accept=50, reject=1):
@@ -196,9 +196,9 @@ class Stream:
 
     def serve(self, *options, state=None, models=0, command=COMMAND, **popen):
         arguments = ["serve", *self.kafka, "--state", state or self.state, "--model-every", models, *options]
-        log = self.folder / f"serve-{len(self._services)}.log"
-        self._services.append(Service([*command, *arguments], log, **popen))
-        return self._services[-1]
+        log = self.folder / f"serve-{len(self.services)}.log"
+        self.services.append(Service([*command, *arguments], log, **popen))
+        return self.services[-1]
 
     def send(self, records, partition=None):
         """Round the partitions in turn, unless one is given."""
@@ -259,3 +259,14 @@ class Stream:
         expected = self.replayed()
         assert expected
         assert self.events(len(expected)) == expected
+
+
+class PlainStream(Stream):
+    """An application's own topic, with no problem file."""
+
+    def __init__(self, bootstrap, folder, name, partitions=1):
+        super().__init__(bootstrap, folder, name, partitions=partitions)
+        self.kafka = ["--examples-topic", name, "--bootstrap", bootstrap]
+
+    def topic(self, kind):
+        return self.name if kind == "examples" else super().topic(kind)
