@@ -145,6 +145,7 @@ class Binding:
         else:
             day_first = self._day_first.get(self.problem.cells[cell].name, variable.day_first)
             values, wrong = cells.read_values(column, variable.kind, cells.Dialect(self._decimal, day_first))
+            wrong &= not (variable.inferred and variable.kind == "bool")  # neither yes nor no: unknown
         self._blame(cell, wrong, lambda row: column[row].as_py(), faults)
         return values
 

@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,17 +13,17 @@ import pyarrow as pa
 import pyarrow.json
 
 from bn_batch.common.errors import InputError
-from bn_batch.common.spelling import element_name, shown, tidy_name
+from bn_batch.common.spelling import element_name, shown
 from bn_batch.common.tables import arrays
-from bn_batch.common.tables.block import Block, Table, flattened
+from bn_batch.common.tables.block import flattened
 from bn_batch.common.tables.frames import batch_of, dotted
 from stream_acq.examples.labels import is_named_like_label
 from stream_acq.examples.naming import BESIDE, VALUES, Naming, is_variable
 from stream_acq.problem.checks import LABEL
 
-MAX_NESTING, MAX_FIELDS = 32, 100_000
+MAX_NESTING = 32
 _AT_ONCE = 256  # texts that share the slow way with an unusual one
-_OBJECTS_PER_BLOCK = 8192
+_LISTS = (list, tuple, np.ndarray)
 _MOST_EXPECTED_FIELDS = 2000
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _SPACE = re.compile(r"[ \t\r\n]*")
@@ -71,34 +72,24 @@ def parse_documents(data: bytes) -> list[Any]:
 class Documents:
     """pyarrow reads texts whose fields and types are those met before; others go through Python objects.
 
-    With `wrapped_need_labels`, an example under `values` must have a label beside it.
+    In `records`, an example under `values` must have a label beside it. With no problem, a `first` example
+    that gives its `values` by name says what a flat list holds.
     """
 
-    def __init__(self, naming: Naming, *, wrapped_need_labels: bool = False) -> None:
-        self.naming, self._need_labels = naming, wrapped_need_labels and naming.label != "none"
-        self._arrays = {tidy_name(name).casefold() for name in naming.arrays}
+    def __init__(self, naming: Naming, first: bytes | list[Any] = b"", *, records: bool = False) -> None:
+        self.naming, self._need_labels = naming, records and naming.label != "none"
         self._expected: pa.Schema | None = None
-
-    def outlined(self, first: bytes | list[Any]) -> "Documents":
-        """With no problem, a first example that gives its `values` by name says what a flat list holds."""
-        with suppress(InputError, IndexError):
+        self._arrays = {cell.rpartition("[")[0].casefold() for cell in naming.cells}
+        with suppress(InputError, LookupError, TypeError):
             document = (parse_documents(first) if isinstance(first, bytes) else first)[0]
-            if (
-                not self.naming.problem
-                and isinstance(document, Mapping)
-                and isinstance(document.get(VALUES), dict)
-            ):
-                names = flattened(batch_of([self.fields(document)])).schema.names
-                naming = Naming(None, self.naming.label, self.naming.ignore, list(filter(is_variable, names)))
-                return Documents(naming, wrapped_need_labels=self._need_labels)
-        return self
+            if not naming.problem and isinstance(document[VALUES], dict):
+                cells = filter(is_variable, self.of_objects([[document]]).batch.schema.names)
+                self.naming = Naming(None, naming.label, naming.ignore, cells=list(cells))
 
     def of_texts(self, texts: Sequence[bytes]) -> list[Parsed]:
         """Each text holds one or more examples, and is good or bad as a whole."""
-        if parsed := self._as_expected(texts):
-            return [parsed]
-        if len(texts) <= _AT_ONCE:
-            return [self.of_objects(texts, learn=True)]
+        if (parsed := self._as_expected(texts)) or len(texts) <= _AT_ONCE:
+            return [parsed or self.of_objects(texts, learn=True)]
         parts = self.of_texts(texts[:_AT_ONCE])
         if rest := self._as_expected(texts[_AT_ONCE:]):
             return [*parts, rest]
@@ -132,24 +123,26 @@ class Documents:
             raise InputError(f'an example is an object such as {{"qty": 3}}, not {shown(document)}')
         flat: dict[str, Any] = {}
         for name, value in dotted(document).items():
-            if isinstance(value, list | tuple | np.ndarray) and self._is_array(name):
-                flat |= _spread(name, value)
-            else:
-                flat[name] = value
-        if len(flat) > MAX_FIELDS + 1:
-            raise InputError(f"an example has {len(flat):,} values and the limit is {MAX_FIELDS:,}")
+            spread = isinstance(value, _LISTS) and self._is_array(name)
+            flat |= _spread(name, value) if spread else {name: value}
         names = self.naming.of_fields(tuple(flat))
         fields = {name: value for name, value in zip(names, flat.values(), strict=True) if name}
-        if self._need_labels and fields.get(LABEL) is None and self.naming.is_wrapped(list(flat)):
+        if self._need_labels and fields.get(LABEL) is None and self._is_wrapped(flat):
             alike = [
-                name.removesuffix(BESIDE) for name in fields if name != LABEL and is_named_like_label(name)
+                name.removesuffix(BESIDE) for name in fields.keys() - {LABEL} if is_named_like_label(name)
             ]
             hint = f" (is {shown(alike[0])} meant?)" if alike else ""
             raise InputError(f'"{self.naming.label or LABEL}" is missing{hint}; set it to true or false')
         return fields
 
+    def named(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        return renamed(batch, self.naming.of_fields(tuple(batch.schema.names)))
+
     def _is_array(self, name: str) -> bool:
         return name == VALUES or name.removeprefix(f"{VALUES}.").casefold() in self._arrays
+
+    def _is_wrapped(self, names: Iterable[str]) -> bool:
+        return any(name.startswith(self.naming.wrappers) for name in names)
 
     def _expect(self, documents: list[Any]) -> None:
         with suppress(pa.ArrowException, TypeError, OverflowError, UnicodeError):
@@ -159,66 +152,37 @@ class Documents:
             self._expected = schema if str(pa.struct(schema)).count(": ") <= _MOST_EXPECTED_FIELDS else None
 
     def _as_expected(self, texts: Sequence[bytes]) -> Parsed | None:
-        if self._expected is None:
-            return None
+        """None wherever the slow way might give anything else."""
         data = b"\n".join(map(bytes.strip, texts))
         data = data.replace(b"\r\n", b"\n") if b"\r" in data else data
-        # JSON allows "}" before "{" only between documents, so each line holds at least one.
+        # JSON allows "}" before "{" only between documents, so each such line holds at least one.
         codes = np.frombuffer(b"\n%b\n" % data, np.uint8)
         ends = np.flatnonzero(codes == ord("\n"))
-        if (codes[ends[1:] - 1] != ord("}")).any() or (codes[ends[:-1] + 1] != ord("{")).any():
+        if (
+            not self._expected
+            or (codes[ends[1:] - 1] != ord("}")).any()
+            or (codes[ends[:-1] + 1] != ord("{")).any()
+        ):
             return None
         try:
-            if not data.isascii():
-                data.decode()
             table = pyarrow.json.read_json(
-                pa.BufferReader(arrays.owned(data)),
+                pa.BufferReader(arrays.owned(data if data.isascii() else data.decode().encode())),
                 pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 64),
                 pyarrow.json.ParseOptions(explicit_schema=self._expected, unexpected_field_behavior="error"),
             )
-            batch = flattened(table.to_batches()[0])
-            names = batch.schema.names
-            named = self.named(batch)
+            named = self.named(batch := flattened(table.to_batches()[0]))
         except (pa.ArrowException, UnicodeDecodeError, InputError):
             return None
-        uneven = any(
-            kind.num_fields and self._is_array(name)
-            for name, kind in zip(names, batch.schema.types, strict=True)
+        uneven = any(field.type.num_fields and self._is_array(field.name) for field in batch.schema)
+        partly = [(table, VALUES), *[(named, LABEL)] * self._need_labels] * self._is_wrapped(
+            batch.schema.names
         )
-        unlabelled = LABEL not in named.schema.names or named[LABEL].null_count
-        if len(batch) != len(ends) - 1 or uneven:
+        if uneven or any(name not in part.schema.names or part[name].null_count for part, name in partly):
             return None
-        all_wrapped = VALUES in table.schema.names and not table[VALUES].null_count
-        if self.naming.is_wrapped(names) and (not all_wrapped or (self._need_labels and unlabelled)):
-            return None
-        one_each = len(batch) == len(texts)
-        return Parsed(
-            named, np.array([1] * len(texts) if one_each else [t.strip().count(b"\n") + 1 for t in texts]), {}
+        counts = (
+            [1] * len(texts) if len(ends) == len(texts) + 1 else [t.strip().count(b"\n") + 1 for t in texts]
         )
-
-    def named(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        return renamed(batch, self.naming.of_fields(tuple(batch.schema.names)))
-
-
-class Objects(Table):
-    """Examples as Python objects. `where` names each by its number."""
-
-    sparse = True
-
-    def __init__(
-        self, naming: Naming, objects: list[Any], where: Callable[[int], str], name: str = ""
-    ) -> None:
-        self.name, self.names, self.notes = name, [], []
-        self._documents, self._objects, self._where = Documents(naming).outlined(objects[:1]), objects, where
-
-    def blocks(self, text: Collection[str] = ()) -> Iterator[Block]:
-        for start in range(0, len(self._objects), _OBJECTS_PER_BLOCK):
-            batch, _, errors = self._documents.of_objects(
-                [[o] for o in self._objects[start : start + _OBJECTS_PER_BLOCK]]
-            )
-            for place, reason in errors.items():
-                raise InputError(f"{self._where(start + place)}: {reason}")
-            yield Block(batch, lambda row, start=start: self._where(start + row))  # type: ignore[misc]
+        return Parsed(named, np.array(counts), {}) if len(batch) == len(ends) - 1 else None
 
 
 def renamed(batch: pa.RecordBatch, names: Sequence[str | None]) -> pa.RecordBatch:
@@ -228,16 +192,12 @@ def renamed(batch: pa.RecordBatch, names: Sequence[str | None]) -> pa.RecordBatc
 
 
 def _spread(name: str, values: Any) -> dict[str, Any]:
-    shape, level = [], [values]
-    while level and any(isinstance(part, list | tuple | np.ndarray) for part in level[:1]):
-        if not all(
-            isinstance(part, list | tuple | np.ndarray) and len(part) == len(level[0]) for part in level
-        ):
+    shape, level = [], [values.tolist() if isinstance(values, np.ndarray) else values]
+    while level and isinstance(level[0], _LISTS):
+        if not all(isinstance(part, _LISTS) and len(part) == len(level[0]) for part in level):
             raise InputError(f"the lists in {name} must all have one length: {shown(values)}")
         shape.append(len(level[0]))
-        level = [
-            value for part in level for value in (part.tolist() if isinstance(part, np.ndarray) else part)
-        ]
+        level = list(chain.from_iterable(level))
     return dict(zip(_element_names(name, tuple(shape)), level, strict=True))
 
 

@@ -13,6 +13,7 @@ from stream_acq.problem import Problem, Variable
 from stream_acq.problem.checks import HIGHEST, LOWEST
 
 _MOST_SHARED_LISTS = 100
+_MOST_RARE_FIELDS = 100
 _WORDS = {"category", "text"}
 
 
@@ -26,6 +27,8 @@ def infer_variables(profiles: Sequence[Profile], rows: int, notes: list[str], sp
 
     In `sparse` data these come from lists, and lists of varying length are no array.
     """
+    if sparse:
+        profiles = _fields_proper(profiles, rows, notes)
     groups: dict[str, list[tuple[Profile, tuple[int, ...]]]] = {}
     for profile in profiles:
         element = ELEMENT.fullmatch(profile.name)
@@ -63,6 +66,16 @@ def infer_variables(profiles: Sequence[Profile], rows: int, notes: list[str], sp
             for v in variables
         ]
     return _with_shared_categories(variables)
+
+
+def _fields_proper(profiles: Sequence[Profile], rows: int, notes: list[str]) -> list[Profile]:
+    """Without an object that is sometimes null, and without the keys of a map, which hardly ever repeat."""
+    objects = {profile.name.rpartition(".")[0] for profile in profiles}
+    rare = Counter(profile.name.rpartition(".")[0] for profile in profiles if profile.present < rows / 50)
+    maps = [name for name, keys in rare.items() if name and keys > _MOST_RARE_FIELDS]
+    notes += [f"Passed over {shown(maps)}, whose keys keep changing."] * bool(maps)
+    kept = (profile for profile in profiles if profile.name.rpartition(".")[0] not in maps)
+    return [profile for profile in kept if profile.present or profile.name not in objects]
 
 
 def _are_words(columns: Sequence[Profile]) -> bool:

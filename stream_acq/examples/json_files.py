@@ -1,20 +1,22 @@
 """Examples in JSON Lines, in one JSON list, or in a PTHG-21 file."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from bn_batch.common.tables.block import Block, Table
+from bn_batch.common.errors import InputError
+from bn_batch.common.tables.block import Block, Table, shifted
 from bn_batch.common.tables.source import Source
 from stream_acq.examples import pthg
-from stream_acq.examples.documents import Documents, JsonError, Objects, parse_documents
+from stream_acq.examples.documents import Documents, JsonError, parse_documents
 from stream_acq.examples.naming import Naming
 from stream_acq.problem import Variable
 
 MAX_DOCUMENT_BYTES = 128 << 20
+_OBJECTS_PER_BLOCK = 8192
 _START = re.compile(rb'\{\s*["}]|\[\s*[\[{]')
 _NAME = re.compile(r".*\.(json|jsonl|ndjson)(\.gz)?", re.IGNORECASE | re.DOTALL)
 # An object on one line, with more to follow; or one too long to see the end of, that is no challenge.
@@ -47,13 +49,28 @@ def open_json(source: Source, naming: Naming) -> tuple[Table, tuple[Variable, ..
     return Objects(naming, documents, lambda row: f"{source.name}, example {row + 1}", source.name), declared
 
 
-class _JsonLines(Table):
-    sparse = True
+class Objects(Table):
+    """Examples as Python objects. `where` names each by its number."""
 
+    def __init__(self, naming: Naming, objects: list[Any], where: Callable[[int], str], name: str = ""):
+        super().__init__(name)
+        self._documents, self._objects, self._where = Documents(naming, objects[:1]), objects, where
+
+    def blocks(self, text: Collection[str] = ()) -> Iterator[Block]:
+        for start in range(0, len(self._objects), _OBJECTS_PER_BLOCK):
+            some = self._objects[start : start + _OBJECTS_PER_BLOCK]
+            batch, _, errors = self._documents.of_objects([[document] for document in some])
+            for place, reason in errors.items():
+                raise InputError(f"{self._where(start + place)}: {reason}")
+            yield Block(batch, shifted(self._where, start))
+
+
+class _JsonLines(Table):
     def __init__(self, source: Source, naming: Naming) -> None:
-        self.name, self.names, self.notes, self._source = source.name, [], [], source
+        super().__init__(source.name)
+        self._source = source
         first = next(source.chunks())[1].lstrip().splitlines()[:1]
-        self._documents = Documents(naming).outlined(b"".join(first))
+        self._documents = Documents(naming, b"".join(first))
 
     def blocks(self, text: Collection[str] = ()) -> Iterator[Block]:
         done = 0

@@ -15,7 +15,7 @@ from stream_acq.examples.arrow import read_stream
 from stream_acq.examples.binding import Binding, Faults
 from stream_acq.examples.documents import Documents, Parsed
 from stream_acq.examples.files import ExampleTable
-from stream_acq.examples.labels import is_named_like_label, option_remedy, read_labels
+from stream_acq.examples.labels import OPTION_REMEDY, is_named_like_label, read_labels
 from stream_acq.examples.naming import Naming
 from stream_acq.examples.registry import FRAME_BYTES, Registry, RegistryRefusal
 from stream_acq.examples.value import Examples, joined, no_examples
@@ -94,7 +94,9 @@ class RecordDecoder:
         for name in (name for name in spare if name != LABEL and is_named_like_label(name)):
             unlabelled = arrays.to_numpy(batch[LABEL].is_null()) if LABEL in spare else True
             for row in np.flatnonzero(unlabelled & np.isin(read_labels(batch[name]), (0, -1))).tolist():
-                faults.setdefault(row, f"{shown(name)} looks like the label; {option_remedy(shown(name))}")
+                faults.setdefault(
+                    row, f"{shown(name)} looks like the label; {OPTION_REMEDY.format(shown(name))}"
+                )
         return examples, faults
 
 
@@ -119,10 +121,11 @@ def infer_problem(
 
 
 class _Sample(Table):
-    sparse = forgiving = True
+    forgiving = True
 
     def __init__(self, parts: Sequence[Parsed]) -> None:
-        self.name, self.names, self.notes, self._parts = "", [], [], parts
+        super().__init__("")
+        self._parts = parts
 
     def blocks(self, text: Collection[str] = ()) -> Iterator[Block]:
         return (
@@ -134,7 +137,7 @@ class _Reader:
     """Records of any kind as Arrow, in their order."""
 
     def __init__(self, naming: Naming, registry: Registry | None, first: bytes = b"") -> None:
-        self._documents = Documents(naming, wrapped_need_labels=True).outlined(first)
+        self._documents = Documents(naming, first, records=True)
         self._registry = registry
 
     def read(self, values: Any, content_types: Sequence[str | None] | None) -> Iterator[Parsed]:

@@ -12,16 +12,16 @@ _IN_MEMORY, _ON_DISK = 32 << 20, 2 << 30
 
 
 class Spool:
-    """Past its limit, or the disk's, the blocks are read again."""
+    """Unless it `keeps` them, and past its limit or the disk's, the blocks are read again."""
 
-    def __init__(self, read: Callable[[Collection[str]], Iterable[Block]]) -> None:
-        self._read = read
+    def __init__(self, read: Callable[[Collection[str]], Iterable[Block]], *, keeps: bool) -> None:
+        self._read, self._room = read, _ON_DISK * keeps
         self._text: set[str] | None = None
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115 - it has no name, and goes with this
         self._kept: list[tuple[int, int, Callable[[int], str]]] = []
 
     def record(self, text: Collection[str]) -> Iterator[Block]:
-        self._text, self._kept, room = None, [], _ON_DISK
+        self._text, self._kept, room = None, [], self._room
         for block in self._read(text):
             if room > 0:
                 sink = pa.BufferOutputStream()

@@ -9,16 +9,19 @@ import numpy as np
 
 from bn_batch.common.errors import InputError
 from bn_batch.common.spelling import shown
+from bn_batch.common.tables.block import row_number
 from bn_batch.common.tables.frames import Frame, column_of
 from stream_acq.examples.binding import Binding
-from stream_acq.examples.documents import Documents, Objects
+from stream_acq.examples.documents import Documents
 from stream_acq.examples.files import ExampleTable
+from stream_acq.examples.json_files import Objects
 from stream_acq.examples.labels import REMEDY, read_labels
 from stream_acq.examples.naming import VALUES, Naming
-from stream_acq.examples.value import Examples, joined, no_examples, row_number
+from stream_acq.examples.value import Examples, joined, no_examples
 from stream_acq.problem import Problem, Variable
 from stream_acq.problem.checks import LABEL
 
+_REMEDY = "pass labels={0} if it is, and otherwise labels='none'"
 _LABELS = {True: np.array([True]), False: np.array([False])}
 
 
@@ -158,11 +161,7 @@ def _opened(
         objects = [row if isinstance(row, Mapping) else {VALUES: row} for row in table]
         table = Objects(naming, objects, row_number)
     table = table if isinstance(table, Objects) else Frame(table)
-    return ExampleTable(table, naming, name=name, strict=strict, remedy=_remedy if guarded else None)
-
-
-def _remedy(name: str) -> str:
-    return f"pass labels={name} if it is, and otherwise labels='none'"
+    return ExampleTable(table, naming, name=name, strict=strict, remedy=_REMEDY if guarded else None)
 
 
 def _checked_labels(labels: Any, count: int) -> np.ndarray:

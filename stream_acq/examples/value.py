@@ -9,10 +9,6 @@ import numpy as np
 from stream_acq.problem import Problem
 
 
-def row_number(row: int) -> str:
-    return f"row {row}"
-
-
 class Examples(NamedTuple):
     """`rows` has a column for each cell of the problem; see `problem.values`.
 
@@ -22,7 +18,7 @@ class Examples(NamedTuple):
     rows: np.ndarray
     labels: np.ndarray  # True for a solution
     names: Mapping[int, str] = MappingProxyType({})  # of the categories here that no variable lists, by code
-    where: Callable[[int], str] = row_number  # where a row came from: "orders.csv, line 7"
+    where: Callable[[int], str] = "row {}".format  # where a row came from: "orders.csv, line 7"
     spelt: Mapping[int, Any] = MappingProxyType({})  # as Arrow, the cells that `rows` only hashes or rounds
 
 

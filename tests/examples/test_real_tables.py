@@ -176,6 +176,22 @@ def test_plain_records_may_have_extra_fields_and_lists():
     assert labelled.examples.labels.tolist() == [False] and "label is missing" in labelled.errors[0][1]
 
 
+def test_a_null_object_and_the_keys_of_a_map_are_no_variables():
+    sample = [{"buyer": {"age": k} if k % 2 else None, "seen": {f"user{k}": 1}} for k in range(200)]
+    assert [variable.name for variable in infer_problem(sample).variables] == ["buyer.age"]
+
+
+def test_a_third_answer_among_yes_and_no_is_unknown():
+    rows = to_examples(infer_problem({"a": ["yes", "no"]}, "none"), {"a": ["NO", "maybe"]}).rows
+    np.testing.assert_array_equal(rows, [[0], [np.nan]])
+
+
+@pytest.mark.parametrize("name", ["status", "resolution", "solution_id", "gift"])
+def test_an_ordinary_field_is_not_taken_for_the_label(name):
+    values = {"status": ["paid", "open"] * 2, "gift": [True, False] * 2}.get(name, [10, 20, 30, 40])
+    assert len(infer_problem({"placed": ["2026-01-01"] * 4, name: values}).variables) == 2
+
+
 def test_one_odd_record_does_not_spoil_a_sample():
     values = [json.dumps({"price": k + 0.5}).encode() for k in range(30)] + [b'{"price": "free"}']
     assert records.infer_problem("prices", values).variables[0].kind == "real"

@@ -25,19 +25,26 @@ class Block(NamedTuple):
     where: Callable[[int], str]  # a row's place, for a message: "a.csv, line 7"
 
 
+def row_number(row: int) -> str:
+    return f"row {row}"
+
+
+def shifted(where: Callable[[int], str], first: int) -> Callable[[int], str]:
+    return lambda row: where(first + row)
+
+
 class Table(ABC):
-    """`notes` tell the user what was passed over. Only in a `sparse` table may blocks differ in columns."""
+    """`notes` tell the user what was passed over. With no `names` it is sparse: blocks differ in columns."""
 
     decimal = "."
-    sparse = False
-    has_categoricals = True  # whether a dictionary is the user's word that a column is one of categories
-    gaps: set[str] = set()  # noqa: RUF012 - the words for missing numbers that the decoder itself has read
+    has_categoricals = True  # a dictionary is the user's word that a column holds categories
     forgiving = False  # a stray cell is refused later, with its row alone
 
-    def __init__(self, name: str, names: Sequence[str]) -> None:
-        self.name, self.names = name, list(names)
+    def __init__(self, name: str, names: Sequence[str] | None = None) -> None:
+        self.name, self.names, self.sparse = name, list(names or ()), names is None
         self.notes: list[str] = []
-        if fault := naming_fault(names):
+        self.gaps: set[str] = set()  # the words for missing numbers that the decoder itself has read
+        if names is not None and (fault := naming_fault(names)):
             raise self.error(fault)
 
     @abstractmethod

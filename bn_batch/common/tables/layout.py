@@ -66,7 +66,8 @@ def find_layout(source: Source, *, header: bool, header_remedy: str) -> Layout:
         separator, rows = ",", _sample(lines, ",")
     heading = find_heading(source, rows, header=header, header_remedy=header_remedy)
     body = [row for row in rows if row.line > heading.above and len(row.cells) == len(heading.names)]
-    if len(heading.names) == 1 and _is_spaced([row.cells[0] for row in body] + heading.names * header):
+    spaced = sum(" " in row.cells[0] for row in body)
+    if len(heading.names) == 1 and 2 * spaced > len(body) and (" " in heading.names[0] or not header):
         raise source.error("the values are separated by spaces; use commas, semicolons or tabs", body[0].line)
     fields = enumerate(zip(*(row.cells for row in body if row.filled), strict=True))
     small = [field for field, cells in fields if all(map(_SMALL.fullmatch, cells))]
@@ -92,12 +93,6 @@ def find_heading(source: Source, rows: list[Row], *, header: bool, header_remedy
     notes = [f"Passed over {skipped} line(s) of text above the table."] * bool(skipped)
     notes += ["Passed over the unnamed first column, which numbers the rows."] * row_numbers
     return Heading(names, row_numbers, above, notes)
-
-
-def _is_spaced(lines: list[str]) -> bool:
-    """Whether a single column is a table: most lines have as many words as the last, which has several."""
-    counts = [len(line.split()) for line in lines if line]
-    return len(counts) > 1 and counts[-1] > 1 and 2 * counts[:-1].count(counts[-1]) > len(counts) - 1
 
 
 def _sample(lines: list[bytes], separator: str) -> list[Row]:

@@ -2,12 +2,11 @@
 
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from bn_batch.common.tables.block import Block, Table, flattened
+from bn_batch.common.tables.block import Block, Table, flattened, shifted
 from bn_batch.common.tables.source import Source
 
 _CELLS_PER_BLOCK = 1 << 20
@@ -28,7 +27,7 @@ class ParquetFile(Table):
             ahead = reader.submit(next, batches, None)
             while (batch := ahead.result()) is not None:
                 ahead = reader.submit(next, batches, None)
-                yield Block(batch, partial(self._where, done))
+                yield Block(batch, shifted(lambda row: f"{self.name}, row {row + 1}", done))
                 done += len(batch)
 
     def _batches(self, size: int) -> Iterator[pa.RecordBatch]:
@@ -48,6 +47,3 @@ class ParquetFile(Table):
                         yield flattened(batch)
         except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
             raise source.error(f"the Parquet data is damaged or cut short ({error}); copy it again") from None
-
-    def _where(self, done: int, row: int) -> str:
-        return f"{self.name}, row {done + row + 1}"

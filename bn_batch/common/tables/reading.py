@@ -61,7 +61,7 @@ def _typed(table: Table, rows: int | None, ignore: Sequence[str]) -> pa.Table:
                 break
 
     survey = Survey(table, blocks, lambda name: name not in ignore)
-    survey.settle(name for name in survey.profiles if name not in ignore)
+    survey.settle([profile for name, profile in survey.profiles.items() if name not in ignore])
     columns = {
         name: pa.chunked_array(_column(block, profile, table.decimal) for block in held)
         if profile.kind not in ("", "opaque")

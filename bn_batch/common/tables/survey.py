@@ -1,6 +1,6 @@
 """What each column of a table holds, judged from all its cells."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -56,9 +56,9 @@ class Survey:
         for profile in self.profiles.values():
             profile.judge_pending()
 
-    def settle(self, names: Iterable[str], day_first: Mapping[str, bool | None] = {}) -> list[str]:
+    def settle(self, profiles: Sequence[Profile], day_first: Mapping[str, bool | None] = {}) -> list[str]:
         """Type these columns, and return notes. `day_first` serves where the table does not show it."""
-        profiles, notes = [self.profiles[name] for name in names], []
+        notes = []
         for profile in profiles:
             profile.kind = profile.kind_of(profile.forms)
         measured = [profile for profile in profiles if profile.kind in ("int", "real", "time")]
