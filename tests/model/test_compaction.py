@@ -1,6 +1,6 @@
 """What the compact model looks like. That it is equivalent is tested beside the exports."""
 
-from itertools import combinations, product
+from itertools import combinations, permutations, product
 
 import pytest
 
@@ -110,3 +110,32 @@ def test_a_resolvent_goes():
 def test_scattered_constraints_make_no_pattern():
     texts = ["x[0] != x[7]", "x[3] != x[19]", "x[4] != x[9]", "x[11] != x[12]", "x[13] != x[28]"]
     assert lines(vector(30, 0, 9), texts) == texts
+
+
+def test_sorted_columns_are_one_chain():
+    names = "abcdef"
+    problem = Problem("sorted", tuple(Variable(name, "int", 0, 29, inferred=True) for name in names))
+    pairs = list(combinations(names, 2))
+    texts = [f"{a} < {b}" for a, b in pairs] + [f"{a} - {b} <= {ord(a) - ord(b)}" for a, b in pairs]
+    texts += [
+        f"abs({a} - {b}) != abs({c} - {d})" for (a, b), (c, d) in permutations(pairs, 2) if a <= c and d <= b
+    ]
+    texts += [f"[{', '.join(names)}].count({value}) <= 1" for value in range(30)] + ["a // 4 != f // 4"]
+    texts += [f"{name} {rule}" for name in names for rule in (">= 0", "<= 29", "is not None")]
+    compact = [text for text in model_of(problem, texts).compact if "None" not in text]
+    assert compact == ["a < b", "b < c", "c < d", "d < e", "e < f", "a >= 0", "f <= 29"]
+
+
+def test_exactly_one_replaces_its_clauses_and_the_sums_around_it():
+    problem = Problem("options", tuple(Variable(name, "bool", inferred=True) for name in "abcdefgh"))
+    groups, present = ["a + b + c == 1", "d + e + f + g == 1"], [f"{name} is not None" for name in "abcdefgh"]
+    texts = [f"not {x} or not {y}" for group in ("abc", "defg") for x, y in combinations(group, 2)]
+    texts += [
+        *groups,
+        "h",
+        "a or b or c",
+        "a + b + c + h == 2",
+        "a + b + c + d + e + f + g + h == 3",
+        "d + e + f <= 1",
+    ]
+    assert model_of(problem, texts + present).compact == [*groups, "h", *present]

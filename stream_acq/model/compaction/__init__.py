@@ -17,6 +17,7 @@ from stream_acq.model.compaction import values as sets
 from stream_acq.model.compaction.clauses import BUDGET, Clauses, Literal
 from stream_acq.model.compaction.cliques import as_expression, find_cliques
 from stream_acq.model.compaction.enumeration import Enumerator
+from stream_acq.model.compaction.gaps import drop_ordered
 from stream_acq.model.compaction.joining import join
 from stream_acq.model.compaction.laws import is_opaque
 from stream_acq.model.compaction.merging import drop_differences_of_distances, drop_implied_quotients, merge
@@ -59,6 +60,7 @@ def compact(
     drop_transitive(rules, terms)
     enumerator.drop(rules, absorbed)
     clauses.drop(absorbed + [rule for rule in rules if rule.live], BUDGET)
+    cliques = drop_ordered(rules, cliques, terms)
     join(rules, terms)
 
     kept = [(as_expression(clique, terms), clique.places) for clique in cliques]

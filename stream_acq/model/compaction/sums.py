@@ -9,7 +9,7 @@ from typing import NamedTuple
 from stream_acq.expression.tree import Node
 from stream_acq.model.compaction import values as sets
 from stream_acq.model.compaction.cliques import Clique
-from stream_acq.model.compaction.terms import Rule, Terms
+from stream_acq.model.compaction.terms import Rule, Term, Terms
 
 Bounds = tuple[float, float]
 MAX_VALUES = 10_000
@@ -29,6 +29,12 @@ def is_sum(rule: Rule, terms: Terms) -> bool:
     return sorted([cell for base, _ in rule.term for cell in terms.bases[base][1]]) == sorted(
         rule.expression.cells
     ) and len(rule.term) == len(rule.expression.cells)
+
+
+def counted_value(term: Term, terms: Terms) -> int | None:
+    """The value, if the term counts the cells that have it."""
+    measures = {_measure(terms.bases[base][0].tree) if weight == 1 else None for base, weight in term}
+    return value if isinstance(value := measures.pop(), int) and not measures else None
 
 
 def drop_implied_sums(rules: list[Rule], cliques: list[Clique], terms: Terms) -> None:
