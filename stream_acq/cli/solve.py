@@ -93,7 +93,9 @@ def command(
         )
     else:
         text = (
-            _as_csv(solution.values, model.problem) if format == "csv" else "".join(_as_text(solution.values))
+            _as_csv(solution.values, model.problem)
+            if format == "csv"
+            else "".join(_as_text(solution.values, model.problem))
         )
         click.echo(text.encode(), nl=False)
         if solution.objective is not None:
@@ -132,20 +134,29 @@ def _objective(solution: Solution) -> str:
     return f"Objective: {solution.objective:.12g}, the best found in the time{bound}"
 
 
-def _as_text(values: dict[str, Any]) -> Iterator[str]:
+def _as_text(values: dict[str, Any], problem: Problem) -> Iterator[str]:
     import numpy as np
 
     from stream_acq.expression.printing import printable
 
-    for raw, value in values.items():
-        name, texts = printable(raw), np.vectorize(lambda item: printable(str(item)))(np.array(value, object))
+    for variable in problem.variables:
+        name = printable(variable.name)
+        texts = np.vectorize(lambda item: printable(str(item)))(np.array(values[variable.name], object))
         if texts.ndim < 2:
             yield f"{name} = {' '.join(texts.ravel())}\n"
             continue
-        width = max(map(len, texts.flat))
+        axes = [[*map(printable, axis)] for axis in variable.axes]
         for outer in np.ndindex(texts.shape[:-2]):
-            yield f"{name}{list(outer) or ''} =\n"
-            yield from (f"  {' '.join(text.rjust(width) for text in row)}\n" for row in texts[outer])
+            table = texts[outer].tolist()
+            if axes:
+                table = [
+                    ["", *axes[-1]],
+                    *([label, *row] for label, row in zip(axes[-2], table, strict=True)),
+                ]
+            width = max(len(text) for row in table for text in row)
+            index = ",".join(axes[n][place] if axes else str(place) for n, place in enumerate(outer))
+            yield f"{name}[{index}] =\n" if outer else f"{name} =\n"
+            yield from (f"  {' '.join(text.rjust(width) for text in row)}\n" for row in table)
 
 
 def _as_csv(values: dict[str, Any], problem: Problem) -> str:

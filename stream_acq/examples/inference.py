@@ -9,6 +9,7 @@ from dataclasses import replace
 from bn_batch.common.errors import InputError
 from bn_batch.common.spelling import ELEMENT, MAX_CATEGORIES, shown, usual_spellings
 from bn_batch.common.tables.profile import Form, Profile
+from stream_acq.examples.grids import find_grids
 from stream_acq.problem import Problem, Variable
 from stream_acq.problem.checks import HIGHEST, LOWEST
 
@@ -30,11 +31,15 @@ def infer_variables(profiles: Sequence[Profile], rows: int, notes: list[str], sp
     if sparse:
         profiles = _fields_proper(profiles, rows, notes)
     groups: dict[str, list[tuple[Profile, tuple[int, ...]]]] = {}
+    named, grids = find_grids(profiles), {}
     for profile in profiles:
         element = ELEMENT.fullmatch(profile.name)
         stem, position = (
             (element[1], tuple(map(int, element[2].split(",")))) if element else (profile.name, ())
         )
+        if profile.name in named:
+            grid, position = named[profile.name]
+            stem, grids[grid.name] = grid.name, grid
         groups.setdefault(stem, []).append((profile, position))
     flags_only = all(p.kind != "real" and p.low >= 0 and p.high <= 1 for p in profiles)
     variables, uneven = [], []
@@ -47,7 +52,8 @@ def infer_variables(profiles: Sequence[Profile], rows: int, notes: list[str], sp
         if "opaque" in kinds or (sparse and len({profile.rows for profile in columns}) > 1):
             uneven.append(stem)
         elif filled and (len(kinds) <= 1 or kinds <= {"int", "real", "bool"} or _are_words(columns)):
-            variables.append(_variable(stem, columns, shape, rows, flags_only))
+            variable = _variable(stem, columns, shape, rows, flags_only)
+            variables.append(replace(variable, **grids[stem]._asdict()) if stem in grids else variable)
         else:
             cause = "differ in type" if filled else "do not fill an array that is numbered from 0"
             notes.append(f"The columns {stem}[...] {cause}, so each is a variable of its own.")

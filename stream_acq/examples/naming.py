@@ -42,7 +42,8 @@ class Naming:
         for cell in problem.cells if problem else ():
             # An array may come as one flat list.
             flat = [int(np.ravel_multi_index(cell.position, cell.variable.shape))] if cell.position else []
-            spellings = (cell.symbol, element_name(cell.variable.name, flat), cell.name)
+            numbered = (element_name(cell.variable.name, index) for index in (flat, cell.position))
+            spellings = (cell.symbol, *numbered, cell.name)
             self._loose |= {tidy_name(spelling).casefold(): cell.name for spelling in spellings}
         # A variable may itself be called `values`.
         starts = (f"{VALUES}[", f"{VALUES}.")

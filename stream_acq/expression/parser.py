@@ -39,6 +39,12 @@ class Form:
         root = self.tree
         return root.op == "not" and root.args[0].op == "missing" and root.args[0].args[0].value == 0
 
+    @cached_property
+    def may_divide_by_zero(self) -> bool:
+        return any(
+            n.op in ("/", "//", "%") and n.args[1].low <= 0 <= n.args[1].high for n in self.tree.walk()
+        )
+
     def evaluate(self, lookup: Lookup) -> np.ndarray:
         """Its value, where every cell is present, and whole and in bounds if it should be."""
         return evaluate(self.tree, lookup, self.integer)
@@ -47,7 +53,9 @@ class Form:
         """Where it is false, rather than true or unknown. `regular` values are as `evaluate` needs them."""
         if self.tree.op in tree.ACROSS_ROWS:
             raise InputError(f"{self.tree.op}(...) looks across rows, so it cannot be used here")
-        return np.logical_not(self.evaluate(lookup)) if regular else surely(self.tree, False, lookup)
+        if regular and not self.may_divide_by_zero:
+            return np.logical_not(self.evaluate(lookup))
+        return surely(self.tree, False, lookup)
 
 
 class Expression(NamedTuple):
@@ -80,7 +88,7 @@ class Parser:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self._columns = {cell.symbol: column for column, cell in enumerate(problem.cells)}
+        self._columns = problem.places
         types: dict[tuple, int] = {}
         numbers = {v.name: types.setdefault(tree.cell(0, v), len(types)) for v in problem.variables}
         self._types = {cell.symbol: numbers[cell.variable.name] for cell in problem.cells}

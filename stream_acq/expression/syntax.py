@@ -240,19 +240,29 @@ class _Reader:
             syntax = syntax.value
         if not isinstance(syntax, ast.Name):
             raise InputError("only a variable can be indexed")
+        if not indices and syntax.id not in self.names and syntax.id in self.problem.places:
+            return np.array(self.problem.places[syntax.id])
         if syntax.id not in self.names:
             known = ", ".join(list(self.names)[:10]) + (", ..." if len(self.names) > 10 else "")
             raise InputError(f"there is no variable {syntax.id}: the variables are {known}")
         whole = columns = self.problem.columns[self.names[syntax.id]]
+        axes = self.problem.cells[whole.flat[0]].variable.axes if len(indices) == 1 else ()
         for parts in reversed(indices):
-            index = tuple(self._index(part) for part in parts)
+            index = tuple(self._index(part, axes[n] if n < len(axes) else ()) for n, part in enumerate(parts))
             try:
                 columns = columns[index]
             except (IndexError, OverflowError, ValueError):
                 raise InputError(f"an index does not fit {syntax.id}, of shape {list(whole.shape)}") from None
         return columns
 
-    def _index(self, syntax: ast.expr) -> int | slice:
+    def _index(self, syntax: ast.expr, axis: tuple[str, ...]) -> int | slice:
+        match syntax:
+            case ast.Name(id=name) | ast.Constant(value=str(name)) if axis and name not in self.indices:
+                if name not in axis:
+                    raise InputError(
+                        f"{name!r} is not on that axis, which runs from {axis[0]!r} to {axis[-1]!r}"
+                    )
+                return axis.index(name)
         if isinstance(syntax, ast.Constant) and type(syntax.value) is int:
             return syntax.value
         if isinstance(syntax, ast.Slice):

@@ -203,9 +203,8 @@ def _declaration(problem: Problem, variable: Variable, with_values: bool) -> str
             if with_values and len(values) <= 50
             else f"of {counted(len(variable.values), 'value')}"
         )
-    return (
-        f"{name}, {' x '.join(map(str, variable.shape))}, {domain}" if variable.shape else f"{name} {domain}"
-    )
+    axes = [f"{axis[0]}..{axis[-1]}" for axis in variable.axes] or map(str, variable.shape)
+    return f"{name}, {' x '.join(axes)}, {domain}" if variable.shape else f"{name} {domain}"
 
 
 def _some(items: list[str], separator: str, room: float = math.inf) -> str:

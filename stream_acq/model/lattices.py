@@ -1,11 +1,12 @@
-"""Finds nested loops in texts that differ only in their whole numbers."""
+"""Finds nested loops in marked texts that differ only in their whole numbers."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import count, pairwise
 from operator import add, sub
 from typing import NamedTuple
+
+from stream_acq.model.templates import Hole, Role, Template, marked, split, template
 
 Point = tuple[int, ...]
 Affine = tuple[int, ...]  # a constant, then a coefficient for each loop, outermost first
@@ -16,19 +17,19 @@ _ROUNDS = (3, 2, 1, 1)
 _LEAST_MEMBERS = {1: 3, 2: 6, 3: 12}
 _STEEPNESS_COST = 4
 _SAMPLE = 300
-# A quoted name, or a whole number that is no part of a name or of a real number.
-_NUMBER = re.compile(
-    r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
-    r"""|((?:(?<=[<>=,] )-|(?<=\()-|(?<![\w.])(?<![\d.][eE][-+]))\d+)(?![\w.])"""
-)
 
 
 class Loop(NamedTuple):
+    """Its ends are marked text."""
+
     name: str
     first: str
-    last: str  # inclusive
     end: str  # exclusive, as for `range`
+    span: str  # `first..last`
     step: int
+    spanned: Sequence[
+        tuple[int, int]
+    ] = ()  # each axis that it alone indexes from 0 in steps of 1, and how far
 
 
 class Pattern(NamedTuple):
@@ -50,42 +51,23 @@ class _Lattice(NamedTuple):
 
 def find_patterns(texts: Sequence[str], names: str) -> list[Pattern]:
     """Patterns that spell out exactly the `texts`, by first member. Loops take letters of `names`."""
-    by_template: dict[tuple[str, ...], dict[Point, list[int]]] = defaultdict(lambda: defaultdict(list))
+    alike: dict[tuple[str, ...], dict[Point, list[int]]] = defaultdict(lambda: defaultdict(list))
     for place, text in enumerate(texts):
-        template, point = _split(text)
-        by_template[template][point].append(place)
+        key, point = split(text)
+        alike[key][point].append(place)
     patterns = []
-    for template, points in by_template.items():
-        inside = ["[" in before for before in _prefixes(template)]
+    for key, points in alike.items():
+        shared = template(key)
+        inside = [hole.axis >= 0 for hole in shared.holes]
         left = [_Lattice(point, (), members) for point, members in sorted(points.items())]
         for loops in _ROUNDS:
             nested = (one for one in _nest(left, inside, loops) if len(one.members) > 2 and one.steps)
-            found = [pattern for one in nested if (pattern := _written(one, template, names))]
+            found = [pattern for one in nested if (pattern := _written(one, shared, names))]
             patterns += found
             taken = {member for pattern in found for member in pattern.members}
             left = [lattice for lattice in left if lattice.members[0] not in taken]
         patterns += [Pattern([], texts[lattice.members[0]], lattice.members) for lattice in left]
     return sorted(patterns, key=lambda pattern: min(pattern.members))
-
-
-def _split(text: str) -> tuple[tuple[str, ...], Point]:
-    parts = _NUMBER.split(text)
-    pieces, numbers = [parts[0]], []
-    for name, number, after in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
-        if name:
-            pieces[-1] += name + after
-        else:
-            numbers.append(int(number))
-            pieces.append(after)
-    return tuple(pieces), tuple(numbers)
-
-
-def _prefixes(template: tuple[str, ...]) -> Iterator[str]:
-    """For each number, the text since the last closing bracket before it."""
-    text = ""
-    for piece in template[:-1]:
-        text = (text + piece).rpartition("]")[2]
-        yield text
 
 
 def _nest(lattices: list[_Lattice], inside: list[bool], loops: int) -> list[_Lattice]:
@@ -134,11 +116,12 @@ def _nameable(step: Point) -> bool:
     return bool(moves) and all(move % min(moves) == 0 for move in moves)
 
 
-def _written(lattice: _Lattice, template: tuple[str, ...], letters: str) -> Pattern | None:
+def _written(lattice: _Lattice, shared: Template, letters: str) -> Pattern | None:
     """None if it looks like a coincidence."""
-    words = set(re.findall(r"\w+", "".join(template)))
+    pieces, holes = shared
+    words = set("".join(c if c.isalnum() or c == "_" else " " for c in " ".join(pieces)).split())
     names = (name for n in count() for letter in letters if (name := letter + str(n or "")) not in words)
-    size = len(template) - 1
+    size = len(holes)
     numbers: list[Affine] = [(value,) for value in lattice.point]
     loops: list[Loop] = []
     used: list[Affine] = []
@@ -155,8 +138,10 @@ def _written(lattice: _Lattice, template: tuple[str, ...], letters: str) -> Patt
         last = tuple(a + stride * b for a, b in zip(first, (length[0] - 1, *length[1:]), strict=True))
         low, high = (first, last) if stride > 0 else (last, first)
         used += [low, high]
-        start, stop, end = (_affine(end, loops, "") for end in (low, high, (high[0] + 1, *high[1:])))
-        loops.append(Loop(next(names), start, stop, end, abs(stride)))
+        start, stop, end = (
+            _affine(end, loops, Hole(Role.LIMIT)) for end in (low, high, (high[0] + 1, *high[1:]))
+        )
+        loops.append(Loop(next(names), start, end, f"{start}..{stop}", abs(stride)))
         numbers = [
             (*(a - move // stride * b for a, b in zip(number, first, strict=True)), move // stride)
             for number, move in zip(numbers, step, strict=True)
@@ -164,18 +149,30 @@ def _written(lattice: _Lattice, template: tuple[str, ...], letters: str) -> Patt
     steepness = sum(abs(weight) - 1 for number in used + numbers for weight in number[1:] if weight)
     if not loops or len(lattice.members) < _LEAST_MEMBERS[len(loops)] + _STEEPNESS_COST * steepness:
         return None
-    text = template[0]
-    for number, before, after in zip(numbers, _prefixes(template), template[1:], strict=True):
-        value = _affine(number, loops, "" if re.search(r"\[|range\([^)]*$", before) else " ")
-        delimited = re.search(r"([\[(,:<>=]|^) ?$", text) and re.match(r"$|[\]),:]| [<>=!]| (and|or) ", after)
-        text += (value if delimited or re.fullmatch(r"-?\d+|\w+", value) else f"({value})") + after
-    return Pattern(loops, text, lattice.members)
+    for place, loop in enumerate(loops):
+        alone = tuple(int(n == place + 1) for n in range(len(loops) + 1))
+        axes = [
+            hole.axis
+            for hole, n in zip(holes, numbers, strict=True)
+            if n == alone and hole.role is Role.INDEX
+        ]
+        low, high = used[2 * place : 2 * place + 2]
+        if axes and not any((*low[1:], *high[1:])):
+            span = "..".join(marked(end[0], Role.INDEX, axes[0]) for end in (low, high))
+            spanned = [(axis, high[0] + 1) for axis in axes if (low[0], loop.step) == (0, 1)]
+            loops[place] = loop._replace(span=span, spanned=spanned)
+    values = (_affine(number, loops, hole) for number, hole in zip(numbers, holes, strict=True))
+    return Pattern(loops, "".join(map(add, pieces, [*values, ""])), lattice.members)
 
 
-def _affine(number: Affine, loops: list[Loop], space: str) -> str:
-    parts = [(weight, loop.name) for weight, loop in zip(number[1:], loops, strict=True)] + [(number[0], "")]
-    text = ""
+def _affine(number: Affine, loops: list[Loop], hole: Hole) -> str:
+    constant, *weights = number
+    if not any(weights):
+        return marked(constant, *hole)
+    space, text = " " * (hole.role in (Role.CONSTANT, Role.FACTOR)), ""
+    parts = [(weight, loop.name) for weight, loop in zip(weights, loops, strict=True)] + [(constant, "")]
     for weight, name in sorted((part for part in parts if part[0]), key=lambda part: part[0] < 0):
         sign = f"{space}{'-' if weight < 0 else '+'}{space}" if text else "-" * (weight < 0)
-        text += sign + (name if name and abs(weight) == 1 else f"{abs(weight)}{name and '*'}{name}")
-    return text or "0"
+        size = str(abs(weight)) if name else marked(abs(weight), Role.FACTOR)
+        text += sign + (name if name and abs(weight) == 1 else f"{size}{name and '*'}{name}")
+    return f"({text})" if hole.role is Role.FACTOR and not text.isidentifier() else text

@@ -58,7 +58,8 @@ class Portion:
         return Expression(text, form, tuple(self._places[cell] for cell in cells))
 
     def _is_expressible(self, form: Form, cells: Sequence[int]) -> bool:
-        return form.operators.isdisjoint(("missing", *tree.ACROSS_ROWS)) and self._places.keys() >= set(cells)
+        known = form.operators.isdisjoint(("missing", *tree.ACROSS_ROWS)) and not form.may_divide_by_zero
+        return known and self._places.keys() >= set(cells)
 
 
 class LeftOut(NamedTuple):

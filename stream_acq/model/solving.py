@@ -158,7 +158,7 @@ def _code(cell: Cell, value: Any) -> float:
     value = _plain(cell, value)
     try:
         return to_examples(
-            Problem("cell", (replace(cell.variable, name="cell", shape=()),)), [[value]]
+            Problem("cell", (replace(cell.variable, name="cell", shape=(), axes=()),)), [[value]]
         ).rows.item()
     except InputError as error:
         raise InputError(cell.name + str(error).removeprefix("row 0: cell")) from None

@@ -1,16 +1,17 @@
 """The compact model in few lines: slices for runs of cells, and a loop for each repeated pattern."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 from itertools import groupby, product
 from typing import NamedTuple
 
 from stream_acq.expression import Expression, Form
-from stream_acq.expression.printing import PythonPrinter
+from stream_acq.expression.printing import PythonPrinter, printable
 from stream_acq.expression.syntax import MAX_STEPS
 from stream_acq.expression.tree import Node
-from stream_acq.model.lattices import Loop, Pattern, find_patterns
+from stream_acq.model.lattices import Loop, find_patterns
+from stream_acq.model.templates import Role, marked, plain
 from stream_acq.problem import Cell, Problem, Variable
 
 _LISTS = ("+", "alldifferent", "count", "max", "min")
@@ -22,21 +23,44 @@ class Line(NamedTuple):
     members: list[int]  # places in the compact model
 
 
-class _SlicingPrinter(PythonPrinter):
+class _MarkedConstants(PythonPrinter):
+    def constant(self, node: Node) -> str:
+        return marked(node.value, Role.CONSTANT) if _is_whole(node) else super().constant(node)
+
+    def operand(self, node: Node, level: int) -> str:
+        in_arithmetic = _is_whole(node) and level > self.binding["+"]
+        return marked(node.value, Role.FACTOR) if in_arithmetic else super().operand(node, level)
+
+
+class _MarkingPrinter(_MarkedConstants):
+    """Gives marked text, with slices for runs of cells."""
+
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self.cells: Sequence[int] = ()
+        self.axes = [(v, axis) for v in problem.variables for axis in range(len(v.shape))]
+        self.names = [[*map(printable, v.axes[axis])] if v.axes else [] for v, axis in self.axes]
+        self._first_axis = {v.name: number for number, (v, axis) in enumerate(self.axes) if not axis}
+        self._symbol = cache(self._marked_symbol)
         self._has_list: dict[Form, bool] = {}
+        self._by_slots = _MarkedConstants([])
 
-    def shortened(self, expression: Expression) -> str:
+    def marked(self, expression: Expression) -> str:
         text, form, self.cells = expression
+        if " for " in text:  # a user's own loop is as short as it gets
+            return printable(text)
+        if self.has_list(form):
+            return self.text(form.tree)
+        self._by_slots.symbols = [*map(self._symbol, self.cells)]
+        return self._by_slots.write(form, range(len(self.cells)))
+
+    def has_list(self, form: Form) -> bool:
         if form not in self._has_list:
             self._has_list[form] = any(n.op in _LISTS and len(n.args) > 1 for n in form.tree.walk())
-        # An expression with a loop is a user's own, and already as short as it gets.
-        return self.text(form.tree) if self._has_list[form] and " for " not in text else text
+        return self._has_list[form]
 
     def cell(self, node: Node) -> str:
-        return self.problem.cells[self.cells[node.value]].symbol
+        return self._symbol(self.cells[node.value])
 
     def operation(self, node: Node) -> str:
         if node.op == "+" and (items := self._grouped(node.args)):
@@ -51,11 +75,19 @@ class _SlicingPrinter(PythonPrinter):
             return f"{node.op}({items})"
         return super().call(node)
 
+    def _marked_symbol(self, column: int) -> str:
+        cell = self.problem.cells[column]
+        first = self._first_axis.get(cell.variable.name, 0)
+        indices = ",".join(
+            marked(index, Role.INDEX, first + axis) for axis, index in enumerate(cell.position)
+        )
+        return self.problem.symbols[cell.variable.name] + (indices and f"[{indices}]")
+
     def _grouped(self, nodes: Sequence[Node]) -> str | None:
         if all(node.op == "cell" for node in nodes):
             columns = sorted(self.cells[node.value] for node in nodes)
             cells = [self.problem.cells[column] for column in columns]
-            if slices := (len(cells) > 2 and _slices(cells)) or _diagonal(cells):
+            if slices := (len(cells) > 2 and self._slices(cells)) or self._diagonal(cells):
                 return slices
         texts = [self.text(node) for node in nodes]
         pattern, *others = find_patterns(texts, "kmn") if len(set(texts)) == len(texts) > 3 else (None, None)
@@ -63,12 +95,78 @@ class _SlicingPrinter(PythonPrinter):
             return None
         return pattern.text + "".join(f" for {loop.name} in {_range(loop)}" for loop in pattern.loops)
 
+    def _slices(self, cells: list[Cell]) -> str | None:
+        if whole := self._slice(cells):
+            return whole
+        runs = [list(run) for _, run in groupby(cells, lambda cell: (cell.variable.name, cell.position[:1]))]
+        parts = [*map(self._slice, runs)] if len(runs) <= min(_MOST_SLICES, len(cells) // 2) else [None]
+        return ", ".join(map(str, parts)) if all(parts) else None
+
+    def _slice(self, cells: list[Cell]) -> str | None:
+        """`grid[0:3,:]`, if the ascending cells are just that."""
+        variable = cells[0].variable
+        if any(cell.variable is not variable for cell in cells):
+            return None
+        axes = [sorted(set(indices)) for indices in zip(*(cell.position for cell in cells), strict=True)]
+        parts, size = [], 1
+        for axis, (indices, length) in enumerate(
+            zip(axes, variable.shape, strict=True), self._first_axis.get(variable.name, 0)
+        ):
+            first, last = indices[0], indices[-1]
+            step = indices[1] - first if len(indices) > 1 else 1
+            size *= len(indices)
+            if indices != list(range(first, last + 1, step)) or size > len(cells):
+                return None
+            span = f"{marked(first, Role.START, axis)}:{marked(last + 1, Role.END, axis)}"
+            span += f":{marked(step, Role.LIMIT)}" * (step > 1)
+            parts.append(
+                ":" if len(indices) == length else marked(first, Role.INDEX, axis) if first == last else span
+            )
+        if [cell.position for cell in cells] != list(product(*axes)):
+            return None
+        name = self.problem.symbols[variable.name]
+        return name if set(parts) <= {":"} else f"{name}[{','.join(parts)}]"
+
+    def _diagonal(self, cells: list[Cell]) -> str | None:
+        variable = cells[0].variable
+        if len(variable.shape) != 2 or variable.axes or any(cell.variable is not variable for cell in cells):
+            return None
+        (rows, columns), (row, column) = variable.shape, cells[0].position
+        name = self.problem.symbols[variable.name]
+        for array, step, offset in (
+            (name, 1, column - row),
+            (f"{name}[:,::-1]", -1, columns - 1 - column - row),
+        ):
+            whole = [(i, j) for i in range(rows) if 0 <= (j := column + step * (i - row)) < columns]
+            if [cell.position for cell in cells] == whole:
+                return f"{array}.diagonal({marked(offset, Role.CONSTANT)})"
+        return None
+
 
 def summarise(expressions: Sequence[Expression], problem: Problem) -> list[Line]:
-    printer = _SlicingPrinter(problem)
-    shapes = {problem.symbols[variable.name]: variable.shape for variable in problem.variables}
-    patterns = find_patterns([printer.shortened(expression) for expression in expressions], "ijpq")
-    return [Line(_heading(pattern, shapes) + pattern.text, pattern.members) for pattern in patterns]
+    printer = _MarkingPrinter(problem)
+
+    def phrase(loop: Loop) -> str:
+        for axis, length in sorted(loop.spanned, key=lambda span: printer.axes[span[0]][1]):
+            variable, place = printer.axes[axis]
+            if len(variable.shape) == 2 and variable.shape[place] == length:
+                return f"{('row', 'column')[place]} {loop.name}"
+        return f"{loop.name} in {loop.span}" + f" by {loop.step}" * (loop.step > 1)
+
+    lines = []
+    for loops, text, members in find_patterns([*map(printer.marked, expressions)], "ijpq"):
+        heading = f"for each {', '.join(map(phrase, loops))}: " if loops else ""
+        lines.append(Line(plain(heading + text, printer.names), members))
+    return lines
+
+
+def shortened(expressions: Sequence[Expression], problem: Problem) -> list[str]:
+    printer = _MarkingPrinter(problem)
+    named = any(printer.names)
+    return [
+        plain(printer.marked(e), printer.names) if named or printer.has_list(e.form) else e.text
+        for e in expressions
+    ]
 
 
 def whole_arrays(expressions: Sequence[Expression], problem: Problem) -> list[tuple[Variable, list[int]]]:
@@ -85,7 +183,7 @@ def briefly(expressions: Sequence[Expression], problem: Problem) -> list[str]:
     """Their texts, with one for what is said of every cell of an inferred array."""
     texts = dict(enumerate(expression.text for expression in expressions))
     for variable, (first, *others) in whole_arrays(expressions, problem):
-        if variable.size * expressions[first].form.tree.size <= MAX_STEPS // 4:
+        if not variable.axes and variable.size * expressions[first].form.tree.size <= MAX_STEPS // 4:
             symbol = problem.symbols[variable.name]
             indices = [name + "_" * (name == symbol) for name in "ijkmnpqr"[: len(variable.shape)]]
             rule = PythonPrinter([f"{symbol}[{','.join(indices)}]"]).write(expressions[first].form, [0])
@@ -96,67 +194,11 @@ def briefly(expressions: Sequence[Expression], problem: Problem) -> list[str]:
     return list(texts.values())
 
 
-def shortened(expressions: Sequence[Expression], problem: Problem) -> list[str]:
-    return list(map(_SlicingPrinter(problem).shortened, expressions))
-
-
-def _slices(cells: list[Cell]) -> str | None:
-    if whole := _slice(cells):
-        return whole
-    runs = [list(run) for _, run in groupby(cells, lambda cell: (cell.variable.name, cell.position[:1]))]
-    parts = [_slice(run) for run in runs] if len(runs) <= min(_MOST_SLICES, len(cells) // 2) else [None]
-    return ", ".join(map(str, parts)) if all(parts) else None
-
-
-def _slice(cells: list[Cell]) -> str | None:
-    """`grid[0:3,:]`, if the ascending cells are just that."""
-    variable = cells[0].variable
-    if any(cell.variable is not variable for cell in cells):
-        return None
-    axes = [sorted(set(indices)) for indices in zip(*(cell.position for cell in cells), strict=True)]
-    parts, size = [], 1
-    for indices, length in zip(axes, variable.shape, strict=True):
-        first, last = indices[0], indices[-1]
-        step = indices[1] - first if len(indices) > 1 else 1
-        size *= len(indices)
-        if indices != list(range(first, last + 1, step)) or size > len(cells):
-            return None
-        span = f"{first}:{last + 1}" + (f":{step}" if step > 1 else "")
-        parts.append(":" if len(indices) == length else str(first) if first == last else span)
-    if [cell.position for cell in cells] != list(product(*axes)):
-        return None
-    name = cells[0].symbol.partition("[")[0]
-    return name if set(parts) <= {":"} else f"{name}[{','.join(parts)}]"
-
-
-def _diagonal(cells: list[Cell]) -> str | None:
-    variable = cells[0].variable
-    if len(variable.shape) != 2 or any(cell.variable is not variable for cell in cells):
-        return None
-    (rows, columns), (row, column) = variable.shape, cells[0].position
-    name = cells[0].symbol.partition("[")[0]
-    for array, step, offset in ((name, 1, column - row), (f"{name}[:,::-1]", -1, columns - 1 - column - row)):
-        whole = [(i, j) for i in range(rows) if 0 <= (j := column + step * (i - row)) < columns]
-        if [cell.position for cell in cells] == whole:
-            return f"{array}.diagonal({offset})"
-    return None
+def _is_whole(node: Node) -> bool:
+    return node.op == "constant" and node.kind == "int" and not node.unit
 
 
 def _range(loop: Loop) -> str:
     if loop.step > 1:
-        return f"range({loop.first}, {loop.end}, {loop.step})"
-    return f"range({loop.end})" if loop.first == "0" else f"range({loop.first}, {loop.end})"
-
-
-def _heading(pattern: Pattern, shapes: dict[str, tuple[int, ...]]) -> str:
-    def phrase(loop: Loop) -> str:
-        for axis, (word, indexed) in enumerate(
-            [("row", rf"{loop.name},"), ("column", rf"[^][,]+,{loop.name}\]")]
-        ):
-            for symbol in re.findall(rf"(\w+)\[{indexed}", pattern.text):
-                shape = shapes.get(symbol, ())
-                if len(shape) == 2 and loop[1:] == ("0", str(shape[axis] - 1), str(shape[axis]), 1):
-                    return f"{word} {loop.name}"
-        return f"{loop.name} in {loop.first}..{loop.last}" + (f" by {loop.step}" if loop.step > 1 else "")
-
-    return f"for each {', '.join(map(phrase, pattern.loops))}: " if pattern.loops else ""
+        return f"range({loop.first}, {loop.end}, {marked(loop.step, Role.LIMIT)})"
+    return f"range({loop.end})" if loop.first == marked(0, Role.LIMIT) else f"range({loop.first}, {loop.end})"

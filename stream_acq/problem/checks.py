@@ -98,6 +98,27 @@ def check_variable(variable: Variable) -> None:
     _check_domain((*field, "domain"), variable)
 
 
+def checked_axes(variable: Variable) -> tuple[tuple[str, ...], ...]:
+    field, axes = ("variables", variable.name), variable.axes
+    if not isinstance(axes, list | tuple) or not all(
+        isinstance(axis, list | tuple) and axis for axis in axes
+    ):
+        raise FieldError(
+            (*field, "axes"), 'must list the names along each axis, as [["Ann", "Bo"], ["am", "pm"]]'
+        )
+    for name in (name for axis in axes for name in axis):
+        check_name((*field, "axes"), name)
+    if variable.shape not in ((), tuple(map(len, axes))):
+        raise FieldError(
+            (*field, "axes"), f"do not fit the shape {_listed(variable.shape)}; remove the shape"
+        )
+    if variable.heading != "":
+        check_name((*field, "heading"), variable.heading)
+        if variable.heading.count("{}") != len(axes):
+            raise FieldError((*field, "heading"), 'needs {} for each axis, as in "{}_{}"')
+    return tuple(map(tuple, axes))
+
+
 def _check_categories(field: Field, values: Any) -> None:
     if not isinstance(values, tuple) or not values or not all(isinstance(value, str) for value in values):
         remedy = 'such as ["north", "south"]; for numbers, give a domain'
@@ -180,7 +201,7 @@ def check_problem(problem: Problem) -> None:
         reason = f"an example would have {shown(cells)} values and the limit is {MAX_CELLS:,}; use fewer"
         raise FieldError(("variables", largest.name), reason)
     names = [tidy_name(variable.name) for variable in problem.variables]
-    if any("[" in name for name in names):
+    if any("[" in name for name in names) or any(variable.axes for variable in problem.variables):
         names += [tidy_name(cell.name) for cell in problem.cells if cell.position]
     if repeated := _repeated(names):
         raise FieldError(("variables", repeated), "two variables have this name; rename one")

@@ -37,9 +37,14 @@ class Variable:
     optional: bool = False
     inferred: bool = False
     day_first: bool | None = None  # how a time reads 01/02/2024, where the data does not show it
+    axes: tuple[tuple[str, ...], ...] = ()  # the names along each axis of an array, if they have any
+    heading: str = ""  # how those make a column's name, as "{}_{}"; by default as `shift[Alice,Mon]`
 
     def __post_init__(self) -> None:
         _settle(self, shape=_as_tuple(self.shape), values=_as_tuple(self.values))
+        if self.axes != ():
+            axes = checks.checked_axes(self)
+            _settle(self, axes=axes, shape=tuple(map(len, axes)))
         categories = len(self.values) if isinstance(self.values, tuple) else 0
         widest = (-math.inf, math.inf) if self.is_endless else (0, categories - 1 if categories else 1)
         for end, default in zip(("low", "high"), widest, strict=True):
@@ -66,6 +71,14 @@ class Variable:
     def is_long(self) -> bool:
         """An integer too long for a float64. Rows keep the order among such values, but round them."""
         return self.kind == "int" and max(-self.low, self.high) > EXACT
+
+    def cell_name(self, position: tuple[int, ...]) -> str:
+        if not self.axes:
+            return element_name(self.name, position)
+        names = [axis[index] for axis, index in zip(self.axes, position, strict=True)]
+        if not self.heading:
+            return f"{self.name}[{','.join(names)}]"
+        return "".join(map(str.__add__, self.heading.split("{}"), [*names, ""]))
 
     def code(self, text: str) -> int:
         """What stands for a category or a text in a row."""
@@ -171,13 +184,25 @@ class Problem:
     @cached_property
     def cells(self) -> tuple[Cell, ...]:
         """The columns of an example, in declared, row-major order."""
-        cells = []
+        cells, taken = [], set(self.symbols.values())
         for variable in self.variables:
-            symbol = self.symbols[variable.name]
             for position in np.ndindex(variable.shape):
-                index = element_name("", position)
-                cells.append(Cell(variable.name + index, symbol + index, variable, position))
+                name, symbol = (
+                    variable.cell_name(position),
+                    element_name(self.symbols[variable.name], position),
+                )
+                if variable.axes:
+                    symbol = _identifier(name)
+                    while symbol in taken:
+                        symbol += "_"
+                    taken.add(symbol)
+                cells.append(Cell(name, symbol, variable, position))
         return tuple(cells)
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        """Each cell's column number, by its symbol."""
+        return {cell.symbol: column for column, cell in enumerate(self.cells)}
 
     @cached_property
     def columns(self) -> dict[str, np.ndarray]:

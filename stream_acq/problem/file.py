@@ -69,7 +69,7 @@ def problem_from_dict(table: Mapping[str, Any], origin: Origin | None = None) ->
 
 def _variable(name: str, entry: Any) -> Variable:
     field = ("variables", name)
-    _check_table(field, entry, ("shape", "domain", "type", "values", *FLAGS))
+    _check_table(field, entry, ("shape", "domain", "type", "values", "axes", "heading", *FLAGS))
     kind = entry.get("type", "category" if "values" in entry else "int")
     if kind == "int" and "domain" not in entry:
         raise FieldError(field, 'needs domain = [lowest, highest], values = [...] or a type, such as "bool"')
@@ -125,6 +125,10 @@ def _entry(variable: Variable) -> dict[str, Any]:
         # JSON has no infinity; the largest float admits the same values.
         largest = math.nextafter(math.inf, 0)
         entry["domain"] = [max(variable.low, -largest), min(variable.high, largest)]
+    if variable.axes:
+        entry |= {"axes": [*map(list, variable.axes)]} | (
+            {"heading": variable.heading} if variable.heading else {}
+        )
     return entry | {flag: value for flag in FLAGS if (value := getattr(variable, flag)) is not FLAGS[flag]}
 
 

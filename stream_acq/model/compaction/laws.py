@@ -3,7 +3,7 @@
 import math
 from collections.abc import Container
 
-from stream_acq.expression import tree
+from stream_acq.expression import Form, tree
 from stream_acq.expression.tree import ARITHMETIC, Node
 
 _WIDEST = 2**64  # past every integer and code, yet exact in sums, as infinity is not
@@ -25,10 +25,7 @@ def widened(node: Node, slots: Container[int]) -> Node:
 
 def is_opaque(root: Node) -> bool:
     """Whether it takes no part in compaction: it looks across rows, or could divide by zero."""
-    divisors = (
-        node.args[1] for node in widened(root, range(root.size)).walk() if node.op in ("/", "//", "%")
-    )
-    return root.op in tree.ACROSS_ROWS or any(divisor.low <= 0 <= divisor.high for divisor in divisors)
+    return root.op in tree.ACROSS_ROWS or Form(widened(root, range(root.size))).may_divide_by_zero
 
 
 def reads_every_cell(root: Node) -> bool:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 
+from bn_batch.common.spelling import element_name
 from stream_acq.problem import Problem
 
 
@@ -34,4 +35,4 @@ class Identifiers:
 
 
 def cell_symbols(problem: Problem, identifiers: dict[str, str]) -> list[str]:
-    return [identifiers[cell.variable.name] + cell.name[len(cell.variable.name) :] for cell in problem.cells]
+    return [element_name(identifiers[cell.variable.name], cell.position) for cell in problem.cells]
