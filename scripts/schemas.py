@@ -8,12 +8,13 @@ import msgspec
 
 from stream_acq.examples.encoding import Example
 from stream_acq.sequential.events import Event
-from stream_acq.service.messages import DeadLetter, ModelRecord, NetworkRecord
+from stream_acq.service.messages import DeadLetter, ModelRecord, NetworkRecord, ViolationRecord
 
 FOLDER = Path(__file__).parents[1] / "docs" / "schemas"
 TYPES = {
     "example": Example,
     "event": Event,
+    "violation": ViolationRecord,
     "model": ModelRecord,
     "network": NetworkRecord,
     "dead-letter": DeadLetter,

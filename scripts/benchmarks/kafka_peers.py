@@ -33,8 +33,8 @@ def poll(bootstrap: str, topic: str, count: str) -> None:
     print("done", flush=True)
 
 
-def relay(bootstrap: str, topic: str, output: str) -> None:
-    """Answer each record with its offset, in one transaction per poll."""
+def relay(bootstrap: str, topic: str, output: str, marked: str = "") -> None:
+    """Answer each record that holds the text `marked` with its offset, in one transaction per poll."""
     from kafka import KafkaProducer, OffsetAndMetadata
 
     consumer = _consumer(bootstrap, topic)
@@ -44,8 +44,10 @@ def relay(bootstrap: str, topic: str, output: str) -> None:
     producer.init_transactions()
     while True:
         for where, records in consumer.poll(timeout_ms=200).items():
+            if not (answered := [record for record in records if marked.encode() in record.value]):
+                continue
             producer.begin_transaction()
-            for record in records:
+            for record in answered:
                 producer.send(output, b'{"example": %d}' % record.offset, partition=0)
             producer.send_offsets_to_transaction(
                 {where: OffsetAndMetadata(records[-1].offset + 1, "", -1)}, output

@@ -9,6 +9,7 @@ from pathlib import Path
 from stream_acq.service.entries import Entry
 from stream_acq.service.errors import RunError
 from stream_acq.service.loop import Loop
+from stream_acq.service.networks import STATISTICS
 from stream_acq.service.publisher import Publisher
 from stream_acq.service.snapshots import SNAPSHOT
 from stream_acq.service.state import State
@@ -97,6 +98,7 @@ class Caretaker:
             return
         old = needed
         if retained is not None:
+            (state.folder / STATISTICS).unlink(missing_ok=True)  # it holds rows
             old = max(journal.before_latest(retained).entry, journal.end.entry - retained - _EMPTY_ENTRIES)
         with reading(state.folder, alone=True) as alone:
             if not alone:

@@ -3,10 +3,11 @@
 import logging
 import time
 import zlib
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from kafka import TopicPartition
@@ -26,8 +27,15 @@ from stream_acq.service.topics import Inspector
 PARTITION_CHECK_SECONDS = 3.0
 # A topic cannot be deleted, made again and refilled without a pause in the records.
 _SUSPICIOUS_PAUSE = 0.1
+_BACKLOG = 2000  # records
 _LONGEST_REASON = 2000
 log = logging.getLogger(__name__)
+
+
+class _Fetched(NamedTuple):
+    records: dict[TopicPartition, list[Any]]
+    moved: dict[int, Cursor]
+    lag: int  # after them
 
 
 class Intake:
@@ -49,8 +57,9 @@ class Intake:
         self._checked_at = self._received_at = self._located_at = time.monotonic()
         self._compacted, self._tell_removed = compacted, Sparing(log)
         self.lag, self.removed = 0, self._removed()
-        self._reader = ThreadPoolExecutor(1, "read")
-        self._ahead: Future[tuple[Entry, int]] | None = None
+        self._fetcher, self._decoder = ThreadPoolExecutor(1, "fetch"), ThreadPoolExecutor(1, "decode")
+        self._ahead: deque[Future[tuple[Entry, int]]] = deque()
+        self._has_failed = False
         self._consumer = cluster.consumer(
             # The client asks for the next fetch only once a poll has taken the whole of this one.
             max_poll_records=50_000,
@@ -77,25 +86,31 @@ class Intake:
         ]
         moved |= {letter.partition: self._cursors[letter.partition] for letter in letters}
         self._follow(partitions)
-        return self._entry({}, moved)._replace(dead_letters=self._owed(letters))
+        return self._entry(_Fetched({}, moved, 0))[0]._replace(dead_letters=self._owed(letters))
 
     def close(self) -> None:
-        self._reader.shutdown()
+        self._decoder.shutdown()
+        self._fetcher.shutdown()
         self._cluster.close(self._consumer)
 
     def poll(self) -> Entry:
         """Whatever has arrived, at once; or, after a short wait, nothing.
 
-        In a backlog the next entry is read while the caller learns this one. Otherwise it is not, since it
-        would lack the records that arrive meanwhile, and delay them.
+        In a backlog, the next entry is decoded and the one after it fetched while the caller learns this one.
+        Otherwise they are not, since they would lack the records that arrive meanwhile, and delay them.
         """
-        entry, self.lag = self._ahead.result() if self._ahead else self._read()
-        behind = self.lag > len(self._partitions)  # each may end with a transaction marker
-        self._ahead = self._reader.submit(self._read) if behind and entry.cursors else None
+        entry, self.lag = self._ahead.popleft().result() if self._ahead else self._entry(self._fetch())
+        behind = self.lag - len(self._partitions)  # each may end with a transaction marker
+        depth = (behind > 0) + (behind > _BACKLOG) if entry.cursors else 0
+        while len(self._ahead) < depth:
+            fetching = self._fetcher.submit(self._fetch)
+            self._ahead.append(self._decoder.submit(lambda ahead: self._entry(ahead.result()), fetching))
         return entry
 
-    def _read(self) -> tuple[Entry, int]:
-        """The next entry, and the lag after it."""
+    def _fetch(self) -> _Fetched:
+        if self._has_failed:  # after an exception, the client's next poll may hang
+            raise Outage("an earlier poll has failed")
+        self._has_failed = True
         if time.monotonic() - self._checked_at > PARTITION_CHECK_SECONDS:
             self._follow(self._current_partitions())
         polled = self._consumer.poll(timeout_ms=200)
@@ -123,7 +138,8 @@ class Intake:
                 "Compaction has removed %d unread record(s) of %s so far.", removed, self._topic
             )
             self.removed = removed
-        return self._entry(polled, moved), lag
+        self._has_failed = False
+        return _Fetched(polled, moved, lag)
 
     def _skipping(self, cursor: Cursor, offsets: int) -> Cursor:
         """The client shows no difference between a record that is gone and a transaction marker."""
@@ -132,7 +148,8 @@ class Intake:
     def _removed(self) -> int:
         return sum(cursor.removed for cursor in self._cursors.values())
 
-    def _entry(self, polled: dict[TopicPartition, list[Any]], moved: dict[int, Cursor]) -> Entry:
+    def _entry(self, fetched: _Fetched) -> tuple[Entry, int]:
+        polled, moved, lag = fetched
         records = list(chain.from_iterable(polled.values()))
         decoded = self._decode(records)
         letters = self._owed(_dead_letter(records[place], reason) for place, reason in decoded.errors)
@@ -145,7 +162,7 @@ class Intake:
             stretches += stretches_of(where.partition, offsets, counts[: len(some)])
             counts = counts[len(some) :]
         produced = records[0].timestamp / 1000 if records else None
-        return Entry(decoded.examples, letters, moved, stretches, produced=produced)
+        return Entry(decoded.examples, letters, moved, stretches, produced=produced), lag
 
     def _owed(self, letters: Iterable[DeadLetter]) -> list[DeadLetter]:
         manifest = self._state.manifest

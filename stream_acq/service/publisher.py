@@ -113,7 +113,8 @@ class Publisher:
         """Those of records in Kafka that have not been judged, in this epoch or an earlier one."""
         entry, manifest = step.entry, self._state.manifest
         assert entry.position
-        if entry.position.examples <= self.checkpoint.judged or not entry.stretches:
+        from_kafka = any(stretch.partition != NO_PARTITION for stretch in entry.stretches)
+        if entry.position.examples <= self.checkpoint.judged or not from_kafka:
             return []
         found = [
             one

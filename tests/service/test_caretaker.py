@@ -36,11 +36,12 @@ def test_retention_overwrites_examples_but_waits_for_readers(stream):
     secret = np.array([1234.5678]).tobytes()
     stream.send([b'{"values": [1234.5678, 1], "solution": true}'])
     stream.serve().counted(1).stop()
+    (stream.state / "statistics.npz").write_bytes(secret)
     with State(stream.state):
         stream.serve("--retain-examples", 0).counted(1).stop()
         assert secret in (stream.state / "journal.sqlite").read_bytes()
     stream.serve("--retain-examples", 0).counted(1).stop()
-    assert secret not in (stream.state / "journal.sqlite").read_bytes()
+    assert [file.name for file in stream.state.iterdir() if secret in file.read_bytes()] == ["snapshot.npz"]
 
 
 def test_on_a_full_disk_setting_retention_is_enough(stream):
