@@ -9,14 +9,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from bn_batch.jkl import read_jkl
     from bn_batch.learning import learn
+    from bn_batch.network import Network
     from bn_batch.options import FEW_VALUES, Tuning
     from bn_batch.result import Result
     from bn_batch.statistics import Statistics
 
-__all__ = ["FEW_VALUES", "Result", "Statistics", "Tuning", "learn", "read_jkl"]
+__all__ = ["FEW_VALUES", "Network", "Result", "Statistics", "Tuning", "learn", "read_jkl"]
 
 _MODULES = {
     "FEW_VALUES": "options",
+    "Network": "network",
     "Result": "result",
     "Statistics": "statistics",
     "Tuning": "options",

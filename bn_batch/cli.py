@@ -64,6 +64,15 @@ def main() -> None:
 @click.option("--max-parents", type=click.IntRange(min=0), metavar="K", help="[default: no limit]")
 @click.option("--rows", type=click.IntRange(min=1), metavar="N", help="Read only the first N rows.")
 @click.option("--ignore", multiple=True, metavar="COLUMN", help="Leave a column out. Repeatable.")
+@click.option("--category", multiple=True, metavar="COLUMN", help="Read a column as categories. Repeatable.")
+@click.option("--number", multiple=True, metavar="COLUMN", help="Read a column as numbers. Repeatable.")
+@click.option(
+    "--resamples",
+    type=click.IntRange(min=0),
+    default=0,
+    metavar="N",
+    help="Give each arc's confidence, from N resamples.",
+)
 @click.option(
     "--time-limit",
     type=click.FloatRange(min=0),
@@ -127,7 +136,7 @@ def learn(
     quiet: bool,
     **options: Any,
 ) -> None:
-    """Learn the best network for a table (CSV, TSV, Parquet) or for local scores (.jkl).
+    """Learn the best network for a table (CSV, TSV, Parquet, Excel) or for local scores (.jkl).
 
     At the time limit or on Ctrl-C, the best network so far is printed, with a bound on the best score.
     """
@@ -141,7 +150,7 @@ def learn(
         is_scored = file.name.lower().endswith((".jkl", ".jkl.gz"))
         if is_scored and rows is not None:
             raise InputError("--rows needs a table, and a .jkl file holds only scores")
-        table = read_jkl(file) if is_scored else read_table(file, rows=rows)
+        table = read_jkl(file) if is_scored else read_table(file, rows=rows, ignore=options["ignore"])
         # Reading counts towards the limit, but never takes more than half of it from the search.
         time_limit -= min(time.monotonic() - started, time_limit / 2)
         tuning = Tuning(start_size=start_size, pricer=pricer, delay_pricing=delay_pricing, threads=threads)
@@ -152,9 +161,65 @@ def learn(
     finally:
         progress.clear()
     if form != "text":
-        click.echo(
-            "\n".join([formats.headline(result), *(f"Note: {note}" for note in result.notes)]), err=True
+        summary = [formats.headline(result), *(f"Note: {note}" for note in result.notes)]
+        click.echo(formats.printable("\n".join(summary)), err=True)
+    _write(output)
+
+
+@main.command()
+@click.argument(
+    "network_file", metavar="NETWORK.json", type=click.Path(exists=True, dir_okay=False, path_type=Path)
+)
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--ignore", multiple=True, metavar="COLUMN", help="Do not read a column. Repeatable.")
+@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True)
+def score(network_file: Path, file: Path, ignore: tuple[str, ...], form: str) -> None:
+    """Print each row's log-likelihood, one on a line, under a network from `learn --format json`.
+
+    It is -inf for a row that the network holds impossible, and nan for one that lacks a number.
+    """
+    import json
+
+    import numpy as np
+
+    from bn_batch.arrow import columns_of
+    from bn_batch.common.tables.reading import read_table
+    from bn_batch.network import Network
+
+    network, columns = Network.load(network_file), columns_of(read_table(file, ignore=ignore))
+    try:
+        values = network.score_columns(columns)
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(
+            f"the parameters in {network_file} are damaged ({error!r}); learn it again"
+        ) from None
+    impossible, incomplete = (
+        np.flatnonzero(np.isinf(values)).tolist(),
+        np.flatnonzero(np.isnan(values)).tolist(),
+    )
+    total = float(values[np.isfinite(values)].sum())
+    summary = f"Log-likelihood {total:.6f} over {len(values) - len(impossible) - len(incomplete):,} rows"
+    summary += f"; {len(impossible):,} more hold categories never seen together (-inf)" * bool(impossible)
+    click.echo(summary + f"; {len(incomplete):,} more lack a number (nan)" * bool(incomplete), err=True)
+    if form == "text":
+        _write("\n".join(map(repr, values.tolist())))
+    else:
+        finite = [value if math.isfinite(value) else None for value in values.tolist()]
+        _write(
+            json.dumps(
+                {
+                    "log_likelihoods": finite,
+                    "total": total,
+                    "impossible": impossible,
+                    "incomplete": incomplete,
+                }
+            )
         )
+
+
+def _write(output: str) -> None:
     try:
         click.echo(output)
     except BrokenPipeError:

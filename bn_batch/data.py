@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bn_batch.columns import distinct
 from bn_batch.common.compiling import Array
 from bn_batch.common.errors import InputError
 from bn_batch.statistics import Statistics
 
 MOST_LEVELS = 65_535
 _ROWS_PER_BLOCK = 2048
-_SHORT_RANGE = 32  # a pass per value is quicker than sorting
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def prepare(statistics: Statistics) -> Data:
     levels: list[list[str]] = [[] for _ in range(count)]
     for column, values in zip(np.flatnonzero(statistics.discrete), _transposed(categories), strict=True):
         name = statistics.names[column]
-        seen, codes[column] = _encode(values)
+        seen, codes[column] = distinct(values)
         if len(seen) > MOST_LEVELS:
             raise InputError(f"{name} has {len(seen)} categories, over the limit of {MOST_LEVELS}")
         labels = statistics.labels.get(name, [])
@@ -75,11 +75,3 @@ def _transposed(rows: Array) -> Array:
     for first in range(0, len(rows), _ROWS_PER_BLOCK):
         columns[:, first : first + _ROWS_PER_BLOCK] = rows[first : first + _ROWS_PER_BLOCK].T
     return columns
-
-
-def _encode(values: Array) -> tuple[Array, Array]:
-    """The sorted distinct values, and each value's index among them."""
-    low, high = int(values.min()), int(values.max())
-    if high - low <= _SHORT_RANGE and all((values == value).any() for value in range(low + 1, high)):
-        return np.arange(low, high + 1), values - values.dtype.type(low)
-    return np.unique(values, return_inverse=True)

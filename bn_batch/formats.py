@@ -3,16 +3,14 @@
 import json
 import math
 import re
-from itertools import product
 from typing import Any
 
 from bn_batch.common.errors import InputError
 from bn_batch.data import listed
-from bn_batch.result import Result
+from bn_batch.result import Arc, Result
 
 _CASES_SHOWN = 8
 _LEVELS_SHOWN = 12
-_MOST_BIF_ENTRIES = 10_000_000
 
 
 def render(result: Result, form: str) -> str:
@@ -23,6 +21,10 @@ def headline(result: Result) -> str:
     proof = "proved optimal"
     if result.status != "optimal":
         proof = f"not proved optimal: no network scores above {result.bound:.6f} (gap {result.gap:.6g})"
+        proof += (
+            f"\nNo network with at most {result.proved_parents} parent{'s' * (result.proved_parents != 1)} for each "
+            f"variable scores higher; with {result.proved_parents + 1}, none gains more than {result.next_gap:.6g}"
+        )
     rows = "" if result.rows is None else f", {result.rows:,} rows"
     return (
         f"Score {result.score:.6f} ({result.score_name}), {proof}\n"
@@ -36,7 +38,9 @@ def _json(result: Result) -> str:
 
 
 def _text(result: Result) -> str:
-    lines = [headline(result), *(f"Note: {note}" for note in result.notes), "", "Network (variable: parents)"]
+    lines = [headline(result), *(f"Note: {note}" for note in result.notes)]
+    lines += ["", "What depends on what (in the data; an arc need not be a cause)", *_sentences(result)]
+    lines += ["", "Network (variable: parents)"]
     lines += [f"  {name}: {', '.join(parents) or '-'}" for name, parents in result.parents.items()]
     if result.arcs:
         lines += [
@@ -45,13 +49,47 @@ def _text(result: Result) -> str:
         ]
     for arc in sorted(result.arcs, key=lambda arc: -(math.inf if arc.strength is None else arc.strength)):
         strength = "unknown" if arc.strength is None else f"{arc.strength:.2f}"
-        lines.append(f"  {strength:>12}  {arc.parent} {'->' if arc.decided else '--'} {arc.child}")
+        lines.append(f"  {strength:>12}  {_arc_text(arc, result.resamples)}")
+    if result.other_arcs:
+        lines += ["", "Not in this network, but in most resamples"]
+        lines += [f"  {_arc_text(arc, result.resamples)}" for arc in result.other_arcs]
     if result.data is not None:
         lines += ["", "Parameters"]
         for name, fitted in result.parameters().items():
             lines += _parameter_lines(name, fitted)
-    # Names come from the data, and must not steer a terminal.
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], "\n".join(lines))
+    return printable("\n".join(lines))
+
+
+def printable(text: str) -> str:
+    """Names come from the data, and must not steer a terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+
+
+def _sentences(result: Result) -> list[str]:
+    """The strongest first. Where the direction is open, neither is said to depend on the other."""
+    groups: dict[tuple[str, bool], list[str]] = {}
+    for arc in sorted(result.arcs, key=lambda arc: -(arc.strength or 0)):
+        subject, other = (arc.child, arc.parent) if arc.decided else (arc.parent, arc.child)
+        groups.setdefault((subject, arc.decided), []).append(other)
+    lines = [
+        f"  {name} depends on {_and(others)}."
+        if decided
+        else f"  {name} goes with {_and(others)}, in a direction that the data leave open."
+        for (name, decided), others in groups.items()
+    ]
+    linked = {name for arc in result.arcs for name in (arc.parent, arc.child)}
+    if alone := [name for name in result.parents if name not in linked]:
+        lines.append(f"  No link was found for {listed(alone)}.")
+    return lines
+
+
+def _and(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _arc_text(arc: Arc, resamples: int) -> str:
+    text = f"{arc.parent} {'->' if arc.decided else '--'} {arc.child}"
+    return text if arc.confidence is None else f"{text}  (in {arc.confidence:.0%} of {resamples} resamples)"
 
 
 def _parameter_lines(name: str, fitted: dict[str, Any]) -> list[str]:
@@ -62,7 +100,11 @@ def _parameter_lines(name: str, fitted: dict[str, Any]) -> list[str]:
         )
         subject = f"{name} | {when}" if when else name
         if fitted["type"] == "discrete":
-            shares = zip(fitted["levels"], case["probabilities"], strict=True)
+            shares = (
+                case["seen"].items()
+                if "seen" in case
+                else zip(fitted["levels"], case["probabilities"], strict=True)
+            )
             lines.append(
                 f"  {subject}: " + listed([f"{level} {share:.3f}" for level, share in shares], _LEVELS_SHOWN)
             )
@@ -116,7 +158,7 @@ def _bif(result: Result) -> str:
         raise InputError("BIF holds fitted parameters, and local scores have no data; choose another format")
     if not result.data.discrete.all():
         raise InputError(f"BIF holds only discrete networks, not {result.data.named(~result.data.discrete)}")
-    fitted = result.parameters()
+    fitted = result.network.parameters
     safe = _safe_names(list(fitted), r"[^\w.-]")
     levels = {name: _safe_names(entry["levels"], r"[^\w.<>=+-]") for name, entry in fitted.items()}
     lines = ["network learned {", "}"]
@@ -127,15 +169,12 @@ def _bif(result: Result) -> str:
             "}",
         ]
     for name, entry in fitted.items():
-        given, width = entry["given"], len(levels[name])
-        if width * math.prod(len(levels[parent]) for parent in given) > _MOST_BIF_ENTRIES:
-            raise InputError(f"the table of {name} has over {_MOST_BIF_ENTRIES:,} entries; use --format json")
-        seen = {tuple(case["when"]): case["probabilities"] for case in entry["cases"]}
+        given = entry["given"]
         condition = " | " + ", ".join(safe[parent] for parent in given) if given else ""
         lines.append(f"probability ( {safe[name]}{condition} ) {{")
-        for when in product(*(levels[parent] for parent in given)):
+        for when, shares in result.network.table(name).items():
             states = {parent: levels[parent][level] for parent, level in zip(given, when, strict=True)}
             head = f"({', '.join(states.values())})" if given else "table"
-            lines.append(f"  {head} {', '.join(map(repr, seen.get(when, [1 / width] * width)))};")
+            lines.append(f"  {head} {', '.join(map(repr, shares))};")
         lines.append("}")
     return "\n".join(lines)

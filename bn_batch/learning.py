@@ -11,19 +11,22 @@ import numpy as np
 from bn_batch import warm_start as warm
 from bn_batch.common.compiling import Array
 from bn_batch.common.errors import InputError
-from bn_batch.data import Data, prepare
+from bn_batch.data import listed, prepare
+from bn_batch.explaining import exact_fit_notes, no_arc_note
 from bn_batch.graphs import compelled, on_cycles
 from bn_batch.jkl import LocalScores
 from bn_batch.options import METHODS, PRICERS, SCORES, TIME_LIMIT, Tuning
-from bn_batch.parameters import fits_exactly
+from bn_batch.resampling import resample, with_confidence
 from bn_batch.result import Arc, Result
 from bn_batch.rules import MOST_VARIABLES, Arrows, Tiers, rules_for, starting_network
 from bn_batch.scores.build import default_score, scored_problem
+from bn_batch.solver.cuts import no_prices
 from bn_batch.solver.nonlinear import NonlinearPricer
 from bn_batch.solver.problem import Problem, Status
 from bn_batch.solver.solve import Solver
 from bn_batch.solver.workers import Workers
 from bn_batch.statistics import Statistics
+from bn_batch.tables import Summary, summarise
 from bn_batch.watch import Progress, watched
 
 
@@ -40,6 +43,9 @@ def learn(
     penalty: float | None = None,
     sample_size: float | None = None,
     ignore: Sequence[str] = (),
+    category: Sequence[str] = (),
+    number: Sequence[str] = (),
+    resamples: int = 0,
     start: Mapping[str, Sequence[str]] | None = None,
     warm_start: Mapping[str, Any] | None = None,
     tuning: Tuning | None = None,
@@ -48,9 +54,10 @@ def learn(
     """Find the Bayesian network with the highest score, by branch-price-and-cut (Cussens, 2022).
 
     `table` is a NumPy array (rows, columns), a pandas, Polars or Arrow table, `Statistics`, or the local
-    scores from `read_jkl`. `require` and `forbid` hold (parent, child) pairs. `penalty` is per parent, for
-    the l0 scores; `sample_size` is BDeu's. `start` is an earlier result's `parents`, and is kept on a tie.
-    At `time_limit` seconds or on Ctrl-C, the result is the best network so far, with a true bound.
+    scores from `read_jkl`. `require` and `forbid` hold (parent, child) pairs, and no arrow points to an earlier
+    one of the `tiers`. `category` and `number` name columns to read as such. `penalty` is per parent, for the
+    l0 scores; `sample_size` is BDeu's. `start` is an earlier result's `parents`, and is kept on a tie.
+    At `time_limit` seconds (None: never) or on Ctrl-C, the result is the best network so far, with a true bound.
 
     >>> rain = np.arange(200) % 2
     >>> len(learn(np.column_stack([rain, rain, np.arange(200) // 100])).arcs)
@@ -62,34 +69,30 @@ def learn(
     _check_options(score, method, time_limit, max_parents, penalty, sample_size, tuning)
     if isinstance(table, LocalScores) and score is not None:
         raise InputError(f"local scores are already scored, so {score} cannot apply")
-    if isinstance(table, LocalScores | Statistics):
-        if ignore:
-            raise InputError("only the columns of a table can be ignored")
-    else:
-        # Arrow is slow to import, and statistics do not need it.
-        from bn_batch.common.tables.reading import as_arrow
-        from bn_batch.tables import summarise
-
-        table = as_arrow(table)
-    names = table.names if isinstance(table, LocalScores | Statistics) else table.column_names
+    source = _source(table, score, ignore, category, number)
+    summary = source if isinstance(source, Summary) else None
+    names = source.statistics.names if isinstance(source, Summary) else source.names
     if len(names) > MOST_VARIABLES:
         raise InputError(f"{len(names)} variables are over the limit of {MOST_VARIABLES}")
+    _check_resamples(resamples, summary)
+    try:
+        rules = rules_for(names, require, forbid, max_parents, tiers)
+    except InputError as error:  # perhaps it names a column that was left out
+        notes = [note for note in summary.notes if note.startswith("left out")] if summary else []
+        raise InputError("; ".join([error.message, *notes])) from None
     status = Status()
 
     def task() -> Result:
-        if isinstance(table, LocalScores):
-            rules = rules_for(table.names, require, forbid, max_parents, tiers)
-            data, names, name = None, table.names, "jkl"
-            notes: list[str] = []
-            problem = _listed_problem(table, rules)
+        notes: list[str] = []
+        if isinstance(source, LocalScores):
+            data, name, problem = None, "jkl", _listed_problem(source, rules)
         else:
-            statistics = table if isinstance(table, Statistics) else summarise(table, score, ignore)
-            if statistics.rows < 2:
-                raise InputError(f"a network needs at least 2 rows, not {statistics.rows}")
-            data = prepare(statistics)
-            names, name = data.names, score or default_score(data)
-            rules = rules_for(names, require, forbid, max_parents, tiers)
+            if source.statistics.rows < 2:
+                raise InputError(f"a network needs at least 2 rows, not {source.statistics.rows}")
+            data = prepare(source.statistics)
+            name = score or default_score(data, rules.max_parents)
             problem, notes = scored_problem(data, name, rules, penalty, sample_size or 1.0)
+            notes += ["scored by bge, since the rows are too few for bic-g"] * (name == "bge" and not score)
         first = None if start is None else starting_network(problem, names, start)
         pricer = NonlinearPricer(problem, name, status) if tuning.pricer == "nonlinear" else None
         rows = 1 if data is None else data.rows
@@ -100,6 +103,10 @@ def learn(
         arrows, cost = outcome.arrows, _checked_cost(problem, outcome.arrows)
         if first is not None and (kept := problem.families(first).costs.sum()) <= cost + outcome.tolerance:
             arrows, cost = first, float(kept)
+        if data is not None:
+            notes += exact_fit_notes(data, arrows)
+            if not arrows.any() and status.proved_parents and problem.allowed.any():
+                notes.append(no_arc_note(data, problem, name))
         return Result(
             status="optimal" if outcome.optimal else "time_limit",
             score=0.0 - cost,
@@ -116,15 +123,63 @@ def learn(
             rows=None if data is None else data.rows,
             method=outcome.method,
             seconds=0.0,
-            notes=notes + _exact_fit_notes(data, arrows),
+            notes=notes + (summary.notes if summary else []),
             counters=status.counters,
             warm_start=warm.encode(outcome.prices, names, rows),
             data=data,
+            readings=summary.readings if summary else {},
         )
 
-    result, seconds, interrupted = watched(task, status, time_limit, progress)
+    first_limit = time_limit / 2 if time_limit and resamples else time_limit
+    result, seconds, interrupted = watched(task, status, first_limit, progress)
     cut_short = ["interrupted before the proof was complete"] * (interrupted and result.status != "optimal")
-    return replace(result, seconds=seconds, notes=result.notes + cut_short)
+    result = replace(result, seconds=seconds, notes=result.notes + cut_short)
+    if not resamples or interrupted or summary is None:
+        return result
+
+    shown = Status(stage="resampling")
+
+    def search(statistics: Statistics) -> Array:
+        problem = scored_problem(prepare(statistics), result.score_name, rules, penalty, sample_size or 1.0)[
+            0
+        ]
+        with closing(Workers(problem.scorer, tuning.threads)) as workers:
+            return Solver(
+                problem, "auto", Tuning(), Status(stop=shown.stop), workers, no_prices(len(names))
+            ).search()
+
+    support, more_seconds, _ = watched(
+        lambda: resample(summary.statistics, summary.numbers, resamples, search, shown),
+        shown,
+        time_limit and max(0.0, time_limit - seconds),
+        progress,
+    )
+    return with_confidence(replace(result, seconds=seconds + more_seconds), support, resamples)
+
+
+def _source(
+    table: Any, score: str | None, ignore: Sequence[str], category: Sequence[str], number: Sequence[str]
+) -> LocalScores | Summary:
+    if isinstance(table, LocalScores | Statistics | Summary):
+        if ignore or category or number:
+            raise InputError("only the columns of a table can be ignored, or given a type")
+        return Summary(table, {}, []) if isinstance(table, Statistics) else table
+    # Arrow is slow to import, and statistics do not need it.
+    from bn_batch.arrow import columns_of
+    from bn_batch.common.tables.reading import as_arrow
+
+    columns = columns_of(as_arrow(table, ignore))
+    names = [column.name for column in columns]
+    if unknown := [name for name in ignore if name not in names]:
+        raise InputError(f"cannot ignore {listed(unknown)}: the columns are {listed(names)}")
+    return summarise([column for column in columns if column.name not in ignore], score, category, number)
+
+
+def _check_resamples(resamples: int, summary: Summary | None) -> None:
+    if not isinstance(resamples, int | np.integer) or resamples < 0:
+        raise InputError(f"the number of resamples must be a whole number, 0 or more, not {resamples}")
+    if resamples and (summary is None or (summary.numbers is None and not summary.statistics.discrete.any())):
+        raise InputError("resampling needs rows, which local scores and statistics of numbers do not hold")
 
 
 def _check_options(
@@ -185,13 +240,3 @@ def _arcs(problem: Problem, names: list[str], arrows: Array) -> list[Arc]:
             Arc(names[parent], names[child], loss if loss < math.inf else None, bool(decided[child, parent]))
         )
     return arcs
-
-
-def _exact_fit_notes(data: Data | None, arrows: Array) -> list[str]:
-    if data is None:
-        return []
-    exact = ~data.discrete & (arrows & data.discrete).any(axis=1)
-    for child in np.flatnonzero(exact).tolist():
-        exact[child] = fits_exactly(data, child, np.flatnonzero(arrows[child]))
-    note = f"fitted exactly within some category, so scored with a floor on the noise: {data.named(exact)}"
-    return [note] if exact.any() else []

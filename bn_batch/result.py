@@ -1,12 +1,16 @@
 """A learned network, and how far it is proved."""
 
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from bn_batch.columns import Reading
+from bn_batch.common.compiling import Array
 from bn_batch.common.errors import InputError
 from bn_batch.data import Data
+from bn_batch.network import Network
 from bn_batch.parameters import fit
 from bn_batch.solver.problem import Counters
 
@@ -19,6 +23,10 @@ class Arc:
     """The score lost by dropping this arc alone. None if a `.jkl` file does not list that parent set."""
     decided: bool
     """Whether every Markov-equivalent network has this direction."""
+    confidence: float | None = None
+    """The share of resamples that link the two, either way."""
+    direction: float | None = None
+    """Of those, the share that point this way; one that leaves it open counts half."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,10 @@ class Result:
     warm_start: dict[str, Any] = field(repr=False)
     """JSON that speeds up `learn` on similar data."""
     data: Data | None = field(repr=False, compare=False)
+    readings: dict[str, Reading] = field(default_factory=dict, repr=False)
+    resamples: int = 0
+    other_arcs: list[Arc] = field(default_factory=list)
+    """Links that most resamples have, and this network lacks."""
 
     @property
     def gap(self) -> float:
@@ -59,6 +71,30 @@ class Result:
             for name, parents in self.parents.items()
         }
 
+    @cached_property
+    def network(self) -> Network:
+        fitted = self.parameters()
+        readings = {name: Reading(entry["type"] == "discrete") for name, entry in fitted.items()}
+        return Network(self.parents, fitted, readings | self.readings)
+
+    def log_likelihoods(self, table: Any) -> Array:
+        """Of each row; see `Network.log_likelihoods`."""
+        return self.network.log_likelihoods(table)
+
+    def to_pgmpy(self) -> Any:
+        """For queries and sampling; see `Network.to_pgmpy`."""
+        return self.network.to_pgmpy()
+
+    def to_networkx(self) -> Any:
+        """A `DiGraph` whose edges have the fields of `arcs`."""
+        import networkx
+
+        graph = networkx.DiGraph()
+        graph.add_nodes_from(self.parents)
+        for fields in map(_fields, self.arcs):
+            graph.add_edge(fields.pop("parent"), fields.pop("child"), **fields)
+        return graph
+
     def to_dict(self, parameters: bool = False) -> dict[str, Any]:
         record = {
             "status": self.status,
@@ -73,7 +109,7 @@ class Result:
             "method": self.method,
             "seconds": self.seconds,
             "score_name": self.score_name,
-            "arcs": [asdict(arc) for arc in self.arcs],
+            "arcs": list(map(_fields, self.arcs)),
             "equivalence_class": {
                 "directed": [[arc.parent, arc.child] for arc in self.arcs if arc.decided],
                 "undirected": [[arc.parent, arc.child] for arc in self.arcs if not arc.decided],
@@ -81,4 +117,18 @@ class Result:
             "notes": self.notes,
             "counters": asdict(self.counters),
         }
-        return record | {"parameters": self.parameters()} if parameters else record
+        if self.resamples:
+            record |= {"resamples": self.resamples, "other_arcs": list(map(_fields, self.other_arcs))}
+        if parameters:
+            record["parameters"] = self.parameters()
+            record["columns"] = {
+                name: {"unit": reading.unit, "edges": reading.edges}
+                for name, reading in self.readings.items()
+                if reading.unit or reading.edges is not None
+            }
+        return record
+
+
+def _fields(arc: Arc) -> dict[str, Any]:
+    unmeasured = ("confidence", "direction") if arc.confidence is None else ()
+    return {name: value for name, value in vars(arc).items() if name not in unmeasured}

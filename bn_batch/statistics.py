@@ -63,10 +63,14 @@ class Statistics:
         categories = values if self.discrete.all() else values[:, self.discrete]
         self.add_parts(categories, values[:, ~self.discrete])
 
-    def add_parts(self, categories: Array, numbers: Array) -> None:
-        """Count rows given as their discrete columns and their real columns, each in table order."""
+    def add_parts(self, categories: Array, numbers: Array, weights: Array | None = None) -> None:
+        """Count rows given as their discrete columns and their real columns, each in table order.
+
+        Rows of categories alone may come with how often each occurs.
+        """
         if not len(categories):
             return
+        weights = np.ones(len(categories), np.int64) if weights is None else weights
         if categories.dtype.kind == "f":
             whole = np.isfinite(categories) & (categories == np.rint(categories))
             self._refuse(self.discrete, ~whole, "values that are not whole numbers")
@@ -75,12 +79,12 @@ class Statistics:
             self._add_moments(numbers)
         if self.discrete.any():
             self._categories.append(_narrowed(categories))
-            self._weights.append(np.ones(len(categories), np.int64))
+            self._weights.append(weights)
         if self.mixed:
             self._numbers.append(np.array(numbers, np.float64))
         elif sum(map(len, self._weights[1:])) > max(len(self._weights[0]), _ROWS_PER_PASS):
             self._merge()
-        self.rows += len(categories)
+        self.rows += int(weights.sum())
 
     def stored_rows(self) -> tuple[Array, Array, Array]:
         """Categories (rows, discrete columns), their weights, and the real columns of a mixed table."""

@@ -1,138 +1,246 @@
-"""From a table to statistics: which columns are categories, and which cannot be used."""
+"""From columns to statistics: which are categories, which are numbers, and what becomes of missing cells.
 
-from collections.abc import Sequence
+Files, frames and the service's journal all come through `summarise`.
+"""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
+from bn_batch.columns import MISSING, Column, Reading, distinct
 from bn_batch.common.compiling import Array
 from bn_batch.common.errors import InputError
-from bn_batch.common.spelling import NUMBER
-from bn_batch.common.tables.arrays import from_numpy, to_numpy
-from bn_batch.data import listed
+from bn_batch.data import MOST_LEVELS, listed
 from bn_batch.options import DISCRETE_SCORES, FEW_VALUES, GAUSSIAN_SCORES
 from bn_batch.statistics import Statistics
 
 _ROWS_TO_RECOGNISE_IDS = 30
 _ROWS_TO_GLANCE_AT = 1000
+_SMALL_SCALE = 5  # values, which always make a category
+_RELATED = 0.3  # a correlation
+_DROPPABLE = 0.05  # of the rows
+_RANGES = 4
+_CODE_NAME = re.compile(r"\b(id|zip|zipcode|postcode|phone|sku)\b|\bcode$")
+
+_EMPTY = "left out, being empty"
+_IDENTIFIER = "left out, since most rows have their own value, like an ID or free text"
+_CODE = "read as categories, being named like codes (--number overrules)"
+_FEW = "read as categories, being whole numbers with few values (--number overrules)"
+_SCALE = "read as numbers, since the rows are too few to fit so many categories (--category overrules)"
+_GAPPY = (
+    f"cut into ranges, with {MISSING} as one more, since many cells are missing (--number drops those rows)"
+)
+_MEASURED = "cut into ranges, since this score needs categories"
+_WITH_MISSING = f"missing cells count as the category {MISSING}"
+_UNITS = {"time": "days", "clock": "hours"}
+_TIMES = {"days": "times are read as days since 1970", "hours": "times of day are read as hours"}
 
 
-def summarise(table: pa.Table, score: str | None, ignore: Sequence[str] = ()) -> Statistics:
-    """Read the columns as `score` needs them; with None or `bic-cg`, as their types suggest."""
-    if unknown := [name for name in ignore if name not in table.column_names]:
-        raise InputError(f"cannot ignore {listed(unknown)}: the columns are {listed(table.column_names)}")
-    table = table.select([place for place, name in enumerate(table.column_names) if name not in ignore])
-    names = table.column_names
-    if not names or not table.num_rows:
-        raise InputError(f"the table has {table.num_rows} rows and {len(names)} columns: nothing to learn")
-    columns = [
-        _plain(name, column.combine_chunks()) for name, column in zip(names, table.columns, strict=True)
-    ]
-    _refuse_missing(names, columns)
-    discrete = _choose_kinds(names, columns, score)
-
-    labels, codes, numbers, identifiers = {}, [], [], []
-    for name, column, is_discrete in zip(names, columns, discrete, strict=True):
-        if is_discrete:
-            labels[name], column_codes = _encode(column)
-            codes.append(column_codes)
-            is_identifier = len(labels[name]) == table.num_rows
-        else:
-            numbers.append(_numbers(column))
-            is_identifier = _counts_rows(numbers[-1])
-        if is_identifier and table.num_rows >= _ROWS_TO_RECOGNISE_IDS:
-            identifiers.append(name)
-    if identifiers:
-        raise InputError(
-            f"every row has its own value of {listed(identifiers)}, like an ID; leave such columns out "
-            "with --ignore" + (", or choose a score for real numbers" if score in DISCRETE_SCORES else "")
-        )
-    statistics = Statistics(names, discrete, labels)
-    statistics.add_parts(*(np.array(part).reshape(len(part), table.num_rows).T for part in (codes, numbers)))
-    return statistics
+class Summary(NamedTuple):
+    statistics: Statistics
+    readings: dict[str, Reading]
+    notes: list[str]
+    numbers: Array | None = None
+    """The rows of a table of numbers alone, which its statistics do not keep."""
 
 
-def _plain(name: str, column: pa.Array) -> pa.Array:
-    """Numbers stay numbers. Anything else, a declared category included, becomes text."""
-    if pa.types.is_nested(column.type):
-        raise InputError(f"{name} holds lists or records; give each value its own column, or use --ignore")
-    if pa.types.is_floating(column.type) or pa.types.is_decimal(column.type):
-        return column.cast(pa.float64())
-    if pa.types.is_integer(column.type) or pa.types.is_boolean(column.type):
-        return column
-    return column.cast(pa.large_string())
+class _Choice(NamedTuple):
+    reading: Reading | None  # None leaves the column out
+    reason: str = ""
 
 
-def _is_text(column: pa.Array) -> bool:
-    return bool(pa.types.is_large_string(column.type))
+def summarise(
+    columns: Sequence[Column],
+    score: str | None = None,
+    category: Collection[str] = (),
+    number: Collection[str] = (),
+    weights: Array | None = None,
+) -> Summary:
+    """Read the columns as they are named in `category` or `number`, as `score` needs, or as they look.
 
-
-def _numbers(column: pa.Array) -> Array:
-    return to_numpy(column.cast(pa.float64(), safe=False))
-
-
-def _refuse_missing(names: list[str], columns: list[pa.Array]) -> None:
-    faults = []
-    for name, column in zip(names, columns, strict=True):
-        if column.null_count or pa.types.is_floating(column.type):
-            missing = pc.is_null(column, nan_is_null=True)
-            if missing.true_count:
-                faults.append(f"{name} ({missing.true_count}, first in row {to_numpy(missing).argmax() + 1})")
-    if faults:
-        raise InputError(
-            f"missing cells in {listed(faults)}; fill them in, drop those rows, or --ignore the columns"
-        )
-
-
-def _choose_kinds(names: list[str], columns: list[pa.Array], score: str | None) -> list[bool]:
-    if score in DISCRETE_SCORES:
-        return [True] * len(columns)
+    `weights` says how often each row occurs. The result is that of the rows written out.
+    """
+    _check_types(columns, score, category, number)
+    weights = np.ones(len(columns[0].values), np.int64) if weights is None else weights
     if score in GAUSSIAN_SCORES:
-        if text := [name for name, column in zip(names, columns, strict=True) if _is_text(column)]:
-            raise InputError(f"{score} needs numbers, but there is text in {listed(text)}; try bic-cg")
-        return [False] * len(columns)
-    for name, column in zip(names, columns, strict=True):
-        _refuse_stray_text(name, column)
-    kinds = [_is_text(column) or _has_few_integers(column) for column in columns]
-    # A constant number suits either kind, so it should not make the table a mixed one.
-    free = [not _is_text(column) and len(set(pc.min_max(column).as_py().values())) == 1 for column in columns]
-    rest_discrete = any(kind for kind, is_free in zip(kinds, free, strict=True) if not is_free)
-    return [rest_discrete if is_free else kind for kind, is_free in zip(kinds, free, strict=True)]
+        number = {column.name for column in columns if column.kind != "word"}
+    rows = int(weights.sum())
+    choices = [_choose(column, rows, score, category, number) for column in columns]
+    _settle_scales(columns, choices, weights)
+    _settle_constants(columns, choices, {*category, *number})
+    dropped, notes = _settle_missing(columns, choices, weights, number)
+
+    by_reason = defaultdict(list)
+    kinds = {choice.reading.discrete for choice in choices if choice.reading}
+    for column, (reading, reason) in zip(columns, choices, strict=True):
+        if reading and not reading.discrete:
+            by_reason[_TIMES.get(reading.unit or "", "")].append(column.name)
+        elif reading and reading.edges is None and (column.missing & ~dropped).any():
+            by_reason[_WITH_MISSING].append(column.name)
+        if reason != _FEW or len(kinds) > 1:
+            by_reason[reason].append(column.name)
+    notes += [f"{reason}: {listed(names)}" for reason, names in by_reason.items() if reason]
+    if not kinds:
+        raise InputError(f"no column is left to learn from; {'; '.join(notes)}")
+    used = [
+        (column, choice.reading) for column, choice in zip(columns, choices, strict=True) if choice.reading
+    ]
+    if dropped.any():
+        used = [(column._replace(values=column.values[~dropped]), reading) for column, reading in used]
+    return _counted(used, weights[~dropped], notes)
 
 
-def _refuse_stray_text(name: str, column: pa.Array) -> None:
-    """Measurements with a few cells such as `NA` or `?` would silently become hundreds of categories."""
-    if not _is_text(column) or len(values := pc.unique(column)) <= FEW_VALUES:
-        return
-    numeric = pc.match_substring_regex(values, rf"^\s*{NUMBER['.'].pattern}\s*$")
-    stray = values.filter(pc.invert(numeric)).to_pylist()
-    if 0 < len(stray) <= 3:
-        raise InputError(
-            f"{name} holds numbers and also {listed([repr(text) for text in stray])}; "
-            "if those are missing cells, fill them in, drop those rows, or --ignore the column"
-        )
+def _check_types(
+    columns: Sequence[Column], score: str | None, category: Collection[str], number: Collection[str]
+) -> None:
+    names = [column.name for column in columns]
+    if not names or not len(columns[0].values):
+        raise InputError(f"the table has no {'rows' if names else 'columns'}: nothing to learn")
+    if unknown := [name for name in (*category, *number) if name not in names]:
+        raise InputError(f"cannot set the type of {listed(unknown)}: the columns are {listed(names)}")
+    if both := [name for name in category if name in number]:
+        raise InputError(f"both a category and a number: {listed(both)}")
+    if words := [column.name for column in columns if column.kind == "word" and column.name in number]:
+        raise InputError(f"there is text in {listed(words)}, so it cannot be read as numbers")
+    if (number and score in DISCRETE_SCORES) or (category and score in GAUSSIAN_SCORES):
+        raise InputError(f"{score} reads every column as one type; leave the score out, or choose bic-cg")
 
 
-def _has_few_integers(column: pa.Array) -> bool:
-    few = min(FEW_VALUES, max(2, len(column) // 2))
-    if len(pc.unique(column.slice(0, _ROWS_TO_GLANCE_AT))) > few:
-        return False
-    values = pc.unique(column).to_pylist()
-    return len(values) <= few and all(float(value).is_integer() for value in values)
+def _choose(
+    column: Column, rows: int, score: str | None, category: Collection[str], number: Collection[str]
+) -> _Choice:
+    present = column.values[~column.missing]
+    as_number = Reading(False, _UNITS.get(column.kind))
+    if not len(present):
+        return _Choice(None, _EMPTY)
+    if column.name in category:
+        return _Choice(Reading(True))
+    whole = column.kind == "number" and (
+        present.dtype.kind != "f" or bool((present == np.rint(present)).all())
+    )
+    # Where there are weights, a repeated row repeats its value.
+    may_be_unique = rows == len(column.values) and len(present) >= _ROWS_TO_RECOGNISE_IDS
+    if whole and may_be_unique and _counts_rows(present) and (score or column.name not in number):
+        return _Choice(None, _IDENTIFIER)
+    if column.name in number:
+        return _Choice(as_number)
+    is_code = whole and score not in DISCRETE_SCORES and _is_named_like_a_code(column.name)
+    if column.kind == "word" or is_code or score in DISCRETE_SCORES:
+        levels, filled = len(distinct(present)[0]), rows - (len(column.values) - len(present))
+        many = levels > MOST_LEVELS or (filled >= _ROWS_TO_RECOGNISE_IDS and 2 * levels > filled)
+        if many and (column.kind == "word" or is_code):
+            return _Choice(None, _IDENTIFIER)
+        if many and (not whole or levels >= min(filled, MOST_LEVELS)):
+            return _Choice(_in_ranges(column, as_number, None), _MEASURED)
+        if score in GAUSSIAN_SCORES:
+            raise InputError(f"{score} needs numbers, but there is text in {column.name}; try bic-cg")
+        return _Choice(Reading(True), _CODE if is_code and levels > FEW_VALUES else "")
+    few = min(FEW_VALUES, max(2, rows // 2))
+    if whole and all(len(distinct(part)[0]) <= few for part in (present[:_ROWS_TO_GLANCE_AT], present)):
+        return _Choice(Reading(True), _FEW)
+    return _Choice(as_number)
 
 
 def _counts_rows(values: Array) -> bool:
-    """Whether the values are consecutive integers, in any order."""
-    low = values.min()
-    return values.max() - low == len(values) - 1 and np.array_equal(
-        np.sort(values), np.rint(low) + np.arange(len(values))
+    """Whether whole numbers are consecutive, in any order."""
+    return int(values.max()) - int(values.min()) == len(values) - 1 == len(np.unique(values)) - 1
+
+
+def _is_named_like_a_code(name: str) -> bool:
+    """`customer_id`, `PULocationID` and `ZipCode` are."""
+    return bool(_CODE_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).lower()))
+
+
+def _in_ranges(column: Column, reading: Reading, weights: Array | None) -> Reading:
+    values, present = reading.numbers(column), ~column.missing
+    values = values[present] if weights is None else np.repeat(values[present], weights[present])
+    edges = np.unique(np.quantile(values, np.arange(1, _RANGES) / _RANGES, method="inverted_cdf"))
+    return reading._replace(discrete=True, edges=tuple(edges[edges < values.max()].astype(float).tolist()))
+
+
+def _settle_scales(columns: Sequence[Column], choices: list[_Choice], weights: Array) -> None:
+    """Grades and ratings: as categories, an arc between two would cost more than the rows could repay.
+
+    Such a column is a number if it rises or falls with another. A cell of a Sudoku does not.
+    """
+    rows = int(weights.sum())
+    dear = []
+    for place, column in enumerate(columns):
+        if choices[place].reason == _FEW and FEW_VALUES**2 * math.log(rows) / 2 > rows / 10:
+            levels = len(distinct(column.values[~column.missing])[0])
+            dear += [place] * (levels > _SMALL_SCALE and (levels - 1) ** 2 * math.log(rows) / 2 > rows / 10)
+    if not dear:
+        return
+    numeric = [
+        place for place, column in enumerate(columns) if column.kind != "word" and choices[place].reading
+    ]
+    values = np.repeat(np.array([columns[place].values for place in numeric], float), weights, axis=1)
+    values /= np.fmax(np.nanmax(np.abs(values), axis=1, keepdims=True), 1)
+    values = np.nan_to_num(values - np.nanmean(values, axis=1, keepdims=True))
+    values /= np.fmax(np.linalg.norm(values, axis=1, keepdims=True), 1e-300)
+    beyond_chance = math.sqrt(2 * math.log(rows * len(numeric)) / rows)
+    for place in dear:
+        correlations = np.delete(values @ values[numeric.index(place)], numeric.index(place))
+        if np.abs(correlations).max(initial=0) > max(_RELATED, min(beyond_chance, 0.8)):
+            choices[place] = _Choice(Reading(False), _SCALE)
+
+
+def _settle_constants(columns: Sequence[Column], choices: list[_Choice], fixed: Collection[str]) -> None:
+    """A constant number suits either type, so it should not make the table a mixed one."""
+    free = [
+        column.kind == "number" and column.name not in fixed and column.values.min() == column.values.max()
+        for column in columns
+    ]
+    others = [choice.reading for choice, is_free in zip(choices, free, strict=True) if not is_free]
+    for place in np.flatnonzero(free):
+        choices[place] = _Choice(Reading(any(reading.discrete for reading in others if reading)))
+
+
+def _settle_missing(
+    columns: Sequence[Column], choices: list[_Choice], weights: Array, number: Collection[str]
+) -> tuple[Array, list[str]]:
+    """Drop the rows that lack a number while they are few, and cut the other such columns into ranges."""
+    gaps = {
+        place: missing
+        for place, (reading, _) in enumerate(choices)
+        if reading and not reading.discrete and (missing := columns[place].missing).any()
+    }
+    dropped, names, rows = np.zeros(len(weights), bool), [], int(weights.sum())
+    for place in sorted(gaps, key=lambda place: (columns[place].name not in number, weights @ gaps[place])):
+        column, reading = columns[place], choices[place].reading
+        assert reading is not None
+        more = weights @ (gaps[place] & ~dropped)
+        if column.name in number or not more or weights @ dropped + more <= max(1, _DROPPABLE * rows):
+            dropped |= gaps[place]
+            names.append(column.name)
+        else:
+            choices[place] = _Choice(_in_ranges(column, reading, weights), _GAPPY)
+    if dropped.all():
+        raise InputError(f"every row lacks a number in one of {listed(names)}; --ignore some of them")
+    note = (
+        f"{weights @ dropped:,} of {rows:,} rows are left out, since they lack a number in: {listed(names)}"
     )
+    return dropped, [note] * bool(names)
 
 
-def _encode(column: pa.Array) -> tuple[list[str], Array]:
-    if pa.types.is_floating(column.type):
-        column = from_numpy(to_numpy(column) + 0.0)  # -0.0 and 0.0 are one category
-    values = pc.unique(column).sort()
-    codes = to_numpy(pc.index_in(column, value_set=values))
-    return values.cast(pa.large_string()).to_pylist(), codes.astype(np.min_scalar_type(len(values)))
+def _counted(used: list[tuple[Column, Reading]], weights: Array, notes: list[str]) -> Summary:
+    labels, codes, numbers = {}, [], []
+    for column, reading in used:
+        if reading.discrete:
+            labels[column.name], column_codes = reading.categories(column)
+            codes.append(column_codes)
+        else:
+            numbers.append(reading.numbers(column).astype(float, copy=False))
+    statistics = Statistics(
+        [column.name for column, _ in used], [reading.discrete for _, reading in used], labels
+    )
+    categories, reals = (np.array(part).reshape(len(part), len(weights)).T for part in (codes, numbers))
+    if numbers and weights.max() > 1:
+        categories, reals = np.repeat(categories, weights, axis=0), np.repeat(reals, weights, axis=0)
+    statistics.add_parts(categories, reals, None if numbers else weights)
+    readings = {column.name: reading for column, reading in used}
+    return Summary(statistics, readings, notes, None if codes else reals)

@@ -13,7 +13,13 @@ from bn_batch.scores import discrete, gaussian, mixed
 from bn_batch.solver.problem import Problem
 
 
-def default_score(data: Data) -> str:
+def default_score(data: Data, max_parents: int) -> str:
+    if not data.discrete.any() and 0 < data.rows - 1 <= min(max_parents, (~data.constant).sum() - 1):
+        return "bge"  # under bic-g, so many parents would fit exactly
+    return _bic_for(data)
+
+
+def _bic_for(data: Data) -> str:
     return "bic" if data.discrete.all() else "bic-cg" if data.discrete.any() else "bic-g"
 
 
@@ -22,7 +28,7 @@ def scored_problem(
 ) -> tuple[Problem, list[str]]:
     """`rules` with a scorer, less the arrows that the score rules out, and notes for the user."""
     if score == "bic-cg":
-        score = default_score(data)
+        score = _bic_for(data)
     if score in DISCRETE_SCORES and not data.discrete.all():
         raise InputError(
             f"{score} needs categories, but {data.named(~data.discrete)} were stored as real numbers"
@@ -93,7 +99,7 @@ def _gaussian_problem(
 
 def _mixed_problem(data: Data, problem: Problem) -> tuple[Problem, Array]:
     scorer = mixed.mixed_scorer(data, problem.max_parents)
-    exact_fit = data.rows / 2 * (math.log(2 * math.pi * gaussian.NOISE) + scorer.log_variance + 1)
+    exact_fit = data.rows / 2 * (np.log(2 * math.pi * scorer.least_shares) + scorer.log_variance + 1)
     least_costs = np.where(data.discrete, scorer.categories.least_misfit, exact_fit * ~data.constant)
     problem = replace(problem, scorer=scorer, least_costs=least_costs)
     if (unfit := np.isinf(problem.families(problem.required).costs)).any():

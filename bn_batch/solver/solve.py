@@ -82,6 +82,14 @@ class Solver:
             arrows, optimal, method, max(self.incumbent.tolerance, self.problem.noise), self.prices
         )
 
+    def search(self) -> Array:
+        """A good network soon: it is proved only where that takes no time."""
+        self._begin(None)
+        if not self.pool.open_children and self.problem.count <= dynamic.FEW_VARIABLES:
+            self._attempt(self.problem.max_parents, _LEAST_PATIENCE)
+        assert self.incumbent.network is not None
+        return unpack(self.incumbent.network.masks, self.problem.count)
+
     def _is_proved(self) -> bool:
         return self.incumbent.is_proved_by(self.status.bound)
 

@@ -1,0 +1,80 @@
+"""How often each arc comes back when the rows are drawn again with replacement (Friedman et al., 1999)."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from bn_batch.common.compiling import Array
+from bn_batch.common.errors import InputError
+from bn_batch.graphs import compelled
+from bn_batch.result import Arc, Result
+from bn_batch.solver.problem import Status
+from bn_batch.statistics import Statistics
+
+
+class Support(NamedTuple):
+    resamples: int
+    arrows: Array
+    """[child, parent]: in how many resamples. An arrow that the data leave open counts half each way."""
+
+
+def resample(
+    statistics: Statistics,
+    numbers: Array | None,
+    times: int,
+    search: Callable[[Statistics], Array],
+    status: Status,
+) -> Support:
+    """`numbers` are the rows that statistics of numbers alone lack. A search that is stopped is not counted."""
+    categories, weights, kept = statistics.stored_rows()
+    numbers = kept if numbers is None else numbers
+    random, done, totals = np.random.default_rng(0), 0, np.zeros((len(statistics.names),) * 2)
+    for _ in range(times):
+        drawn = Statistics(statistics.names, statistics.discrete.tolist(), statistics.labels)
+        if statistics.discrete.all():
+            counts = random.multinomial(statistics.rows, weights / statistics.rows)
+            drawn.add_parts(categories[counts > 0], np.zeros((0, 0)), counts[counts > 0])
+        else:
+            rows = random.integers(statistics.rows, size=statistics.rows)
+            drawn.add_parts(categories[rows] if statistics.mixed else np.zeros((len(rows), 0)), numbers[rows])
+        try:
+            arrows = search(drawn)
+        except InputError:  # these rows cannot fit the required arrows
+            continue
+        if status.stopped:
+            break
+        undecided = arrows & ~compelled(arrows)
+        totals += arrows + (undecided.T.astype(float) - undecided) / 2
+        done += 1
+    return Support(done, totals)
+
+
+def with_confidence(result: Result, support: Support, asked: int) -> Result:
+    names, links = list(result.parents), support.arrows + support.arrows.T
+    places = {name: place for place, name in enumerate(names)}
+
+    def measured(arc: Arc) -> Arc:
+        arrow = places[arc.child], places[arc.parent]
+        direction = float(support.arrows[arrow] / links[arrow]) if links[arrow] else None
+        return replace(arc, confidence=float(links[arrow] / support.resamples), direction=direction)
+
+    if support.resamples < asked:
+        note = (
+            f"only {support.resamples} of {asked} resamples were finished; a longer --time-limit allows more"
+        )
+        result = replace(result, notes=[*result.notes, note])
+    if not support.resamples:
+        return result
+    likelier = (support.arrows > support.arrows.T) | np.tril(support.arrows == support.arrows.T)
+    usual = likelier & (2 * links > support.resamples)
+    others = [
+        measured(Arc(names[parent], names[child], None, False))
+        for child, parent in np.argwhere(usual).tolist()
+        if names[parent] not in result.parents[names[child]]
+        and names[child] not in result.parents[names[parent]]
+    ]
+    return replace(
+        result, arcs=list(map(measured, result.arcs)), other_arcs=others, resamples=support.resamples
+    )
