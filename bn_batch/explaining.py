@@ -12,6 +12,7 @@ from bn_batch.solver.problem import Problem
 
 _MOST_COLUMNS = 100  # whose pairs are looked at
 _BEYOND_CHANCE = 5.0  # standard deviations
+_SPARSE = 1.5  # times its degrees of freedom: G runs high in a table with few rows for each cell
 
 
 def exact_fit_notes(data: Data, arrows: Array) -> list[str]:
@@ -38,16 +39,18 @@ def no_arc_note(data: Data, problem: Problem, score: str) -> str:
             )
             # Wilson and Hilferty: the cube root of a chi-square is nearly normal.
             spread = 2 / (9 * freedom)
-            if rows >= 5 * freedom and np.cbrt(2 * gain / freedom) > 1 - spread + _BEYOND_CHANCE * math.sqrt(
-                spread
-            ):
+            chance = max(
+                (1 - spread + _BEYOND_CHANCE * math.sqrt(spread)) ** 3, _SPARSE * (rows < 5 * freedom)
+            )
+            if 2 * gain > chance * freedom:
                 needs.append((_rows_needed((gain - freedom / 2) / rows, freedom, rows), child, parent))
     if not needs:
         return f"no arc: either the columns are independent, or {rows:,} rows are too few to show any arc"
     needed, child, parent = min(needs)
+    pair, needed = f"{data.names[child]} and {data.names[parent]}", float(f"{needed:.2g}")
     return (
-        f"{rows:,} rows are too few for any arc: {data.names[child]} and {data.names[parent]} do depend on each "
-        f"other, but an arc would pay for its parameters only from about {int(float(f'{needed:.2g}')):,} rows"
+        f"{rows:,} rows are too few for any arc: {pair} do depend on each other, but an arc would pay for "
+        f"its parameters only from about {needed:,.0f} rows. --score bdeu asks less where categories are many"
     )
 
 

@@ -21,9 +21,10 @@ def headline(result: Result) -> str:
     proof = "proved optimal"
     if result.status != "optimal":
         proof = f"not proved optimal: no network scores above {result.bound:.6f} (gap {result.gap:.6g})"
+        size = result.proved_parents
         proof += (
-            f"\nNo network with at most {result.proved_parents} parent{'s' * (result.proved_parents != 1)} for each "
-            f"variable scores higher; with {result.proved_parents + 1}, none gains more than {result.next_gap:.6g}"
+            f"\nNo network with at most {size} parent{'s' * (size != 1)} for each variable scores higher; "
+            f"with {size + 1}, none gains more than {result.next_gap:.6g}"
         )
     rows = "" if result.rows is None else f", {result.rows:,} rows"
     return (
@@ -39,7 +40,11 @@ def _json(result: Result) -> str:
 
 def _text(result: Result) -> str:
     lines = [headline(result), *(f"Note: {note}" for note in result.notes)]
-    lines += ["", "What depends on what (in the data; an arc need not be a cause)", *_sentences(result)]
+    lines += [
+        "",
+        'What depends on what ("goes with": the data leave the direction open; no arc need be a cause)',
+        *_sentences(result),
+    ]
     lines += ["", "Network (variable: parents)"]
     lines += [f"  {name}: {', '.join(parents) or '-'}" for name, parents in result.parents.items()]
     if result.arcs:
@@ -72,9 +77,7 @@ def _sentences(result: Result) -> list[str]:
         subject, other = (arc.child, arc.parent) if arc.decided else (arc.parent, arc.child)
         groups.setdefault((subject, arc.decided), []).append(other)
     lines = [
-        f"  {name} depends on {_and(others)}."
-        if decided
-        else f"  {name} goes with {_and(others)}, in a direction that the data leave open."
+        f"  {name} depends on {_and(others)}." if decided else f"  {name} goes with {_and(others)}."
         for (name, decided), others in groups.items()
     ]
     linked = {name for arc in result.arcs for name in (arc.parent, arc.child)}

@@ -54,10 +54,11 @@ def learn(
     """Find the Bayesian network with the highest score, by branch-price-and-cut (Cussens, 2022).
 
     `table` is a NumPy array (rows, columns), a pandas, Polars or Arrow table, `Statistics`, or the local
-    scores from `read_jkl`. `require` and `forbid` hold (parent, child) pairs, and no arrow points to an earlier
-    one of the `tiers`. `category` and `number` name columns to read as such. `penalty` is per parent, for the
-    l0 scores; `sample_size` is BDeu's. `start` is an earlier result's `parents`, and is kept on a tie.
-    At `time_limit` seconds (None: never) or on Ctrl-C, the result is the best network so far, with a true bound.
+    scores from `read_jkl`. `require` and `forbid` hold (parent, child) pairs, and no arrow points to an
+    earlier one of the `tiers`. `category` and `number` name columns to read as such. `penalty` is per parent,
+    for the l0 scores; `sample_size` is BDeu's. `start` is an earlier result's `parents`, and is kept on a
+    tie. At `time_limit` seconds (None: never) or on Ctrl-C, the result is the best network so far, with a
+    true bound.
 
     >>> rain = np.arange(200) % 2
     >>> len(learn(np.column_stack([rain, rain, np.arange(200) // 100])).arcs)

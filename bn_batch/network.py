@@ -135,7 +135,7 @@ class Network:
             return np.where(deviations == 0, np.log(1 - np.sign(np.abs(errors))), terms)
 
     def table(self, name: str) -> dict[tuple[str, ...], list[float]]:
-        """A category's probabilities under every configuration of its parents: uniform if it never occurred."""
+        """A category's probabilities under each configuration of its parents: uniform if never seen."""
         fitted = self.parameters[name]
         levels, given = fitted["levels"], [self.parameters[parent]["levels"] for parent in fitted["given"]]
         if len(levels) * math.prod(map(len, given)) > _MOST_TABLE_ENTRIES:
@@ -148,7 +148,7 @@ class Network:
         return table
 
     def to_pgmpy(self) -> Any:
-        """A `DiscreteBayesianNetwork` whose states are the levels' texts, or a `LinearGaussianBayesianNetwork`."""
+        """A `DiscreteBayesianNetwork`, with the levels as states, or a `LinearGaussianBayesianNetwork`."""
         from pgmpy.factors.continuous import LinearGaussianCPD
         from pgmpy.factors.discrete import TabularCPD
         from pgmpy.models import DiscreteBayesianNetwork, LinearGaussianBayesianNetwork

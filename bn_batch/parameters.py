@@ -59,7 +59,7 @@ def _shares(data: Data, child: int, cells: Array) -> list[dict[str, Any]]:
     cases: list[dict[str, Any]] = [{"rows": int(total)} for total in totals]
     is_sparse = len(cases) * len(levels) > max(_MOST_LISTED, 10 * len(keys))
     for case in cases:
-        case.update({"seen": {}} if is_sparse else {"probabilities": [0.0] * len(levels)})
+        case["seen" if is_sparse else "probabilities"] = {} if is_sparse else [0.0] * len(levels)
     for key, share in zip(keys.tolist(), shares.tolist(), strict=True):
         cell, level = divmod(key, len(levels))
         if is_sparse:

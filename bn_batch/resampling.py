@@ -27,7 +27,7 @@ def resample(
     search: Callable[[Statistics], Array],
     status: Status,
 ) -> Support:
-    """`numbers` are the rows that statistics of numbers alone lack. A search that is stopped is not counted."""
+    """`numbers` are the rows that statistics of numbers alone lack. A stopped search is not counted."""
     categories, weights, kept = statistics.stored_rows()
     numbers = kept if numbers is None else numbers
     random, done, totals = np.random.default_rng(0), 0, np.zeros((len(statistics.names),) * 2)

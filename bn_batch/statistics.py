@@ -4,7 +4,7 @@ import json
 import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -93,6 +93,10 @@ class Statistics:
 
     def save(self, path: str | Path, note: Any = None) -> None:
         """Replace `path` atomically. `note` is any JSON value, and comes back as `load(path).note`."""
+        with replacing(Path(path)) as file:
+            self.write(file, note)
+
+    def write(self, file: IO[bytes], note: Any = None) -> None:
         categories, weights, numbers = self.stored_rows()
         header = {
             "version": FORMAT_VERSION,
@@ -102,16 +106,15 @@ class Statistics:
             "rows": self.rows,
             "note": note,
         }
-        with replacing(Path(path)) as file:
-            np.savez(
-                file,
-                header=np.frombuffer(json.dumps(header).encode(), np.uint8),
-                categories=categories,
-                weights=weights,
-                numbers=numbers,
-                mean=self.mean,
-                scatter=self.scatter,
-            )
+        np.savez(
+            file,
+            header=np.frombuffer(json.dumps(header).encode(), np.uint8),
+            categories=categories,
+            weights=weights,
+            numbers=numbers,
+            mean=self.mean,
+            scatter=self.scatter,
+        )
 
     @classmethod
     def load(cls, path: str | Path) -> "Statistics":

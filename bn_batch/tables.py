@@ -210,11 +210,13 @@ def _settle_missing(
         if reading and not reading.discrete and (missing := columns[place].missing).any()
     }
     dropped, names, rows = np.zeros(len(weights), bool), [], int(weights.sum())
+    spare = max(1, _DROPPABLE * rows)
     for place in sorted(gaps, key=lambda place: (columns[place].name not in number, weights @ gaps[place])):
         column, reading = columns[place], choices[place].reading
         assert reading is not None
-        more = weights @ (gaps[place] & ~dropped)
-        if column.name in number or not more or weights @ dropped + more <= max(1, _DROPPABLE * rows):
+        more = 0 if column.name in number else weights @ (gaps[place] & ~dropped)
+        if more <= spare:
+            spare -= more
             dropped |= gaps[place]
             names.append(column.name)
         else:

@@ -1,8 +1,8 @@
 """BIC of conditional linear Gaussian networks.
 
 A category has only categories as parents. A real variable has one regression on its real parents for
-each configuration of its discrete ones; a family is ruled out if some configuration that occurs has too
-few rows to leave a residual.
+each configuration of its discrete ones; a family is ruled out if more than one row in a thousand is in a
+configuration with too few rows to leave a residual.
 
 A variance near zero would score without limit, so it has two floors. Equal values are worth no more than
 the chance of drawing them, and a few rows cannot show that they vary much less than the family's others.
@@ -18,53 +18,39 @@ from numba.extending import register_jitable
 from bn_batch.common.compiling import INNER_OPTIONS, Array, inner
 from bn_batch.data import Data
 from bn_batch.scores import discrete, interface
-from bn_batch.scores.counting import RowCells, make_counter, split_rows
+from bn_batch.scores.cache import toggled
 from bn_batch.scores.gaussian import NOISE
 from bn_batch.scores.interface import blanks
+from bn_batch.scores.moments import Store, gather, make_store
 
-_MOMENTS = 1 << 22
+_CHARGED_SLOTS = 1 << 10
 
 
 class MixedScorer(NamedTuple):
     categories: discrete.DiscreteScorer
-    cells: RowCells
     column: Array  # of each variable in `numbers`; -1 for a category
     numbers: Array  # standardised
     log_variance: Array
     least_shares: Array
+    store: Store
     splits: Array  # scratch: a family's discrete parents
     regressors: Array  # scratch: its real parents' columns, then the child's
-    tracked: Array  # the columns that `moments` covers; the last entry is how many
-    place: Array  # of each column in `tracked`, or -1
-    split_by: Array  # the discrete parents that `moments` belongs to; the last entry is how many
-    totals: Array
-    residuals: Array  # per cell
-    moments: Array  # per cell: the means, then the lower triangle of cross-products as a square
+    residuals: Array  # scratch, per cell
     factor: Array
+    charged: Array  # the keys whose moments have counted as work since the restart
     work: Array
 
     def fork(self) -> "MixedScorer":
         categories = self.categories.fork()
-        scratch = (
-            "splits",
-            "regressors",
-            "tracked",
-            "place",
-            "split_by",
-            "totals",
-            "residuals",
-            "moments",
-            "factor",
-        )
         return self._replace(
             categories=categories,
-            cells=make_counter(categories.rows).by_rows,
+            store=make_store(categories.rows, self.numbers),
             work=categories.work,
-            **blanks(self, *scratch),
+            **blanks(self, "splits", "regressors", "residuals", "factor", "charged"),
         )
 
     def restart(self) -> None:
-        self.split_by[-1], self.work[0] = -1, 0
+        self.charged[:] = self.work[0] = 0
 
 
 def least_shares(data: Data, columns: Iterable[int]) -> Array:
@@ -78,7 +64,7 @@ def least_shares(data: Data, columns: Iterable[int]) -> Array:
         chance = 0.0
         if not data.discrete[column] and len(data.numbers):
             counts = np.unique(data.numbers[:, places[column]], return_counts=True)[1]
-            chance = counts @ (counts - 1.0) / (data.rows * (data.rows - 1))
+            chance = float(counts @ (counts - 1.0)) / (data.rows * (data.rows - 1))
         shares.append(max(NOISE, chance**2))
     return np.array(shares)
 
@@ -86,7 +72,7 @@ def least_shares(data: Data, columns: Iterable[int]) -> Array:
 @register_jitable(**INNER_OPTIONS)
 def cell_floor(pooled: float, freedom: int) -> float:
     """Each degree of freedom lets a cell halve the variance that all cells have together."""
-    return pooled * 0.5**freedom if freedom < 64 else 0.0
+    return pooled * 0.5 ** max(freedom, 0) if freedom < 64 else 0.0
 
 
 def mixed_scorer(data: Data, max_parents: int) -> MixedScorer:
@@ -95,74 +81,21 @@ def mixed_scorer(data: Data, max_parents: int) -> MixedScorer:
     count, real = len(data.names), ~data.discrete
     reals = int(real.sum())
     variance = np.where(real & ~data.constant, np.diag(data.scatter) / data.rows, 1.0)
+    numbers = np.ascontiguousarray((data.numbers - data.mean[real]) / np.sqrt(variance[real]))
     return MixedScorer(
         categories=categories,
-        cells=make_counter(categories.rows).by_rows,
         column=np.where(real, np.cumsum(real) - 1, -1),
-        numbers=np.ascontiguousarray((data.numbers - data.mean[real]) / np.sqrt(variance[real])),
+        numbers=numbers,
         log_variance=np.log(variance),
         least_shares=least_shares(data, range(count)),
+        store=make_store(categories.rows, numbers),
         splits=np.zeros(count, np.int64),
         regressors=np.zeros(count, np.int64),
-        tracked=np.zeros(reals + 1, np.int64),
-        place=np.full(reals, -1, np.int64),
-        split_by=np.full(count + 1, -1, np.int64),
-        totals=np.zeros(data.rows, np.int64),
         residuals=np.zeros(data.rows),
-        moments=np.zeros(max(_MOMENTS, (data.rows + reals) * (reals + 1))),
-        factor=np.zeros((reals + 1, reals)),
+        factor=np.zeros((reals, reals)),
+        charged=np.zeros(_CHARGED_SLOTS, np.int64),
         work=categories.work,
     )
-
-
-@inner
-def _gather_moments(s: MixedScorer, splits: int, width: int, every_column: bool) -> bool:
-    """Moments per cell for regressors[:width] at least. False if a cell has too few rows for those."""
-    ready = s.split_by[-1] == splits
-    for place in range(splits):
-        ready &= s.split_by[place] == s.splits[place]
-    for place in range(width):
-        ready &= s.place[s.regressors[place]] >= 0
-    ids = s.cells.ids[split_rows(s.categories.rows, s.cells, s.splits, splits)]
-    cells = s.cells.sizes[splits]
-    if not ready:
-        s.split_by[-1] = -1
-        s.totals[:cells] = 0
-        for row in range(len(ids)):
-            s.totals[ids[row]] += 1
-        s.work[0] += 3 * len(ids)
-    for cell in range(cells):
-        if s.totals[cell] <= width:
-            return False
-    if ready:
-        return True
-
-    reals = len(s.place)
-    every_column &= cells * reals * (reals + 1) <= len(s.moments)
-    count = s.tracked[-1] = reals if every_column else width
-    s.place[:] = -1
-    for place in range(count):
-        s.tracked[place] = place if every_column else s.regressors[place]
-        s.place[s.tracked[place]] = place
-    stride = count * (count + 1)
-    s.moments[: cells * stride] = 0
-    for row in range(len(ids)):
-        means = s.moments[ids[row] * stride :]
-        for place in range(count):
-            means[place] += s.numbers[row, s.tracked[place]] / s.totals[ids[row]]
-    centred = s.factor[-1]
-    for row in range(len(ids)):
-        means = s.moments[ids[row] * stride :]
-        for one in range(count):
-            centred[one] = s.numbers[row, s.tracked[one]] - means[one]
-            products = means[count * (one + 1) :]
-            for other in range(one + 1):
-                products[other] += centred[one] * centred[other]
-    s.work[0] += len(ids) * (5 + 0.5 * stride)
-    for place in range(splits):
-        s.split_by[place] = s.splits[place]
-    s.split_by[-1] = splits
-    return True
 
 
 @inner
@@ -173,39 +106,49 @@ def _regress(
 
     `as_bound` leaves out the floor for small cells, under which more real parents could fit worse.
     """
-    splits, width, penalty = 0, 0, s.categories.penalty
+    splits, width, penalty, keys = 0, 0, s.categories.penalty, (0, 1)
     for parent in parents[:size]:
         if s.column[parent] < 0:
             s.splits[splits] = parent
             splits += 1
             penalty *= s.categories.rows.levels[parent]
+            keys = toggled(s.categories.cache, keys, parent)
         else:
             s.regressors[width] = s.column[parent]
             width += 1
     s.regressors[width] = s.column[child]
-    if not _gather_moments(s, splits, width + 1, every_column):
+    (rows, reals), key, columns = s.numbers.shape, keys[1], s.regressors[: width + 1]
+    start, cells, has_all = gather(
+        s.store, s.categories.rows, s.numbers, key, s.splits[:splits], columns, every_column
+    )
+    if s.charged[key & (_CHARGED_SLOTS - 1)] != key:
+        s.charged[key & (_CHARGED_SLOTS - 1)] = key
+        s.work[0] += rows * (2 + min(reals, 16) / 2 * (cells > 0))
+    s.work[0] += 100 + cells * (30 + 3 * width * width)
+    if not cells:
         return np.inf, penalty, width
-    count, misfit, pooled = s.tracked[-1], 0.0, 0.0
-    for cell in range(s.cells.sizes[splits]):
-        products = s.moments[cell * count * (count + 1) + count :]
-        total, pivot = s.totals[cell], 0.0
+    totals, count, misfit, pooled = s.store.room[start:], reals if has_all else width + 1, 0.0, 0.0
+    for cell in range(cells):
+        products, pivot = totals[cells + cell * count * (count + 1) + count :], 0.0
         for one in range(width + 1):
             for other in range(one + 1):
-                first, second = s.place[s.regressors[one]], s.place[s.regressors[other]]
+                first, second = (columns[one], columns[other]) if has_all else (one, other)
                 pivot = products[max(first, second) * count + min(first, second)]
                 for level in range(other):
                     pivot -= s.factor[one, level] * s.factor[other, level]
                 if other < one:
                     s.factor[one, other] = pivot * s.factor[other, other]
             # The diagonal holds inverses; a parent that the others determine adds nothing.
-            s.factor[one, one] = 1 / math.sqrt(pivot) if pivot > 1e-3 * NOISE * total else 0.0
-        s.residuals[cell] = pivot / total
-        pooled += 0.0 if as_bound else pivot / len(s.numbers)
-    for cell in range(s.cells.sizes[splits]):
-        total = s.totals[cell]
-        variance = max(s.residuals[cell], s.least_shares[child], cell_floor(pooled, total - width - 1))
-        misfit += total / 2 * (math.log(2 * math.pi * variance) + s.log_variance[child] + 1)
-    s.work[0] += 100 + s.cells.sizes[splits] * (20 + 3 * width * width)
+            s.factor[one, one] = 1 / math.sqrt(pivot) if pivot > 1e-3 * NOISE * totals[cell] else 0.0
+        s.residuals[cell] = pivot / totals[cell]
+        pooled += 0.0 if as_bound else pivot / rows
+    for cell in range(cells):
+        floor = max(s.least_shares[child], cell_floor(pooled, int(totals[cell]) - width - 1))
+        misfit += (
+            totals[cell]
+            / 2
+            * (math.log(2 * math.pi * max(s.residuals[cell], floor)) + s.log_variance[child] + 1)
+        )
     return misfit, penalty, width
 
 

@@ -19,7 +19,8 @@ from bn_batch import Result
 from stream_acq.examples.value import Examples
 from stream_acq.problem import problem_from_dict
 from stream_acq.service.entries import Entry
-from stream_acq.service.networks import NETWORK, STATISTICS, NetworkOptions, run_network
+from stream_acq.service.network_rows import STATISTICS
+from stream_acq.service.networks import NETWORK, NetworkOptions, run_network
 from stream_acq.service.state import State
 
 LARGE_CASES = [0, 2, 7]

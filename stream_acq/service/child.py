@@ -55,7 +55,8 @@ def _model_record(folder: Path) -> bytes:
 
 
 def _learn_network(folder: Path, options: str) -> None:
-    from stream_acq.service.networks import NetworkOptions, TooFewExamples, run_network
+    from stream_acq.service.network_rows import TooFewExamples
+    from stream_acq.service.networks import NetworkOptions, run_network
 
     try:
         run_network(folder, msgspec.json.decode(options, type=NetworkOptions))

@@ -98,3 +98,5 @@ class NetworkRecord(msgspec.Struct, kw_only=True):
     examples: int  # the journal's counts when the run began
     solutions: int
     finished: float  # Unix time
+    proved_parents: int | None = None  # no network with at most so many for each variable scores higher
+    next_gap: float | None = None  # nor does one with a parent more, by more than this

@@ -44,12 +44,17 @@ def conditional_gaussian_score(table, child, parents):
     groups = {}
     for row in range(rows):
         groups.setdefault(tuple(table[split][row] for split in splits), []).append(row)
-    if min(map(len, groups.values())) <= len(reals) + 1:
+    if sum(len(group) for group in groups.values() if len(group) <= len(reals) + 1) > rows / 1000:
         return -math.inf
-    fit = sum(
-        -len(group) / 2 * (math.log(2 * math.pi * squared_error(table, child, reals, group) / len(group)) + 1)
-        for group in groups.values()
-    )
+    errors = [(len(group), squared_error(table, child, reals, group)) for group in groups.values()]
+    pooled = sum(error for _, error in errors) / rows
+    tie = sum(count * (count - 1) for count in Counter(table[child]).values()) / (rows * (rows - 1))
+    fit = 0.0
+    for size, error in errors:
+        variance = max(
+            error / size, pooled / 2 ** min(max(size - len(reals) - 1, 0), 99), tie**2 * table[child].var()
+        )
+        fit -= size / 2 * (math.log(2 * math.pi * variance) + 1)
     return fit - math.log(rows) / 2 * (len(reals) + 2) * math.prod(len(set(table[split])) for split in splits)
 
 

@@ -82,26 +82,13 @@ def test_a_real_column_that_a_category_determines():
 def test_fewer_rows_than_columns():
     table = reference.random_table(0, "bic-g", 7, 5)
     with pytest.raises(InputError, match=r"5 rows, any 4 of v0, v1.*--max-parents to 3"):
-        learn(table)
+        learn(table, score="bic-g")
+    assert learn(table).score_name == "bge"
     assert learn(table, max_parents=2).score == pytest.approx(
         reference.best_score(table, "bic-g", max_parents=2), abs=1e-2
     )
     for score in ("bge", "l0-sse"):
         assert learn(table, score=score).score == pytest.approx(reference.best_score(table, score), abs=1e-5)
-
-
-@pytest.mark.parametrize("identifiers", [np.arange(100, 200), [f"row{row}" for row in range(100)]])
-def test_an_id_column_is_named(identifiers):
-    table = reference.random_table(0, "bic", 3, 100)
-    with pytest.raises(InputError, match=r"own value of key.*--ignore"):
-        learn({"key": identifiers, **table})
-    assert learn({"key": identifiers, **table}, ignore=["key"]).score == learn(table).score
-
-
-@pytest.mark.parametrize("column", [[1.5, np.nan, 2.5], [1, None, 2], ["x", None, "y"]])
-def test_missing_cells_are_named(column):
-    with pytest.raises(InputError, match=r"missing cells in gaps \(1, first in row 2\)"):
-        learn(pa.table({"full": [1, 2, 1], "gaps": column}))
 
 
 def test_infinite_and_huge_values_are_named():

@@ -57,7 +57,7 @@ def test_tiers_and_required_arrows_in_stages(score, seed):
     backwards = [
         (a, b) for late in range(3) for early in range(late) for a in tiers[late] for b in tiers[early]
     ]
-    require = [("v3", "v2"), ("v0", "v2")] * (seed == 1)
+    require = [("v3", "v1"), ("v5", "v1")] * (seed == 1)
     limits = {"require": require, "max_parents": 3 if seed == 2 else None}
     expected = reference.best_score(table, score, forbid=backwards, **limits)
     for tuning, method in product((Tuning(), *STAGED), ("auto", "scip")):

@@ -4,12 +4,15 @@ import signal
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import bn_batch
 from stream_acq import Producer
 from stream_acq.problem import problem_from_dict
 from stream_acq.service.loop import learn_batches
-from stream_acq.service.networks import NetworkOptions, TooFewExamples, read_network, run_network
+from stream_acq.service.network_rows import TooFewExamples
+from stream_acq.service.networks import NetworkOptions, read_network, run_network
 from stream_acq.service.state import State
 from tests.service.harness import COUNTS, run
 
@@ -125,3 +128,44 @@ def test_which_examples_are_used(tmp_path):
     assert labelled.rows == 2000
     assert {"x[4]", "solution"} in [set(arc) for arc in arcs(labelled.parents)]
     assert read_network(tmp_path) == labelled
+
+
+def test_the_journal_is_read_as_its_table_is(tmp_path):
+    random = np.random.default_rng(0)
+    share, (price, noise) = random.choice([0, 50, 100], 600), random.normal(size=(2, 600))
+    frame = pd.DataFrame(
+        {"id": [f"A{row}x" for row in range(600)], "share": share, "price": price + share / 20}
+    )
+    frame["placed"] = pd.Timestamp("2026-01-01") + pd.to_timedelta(np.rint(1e6 * (price + noise)), "s")
+    frame["method"] = np.where(share == 0, None, random.choice(["card", "cash"], 600))
+    frame["tip"] = np.where(share == 100, np.nan, random.normal(size=600))
+    frame.loc[:4, "price"] = np.nan
+    for name, table in (("records", frame), ("whole", frame[["share"]].assign(other=share // 100))):
+        table.to_csv(path := tmp_path / f"{name}.csv", index=False)
+        run("learn", path, "--label", "none", "--state", tmp_path / name)
+        (network, _), expected = run_network(tmp_path / name), bn_batch.learn(table)
+        assert (network.notes, network.rows, network.score_name) == (
+            expected.notes,
+            expected.rows,
+            expected.score_name,
+        )
+        assert (network.score, network.proved_parents) == (
+            pytest.approx(expected.score),
+            expected.proved_parents,
+        )
+
+
+@pytest.mark.parametrize("kind", [{"domain": [0, 2]}, {"type": "real"}])
+def test_counts_are_kept_unless_they_would_outlive_retention(kind, tmp_path):
+    problem = problem_from_dict({"name": "p", "variables": {"x": {"shape": [5], **kind}}})
+    rows = (copies(800, (0, 1)) + np.random.default_rng(0).random((800, 5))).astype(problem.dtype)
+    for part in (rows[:400], rows[400:]):
+        learn_batches(problem, [(part, np.ones(400, bool))], state=tmp_path, on_events=lambda events: None)
+        network, _ = run_network(tmp_path)
+    assert network.score == pytest.approx(bn_batch.learn(rows).score)
+    assert bn_batch.Statistics.load(tmp_path / "statistics.npz").rows == 800
+    with State.for_learning(tmp_path, problem) as state:
+        state.amend(retained=400)
+        assert state.journal.drop_some(state.journal.before_latest(400).entry)
+    assert run_network(tmp_path)[0].score == pytest.approx(bn_batch.learn(rows[400:]).score)
+    assert not (tmp_path / "statistics.npz").exists()

@@ -5,6 +5,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 
+from bn_batch.arrow import columns_of
 from bn_batch.common.tables.reading import as_arrow
 from bn_batch.data import prepare
 from bn_batch.options import SCORES, Tuning
@@ -23,7 +24,7 @@ from tests.bn_batch import reference
 
 
 def problem_for(table, score, require=()):
-    data = prepare(summarise(as_arrow(table), score))
+    data = prepare(summarise(columns_of(as_arrow(table)), score).statistics)
     return scored_problem(data, score, rules_for(list(table), require, (), None), None, 1.0)[0]
 
 
