@@ -9,7 +9,7 @@ from stream_acq.records.rounding import round_above
 from stream_acq.records.sample import Column, Sample
 
 LEAST_ROWS = 50
-_LONGEST_LIST = 50
+LONGEST_LIST = 50
 _LISTED_AFTER = 3  # rows; a word that comes once or twice may be a slip
 _PERIODS = 8
 _WILD = 10  # spans of the other values
@@ -62,16 +62,12 @@ def lists(sample: Sample) -> Iterator[Proposal]:
     half = sample.size // 2
     for column in sample.columns:
         listed = column.variable.values
-        short = column.variable.inferred and 0 < len(listed) <= _LONGEST_LIST
+        short = column.variable.inferred and 0 < len(listed) <= LONGEST_LIST
         if not short or column.filled < LEAST_ROWS or column.in_runs:
             continue
         early = column.count_by_level(np.arange(sample.size) < half)
         named = [*range(len(listed)), *(column.levels[code] for code in column.common(_LISTED_AFTER))]
         values = sorted(set(named))
         new = column.counts[(early == 0) | ~np.isin(column.levels, values)].sum()
-        if (
-            len(column.levels) > 1
-            and len(values) <= _LONGEST_LIST
-            and new <= GUARD_EXCEPTIONS * column.filled
-        ):
+        if len(column.levels) > 1 and len(values) <= LONGEST_LIST and new <= GUARD_EXCEPTIONS * column.filled:
             yield Proposal(column.among(values), "list", column.cell, topic=f"{column.symbol} in", chance=0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from bn_batch.common.errors import InputError
 from stream_acq.problem import Problem
-from stream_acq.records import guards, presence
+from stream_acq.records import arrays, guards, presence
 from stream_acq.records.conditionals import conditionals
 from stream_acq.records.dependencies import MOST_PAIRED, dependencies
 from stream_acq.records.identities import MOST_NUMBERS, identities
@@ -19,24 +19,21 @@ from stream_acq.records.sample import Sample
 MOST_ROWS = 8192
 MOST_COLUMNS = 256
 MOST_CONDITIONALS = 12
+_GLANCE = 1024
 _LEAST_NEW = 0.3  # of the faults that a rule catches, the share that stronger ones must miss
 
 
 class Nominator:
-    """Fits rules to the scalar variables of a problem. Arrays have the families of the bias instead.
+    """Fits rules to the scalar variables of a problem. Arrays have the bias instead, and two guards.
 
     `left_out` says what the latest search passed over.
     """
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self._cells = [place for place, cell in enumerate(problem.cells) if not cell.position]
-        scalars = [problem.cells[cell].variable for cell in self._cells]
-        # Columns that all have one small domain are an array in all but name.
-        alike = len({(v.kind, v.low, v.high, v.values) for v in scalars}) == 1 and len(scalars) > 1
-        puzzle = alike and not any(v.is_endless or v.optional or v.high - v.low > 100 for v in scalars)
+        self._cells, self._arrays = arrays.split(problem)
         default = not problem.bias or any(table["family"] == "default" for table in problem.bias)
-        self.active = bool(scalars) and default and not puzzle
+        self.active = default and bool(self._cells or self._arrays)
         self.left_out: list[str] = []
 
     def nominate(
@@ -48,6 +45,9 @@ class Nominator:
         """
         if not len(rows):
             return list(held)
+        if not self._cells:
+            # Without fields there is nothing to search, and examples may be very wide.
+            rows = rows[-_GLANCE:]
         sample = Sample(self.problem, self._cells[:MOST_COLUMNS], rows[-MOST_ROWS:], names)
         choice = _Choice(self.problem, sample, held)
         equations, formulas = identities(sample)
@@ -63,6 +63,7 @@ class Nominator:
         choice.take(guards.lists(sample))
         choice.take(guards.ranges(sample, [key.cells[0] for key in unique if len(key.cells) == 1]))
         choice.keep_unrefuted(decided)
+        choice.take(arrays.guards(self._arrays, sample.rows))
         numbers = sum(column.is_number for column in sample.columns)
         limits = {
             f"rules of records past the first {MOST_COLUMNS} columns": len(self._cells) > MOST_COLUMNS,

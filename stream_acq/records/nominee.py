@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from stream_acq.expression import Expression, parse
+from stream_acq.expression.evaluation import surely
 from stream_acq.problem import Problem
 from stream_acq.records.memory import Memory
 from stream_acq.records.proposal import Proposal
@@ -69,8 +70,9 @@ class Nominee:
     def judge(self, rows: np.ndarray, solutions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Which of the next rows try it, and which break it. Its memory takes in the solutions."""
         if self.memory is None:
-            broken = ~self.expression.holds(rows)
-            return self.expression.decided(rows), broken
+            form, cells = self.expression.form, self.expression.cells
+            broken = form.broken(lambda slot: rows[:, cells[slot]], regular=False)
+            return broken | surely(form.tree, True, lambda slot: rows[:, cells[slot]]), broken
         values = rows[:, self.cells]
         if self.family == "dependency":
             return self.memory.visit(values[:, :-1], values[:, -1], solutions)
@@ -84,6 +86,22 @@ class Nominee:
         entries = self.memory.entries()[:MOST_LISTED]
         entries = entries[np.lexsort(entries.T[::-1])].tolist()
         return [[names.get(code, code) for code in entry] for entry in entries]
+
+
+def judge(nominees: Sequence[Nominee], rows: np.ndarray, solutions: np.ndarray) -> np.ndarray:
+    """`Nominee.judge` for all of them, as flags of shape `(2, nominees, rows)`: tried, then broken."""
+    flags = np.zeros((2, len(nominees), len(rows)), bool)
+    flags[0] = True
+    if rows.dtype != np.float64:  # so every value is present and within its domain
+        trivial = [nominee.proposal.of_domains for nominee in nominees]
+    else:
+        complete = not np.isnan(rows.sum())
+        trivial = [complete and n.proposal.of_domains and n.family == "presence" for n in nominees]
+    if not all(trivial):
+        rows = np.asfortranarray(rows, np.float64)
+        for place in np.flatnonzero(np.logical_not(trivial)).tolist():
+            flags[0, place], flags[1, place] = nominees[place].judge(rows, solutions)
+    return flags
 
 
 def revived(problem: Problem, text: str) -> Nominee | None:

@@ -8,16 +8,22 @@ import numpy as np
 from stream_acq.records.proposal import FEW_EXCEPTIONS, GUARD_EXCEPTIONS, Proposal
 from stream_acq.records.sample import FEW_LEVELS, Column, Sample, convincing, evidence
 
-_LEAST_ROWS = 20
+LEAST_ROWS = 20
 _LEAST_CHANCE = 0.1  # that a value which is nearly always there is there for one kind of row says little
 _IS = {True: "is not None", False: "is None"}
 
 
 def filled(sample: Sample) -> Iterator[Proposal]:
     """The columns that are never missing, or always."""
-    for column in sample.columns if sample.size >= _LEAST_ROWS else ():
+    for column in sample.columns if sample.size >= LEAST_ROWS else ():
         if column.variable.inferred and (not column.filled or _is_full(column)):
-            yield Proposal(f"{column.symbol} {_IS[column.filled > 0]}", "presence", column.cell, chance=0)
+            yield Proposal(
+                f"{column.symbol} {_IS[column.filled > 0]}",
+                "presence",
+                column.cell,
+                chance=0,
+                of_domains=column.filled > 0,
+            )
 
 
 def _is_full(column: Column) -> bool:

@@ -16,3 +16,4 @@ class Proposal(NamedTuple):
     cost: float = 0.0  # in nats, of having picked it among all that were searched
     topic: str = ""
     chance: float | None = None  # None: how often it breaks when its target is taken from another row
+    of_domains: bool = False  # it holds wherever every value is present and within its domain

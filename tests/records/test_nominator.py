@@ -10,7 +10,7 @@ import pytest
 from stream_acq import infer_problem
 from stream_acq.examples.tables import to_examples
 from stream_acq.generators import benchmark
-from stream_acq.records import Nominator, load, revived, rounding, save
+from stream_acq.records import Nominator, judge, load, revived, rounding, save
 from tests.records import tables
 
 FITTED = ("identity", "dependency", "conditional")
@@ -223,6 +223,20 @@ def test_a_held_rule_stays_the_same_object_until_the_rows_outgrow_it(rng):
 @pytest.mark.parametrize("name", ["sudoku", "sat", "roster", "golomb"])
 def test_puzzles_have_no_rules_of_records(name):
     assert not Nominator(replace(benchmark(name).problem, bias=())).active
+
+
+def test_an_inferred_array_gets_one_guard_of_each_sort_for_all_its_cells(rng):
+    shifts = pd.DataFrame(
+        rng.choice(["early", "late", "off"], (300, 7)), columns=[f"s[{n}]" for n in range(7)]
+    )
+    found = nominees(shifts)
+    listed = 'all(cell in ["early", "late", "off"] for cell in s)'
+    assert [nominee.text for nominee in found] == ["all(cell is not None for cell in s)", listed]
+    problem, shifts.iloc[1, 3], shifts.iloc[2, 4] = infer_problem(shifts), None, "night"
+    tried, broken = judge(found, *to_examples(problem, shifts)[:2])
+    assert tried[0].all() and np.argwhere(broken).tolist() == [[0, 1], [1, 2]]
+    options = pd.DataFrame(rng.random((300, 3)) < 0.5, columns=[*"abc"])
+    assert [nominee.text for nominee in nominees(options)] == ["all(cell is not None for cell in [a, b, c])"]
 
 
 def test_a_bias_of_the_users_own_has_none_unless_it_names_the_default():
