@@ -56,6 +56,62 @@ tests:
         exp_samples:
           - { labels: '{instance="ill"}', value: 1 }
 
+  - name: StreamAcqViolations
+    interval: 1m
+    input_series:
+      - series: 'stream_acq_violations_total{job="stream-acq", instance="ill"}'
+        values: 0+1x49 60+10x10
+      - series: 'stream_acq_examples_total{job="stream-acq", instance="ill", label="solution"}'
+        values: 0+100x60
+      - series: 'stream_acq_violations_total{job="stream-acq", instance="ill-for-the-first-time"}'
+        values: 0x57 1x2
+      - series: 'stream_acq_examples_total{job="stream-acq", instance="ill-for-the-first-time", label="solution"}'
+        values: 0+100x60
+      - series: 'stream_acq_violations_total{job="stream-acq", instance="as-ever"}'
+        values: 0+1x60
+      - series: 'stream_acq_examples_total{job="stream-acq", instance="as-ever", label="solution"}'
+        values: 0+100x60
+      - series: 'stream_acq_violations_total{job="stream-acq", instance="busier"}'
+        values: 0+1x49 59+10x10
+      - series: 'stream_acq_examples_total{job="stream-acq", instance="busier", label="solution"}'
+        values: 0+100x49 5900+1000x10
+      - series: 'stream_acq_violations_total{job="stream-acq", instance="clean"}'
+        values: 0x60
+      - series: 'stream_acq_examples_total{job="stream-acq", instance="clean", label="solution"}'
+        values: 0+100x60
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="StreamAcqViolations", alertstate="firing"})
+        eval_time: 60m
+        exp_samples:
+          - { labels: '{instance="ill"}', value: 1 }
+          - { labels: '{instance="ill-for-the-first-time"}', value: 1 }
+
+  - name: StreamAcqRecordsRemoved
+    interval: 1m
+    input_series:
+      - series: 'stream_acq_removed_records_total{job="stream-acq", instance="ill"}'
+        values: 0x57 9x2
+      - series: 'stream_acq_removed_records_total{job="stream-acq", instance="long-ago"}'
+        values: 0 9x59
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="StreamAcqRecordsRemoved", alertstate="firing"})
+        eval_time: 60m
+        exp_samples:
+          - { labels: '{instance="ill"}', value: 1 }
+
+  - name: StreamAcqJournalDamaged
+    interval: 1m
+    input_series:
+      - series: 'stream_acq_journal_damaged{job="stream-acq", instance="ill"}'
+        values: 0x57 1x2
+      - series: 'stream_acq_journal_damaged{job="stream-acq", instance="mended"}'
+        values: 1x57 0x2
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="StreamAcqJournalDamaged", alertstate="firing"})
+        eval_time: 60m
+        exp_samples:
+          - { labels: '{instance="ill"}', value: 1 }
+
   - name: StreamAcqRetraction
     interval: 1m
     input_series:

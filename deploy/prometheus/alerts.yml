@@ -38,7 +38,39 @@ groups:
           summary: Some records could not be read, and their examples were not counted.
           action: >-
             Run `stream-acq watch --show dead-letters` for each origin and reason, mend the producer,
-            and send them again.
+            and send them again with `stream-acq replay`.
+
+      - alert: StreamAcqViolations
+        expr: >-
+          increase(stream_acq_violations_total[15m]) > 0 unless
+          increase(stream_acq_violations_total[15m]) / ignoring (label)
+          increase(stream_acq_examples_total{label="solution"}[15m]) <= 3 *
+          increase(stream_acq_violations_total[1d] offset 15m) / ignoring (label)
+          increase(stream_acq_examples_total{label="solution"}[1d] offset 15m)
+        labels: { severity: warning }
+        annotations:
+          summary: Records break accepted rules, over three times as often as in the day before.
+          action: >-
+            Run `stream-acq watch --show violations` for each record's offset and the rules that it
+            breaks. If the rule has changed instead, the service will retract it.
+
+      - alert: StreamAcqRecordsRemoved
+        expr: increase(stream_acq_removed_records_total[15m]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: Kafka removed records before the service had read them.
+          action: >-
+            Their examples are not counted. On a compacted topic, raise min.compaction.lag.ms above
+            the service's longest lag.
+
+      - alert: StreamAcqJournalDamaged
+        expr: stream_acq_journal_damaged == 1
+        labels: { severity: warning }
+        annotations:
+          summary: Old examples in the journal fail their checksum.
+          action: >-
+            Learning goes on. Check the disk, and read the log, which names the damaged examples and
+            the remedy.
 
       - alert: StreamAcqRetraction
         expr: increase(stream_acq_events_total{type="retract"}[15m]) > 0

@@ -1,6 +1,7 @@
 """`stream-acq serve`: learn live from Kafka."""
 
 import logging
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +53,8 @@ def command(
 
     Without --problem, one is inferred from the records of --examples-topic.
     """
+    if sys.platform == "win32":
+        raise click.UsageError("`serve` needs Linux or macOS: on Windows, use WSL or the image")
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
     log = logging.getLogger("stream_acq")
     log.setLevel(logging.INFO)

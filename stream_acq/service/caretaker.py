@@ -2,6 +2,7 @@
 
 import resource
 import shutil
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 from stream_acq.service.entries import Entry
 from stream_acq.service.errors import RunError
 from stream_acq.service.loop import Loop
-from stream_acq.service.networks import STATISTICS
+from stream_acq.service.network_rows import STATISTICS
 from stream_acq.service.publisher import Publisher
 from stream_acq.service.snapshots import SNAPSHOT
 from stream_acq.service.state import State
@@ -83,7 +84,10 @@ class Caretaker:
 
     def _has_room(self, size: int, unused: int) -> bool:
         total, _, free = shutil.disk_usage(self._state.folder)
-        if (limit := resource.getrlimit(resource.RLIMIT_FSIZE)[0]) != resource.RLIM_INFINITY:
+        if (
+            sys.platform != "win32"
+            and (limit := resource.getrlimit(resource.RLIMIT_FSIZE)[0]) != resource.RLIM_INFINITY
+        ):
             total, free = min(total, limit), min(free, limit - _size(self._journal.path))
         headroom = min(total // 4, _HEADROOM) + 2 * _size(self._state.folder / SNAPSHOT)
         return size < unused or size + headroom <= free

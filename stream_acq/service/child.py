@@ -22,7 +22,7 @@ def main(job: str, folder: str, memory: str, options: str = "{}") -> None:
     if sys.platform != "win32":
         os.nice(10)
     with suppress(OSError):  # if memory runs out, Linux should end this process and not the service
-        Path("/proc/self/oom_score_adj").write_text("1000")
+        Path("/proc/self/oom_score_adj").write_bytes(b"1000")
     threading.Thread(target=_end_with_parent, args=(os.getppid(),), daemon=True).start()
     logging.basicConfig(format=f"{job}: %(message)s")
     try:
