@@ -31,7 +31,10 @@ class Metrics:
     def __init__(self, folder: Path | None = None, journal: Position | None = None) -> None:
         self._folder, self.journal = folder, journal or Position()
         self.connected, self.lag, self.kafka_failures = False, 0, 0
-        self.removed, self.damaged, self._violations = 0, False, 0
+        # Unknown until Kafka has answered. A zero meanwhile would make each restart look like an increase.
+        self.removed: int | None = None
+        self._violations: int | None = None
+        self.damaged = False
         self.runs: Counter[str] = Counter()  # by job
         self.failures: Counter[str] = Counter()
         self.network: NetworkRecord | None = None
@@ -68,7 +71,7 @@ class Metrics:
     def awaiting_records(self) -> None:
         """Kafka answers, but there is no problem yet to publish for."""
         self.connected = True
-        self.committed(self._violations)
+        self.committed(self._violations or 0)
 
     def disconnected(self) -> None:
         self.connected, self._turned_at = False, time.time()
@@ -91,8 +94,10 @@ class Metrics:
         events = dict(zip(TYPES, self._events.tolist(), strict=True))
         yield _metric("stream_acq_events_total", "Events published.", events, "type")
         yield _metric("stream_acq_dead_letters_total", "Records that could not be read.", end.dead_letters)
-        yield _metric("stream_acq_violations_total", "Solutions that broke a constraint.", self._violations)
-        yield _metric("stream_acq_removed_records_total", "Records that Kafka removed unread.", self.removed)
+        if self._violations is not None:
+            yield _metric("stream_acq_violations_total", "Solutions that broke a rule.", self._violations)
+        if self.removed is not None:
+            yield _metric("stream_acq_removed_records_total", "Records removed unread.", self.removed)
         yield _metric("stream_acq_consumer_lag_records", "Records not yet read.", self.lag)
         yield _metric("stream_acq_ready", "1 while connected and learning.", self.ready())
         yield _metric("stream_acq_kafka_failures_total", "Lost or failed connections.", self.kafka_failures)

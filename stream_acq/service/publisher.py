@@ -45,9 +45,10 @@ class Publisher:
         self._shard = state.manifest.shard[0]
         self._name = f"stream-acq.{topics.events}.{self._shard}"
         self._beat_at, self._tell_of_letters = time.monotonic(), Sparing(log)
+        smallest = min(limits[topic] for topic in (topics.events, topics.violations, topics.dead_letters))
         self._producer = cluster.producer(
             transactional_id=self._name,
-            batch_size=min(1 << 17, self._letter_limit, limits[topics.events] - _RECORD_OVERHEAD),
+            batch_size=min(1 << 17, smallest - _RECORD_OVERHEAD),
         )
 
     def close(self) -> None:

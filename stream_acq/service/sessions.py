@@ -132,8 +132,8 @@ class Sessions:
             # An empty poll adds no entry, but still drives heartbeats and snapshots.
             yield entry if entry.cursors else entry._replace(position=state.journal.end)
             caretaker.turn()
-            metrics.connected, metrics.lag = True, intake.lag
             metrics.removed, metrics.damaged = intake.removed, caretaker.is_damaged
+            metrics.connected, metrics.lag = True, intake.lag
             if stopping.is_set():
                 return
 
