@@ -48,7 +48,9 @@ def conditionals(
             rows = sample.shuffle[condition.rows[sample.shuffle]]
             claims = [*_constants(targets, codes, rows)]
             if code is not None and len(column.levels) <= FEW_LEVELS // 2:
-                claims += [claim for target in targets for claim in _bounds(target, rows)]
+                # Where a kind is a stretch of the file, a wandering column shows only its season.
+                steady = [target for target in targets if not (column.in_runs and target.wanders)]
+                claims += [claim for target in steady for claim in _bounds(target, rows)]
             for claim in claims:
                 cell = claim.target.cell
                 shared = [key for key in keys if cell in decided[key.cell]]
@@ -59,7 +61,8 @@ def conditionals(
                 else:
                     found[cell, claim.text].append(code)
         for (cell, text), levels in found.items():
-            yield Proposal(f"{Condition.of(column, levels).unless} or {text}", "conditional", cell, cost)
+            rule = f"{Condition.of(column, levels).unless} or {text}"
+            yield Proposal(rule, "conditional", cell, cost, topic=f"{column.symbol}: {text}")
 
 
 def _tied(cell: int, formulas: Sequence[Set[int]]) -> set[int]:

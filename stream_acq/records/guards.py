@@ -50,11 +50,15 @@ def _drift(column: Column) -> tuple[int, bool]:
     values = column.values[column.present]
     periods = np.sort(values[len(values) % _PERIODS :].reshape(_PERIODS, -1))
     low, middle, high = periods[:, np.array([1, 4, 7]) * periods.shape[1] // 8].T
-    if np.ptp(middle) <= np.median(high - low) / 2 and not column.in_runs:
+    luck = 3 / np.sqrt(periods.shape[1])  # how far apart the medians of so few values may fall
+    if np.ptp(middle) <= np.median(high - low) * (0.3 + luck) and not column.in_runs:
         return 0, False
     rises = np.sign(middle - middle[:, None])[np.triu_indices(_PERIODS, 1)]
     agreement = rises.sum() / max(np.count_nonzero(rises), 1)  # Goodman and Kruskal's gamma
-    return int(np.sign(agreement)) * bool(abs(agreement) > 0.9), True
+    # One step, as from one kind of row to the next, is no growth, unless the column is a calendar.
+    halves = np.abs(np.diff(middle[[0, _PERIODS // 2, -1]]))
+    steady = column.in_runs or halves.min() > halves.max() / 10
+    return int(np.sign(agreement)) * bool(abs(agreement) > 0.9 and steady), True
 
 
 def lists(sample: Sample) -> Iterator[Proposal]:

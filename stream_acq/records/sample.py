@@ -51,6 +51,12 @@ class Column:
         return int(np.count_nonzero(codes[1:] != codes[:-1])) < 0.25 * self.spread * self.filled
 
     @cached_property
+    def wanders(self) -> bool:
+        """Whether neighbouring rows are much closer in it than distant ones."""
+        codes = self.codes[self.present].astype(np.int32)
+        return bool(2 * np.abs(np.diff(codes)).sum() < np.abs(codes - np.roll(codes, len(codes) // 3)).sum())
+
+    @cached_property
     def is_kind(self) -> bool:
         """Whether its values name a few kinds of row. A number that comes in runs is a calendar instead."""
         if self.variable.kind == "category":

@@ -220,6 +220,24 @@ def test_a_held_rule_stays_the_same_object_until_the_rows_outgrow_it(rng):
     assert {nominee.text for nominee in later if nominee not in held} == {"y <= 200"}
 
 
+def test_a_fence_from_the_first_few_rows_moves_in_and_a_habit_of_theirs_is_dropped(rng):
+    table = frame(
+        x=rng.uniform(0, 10, 2000).round(2), key=rng.integers(0, 20, 2000), value=rng.choice([*"abc"], 2000)
+    )
+    table.loc[:99, "value"] = np.array([*"abc"])[table.key[:100] % 3]
+    problem, held = infer_problem(table), nominees(table[:100].assign(x=table.x * 10))
+    assert {"x <= 200", "decides(key, value)"} <= {nominee.text for nominee in held}
+    later = {nominee.text for nominee in nominees(table, held, problem)}
+    assert "x <= 20" in later and not later & {"x <= 200", "decides(key, value)"}
+
+
+def test_a_season_is_no_bound_for_the_station_whose_rows_it_fills(rng):
+    level = np.r_[np.linspace(0, 60, 1000), np.linspace(0, 100, 1000)]
+    table = frame(station=np.repeat(["a", "b"], 1000), level=level.round(1))
+    assert not texts(table, "conditional")
+    assert texts(table.sample(frac=1, random_state=0), "conditional") == {'station != "a" or level <= 60'}
+
+
 @pytest.mark.parametrize("name", ["sudoku", "sat", "roster", "golomb"])
 def test_puzzles_have_no_rules_of_records(name):
     assert not Nominator(replace(benchmark(name).problem, bias=())).active

@@ -155,5 +155,5 @@ def _proposal(sample: Sample, identity: Identity, condition: Condition | None) -
         "identity",
         identity.target.cells[0],
         sample.cost(1 + len(identity.terms) + bool(condition), numbers + bool(condition)),
-        topic=f"{unless}{identity.target.text} == {identity.formula}",
+        topic=f"{condition and condition.column.symbol}: {identity.target.text} == {identity.formula}",
     )
