@@ -13,6 +13,8 @@ from stream_acq.bias.vocabulary import Vocabulary
 
 MAX_CANDIDATES = 10**11
 
+Wording = tuple[str, str, str, list[str]]  # a constraint, its family, its relation and its scope
+
 
 class PatternTable(NamedTuple):
     """The row `(start, stop, offset)` of `table` is the pattern `firsts[start:stop] + offset`, ascending."""
@@ -22,12 +24,16 @@ class PatternTable(NamedTuple):
 
 
 class Bias:
-    """`left_out` says, for people, what a default bias omitted for size."""
+    """`left_out` says, for people, what a default bias omitted for size.
+
+    Rules that no part holds are `added` while learning. They are numbered from `size` on, and have no code.
+    """
 
     def __init__(self, vocabulary: Vocabulary, parts: Sequence[Part], left_out: Sequence[str] = ()) -> None:
         self.vocabulary = vocabulary
         self.parts = [part for part in parts if part.size]
         self.left_out = list(left_out)
+        self.added: list[Wording] = []
         ends = list(accumulate((part.size for part in self.parts), initial=0))
         self.size = ends[-1]
         if self.size > MAX_CANDIDATES:
@@ -58,14 +64,22 @@ class Bias:
             codes[span, part.width :] = codes[span, part.width - 1, None]
         return codes
 
-    def describe(self, indices: np.ndarray) -> list[tuple[str, str, str, list[str]]]:
-        """The constraint, family, relation and scope of each candidate, in any order."""
+    def add(self, wording: Wording) -> int:
+        """The index of a rule that no part holds."""
+        if wording not in self.added:
+            self.added.append(wording)
+        return self.size + self.added.index(wording)
+
+    def describe(self, indices: np.ndarray) -> list[Wording]:
+        """These candidates, in any order."""
         distinct, places = np.unique(indices, return_inverse=True)
+        coded, added = np.split(distinct, [np.searchsorted(distinct, self.size)])
         cells = self.vocabulary.problem.cells
         described = []
-        for code, part in zip(self.codes(distinct).tolist(), self.part_of(distinct).tolist(), strict=True):
+        for code, part in zip(self.codes(coded).tolist(), self.part_of(coded).tolist(), strict=True):
             text, relation, scope = self.vocabulary.describe(code)
             described.append((text, self.parts[part].family, relation, [cells[cell].name for cell in scope]))
+        described += [self.added[index - self.size] for index in added.tolist()]
         return [described[place] for place in places.tolist()]
 
     @cached_property

@@ -6,14 +6,15 @@ literal is a relation. The kernels read a candidate as a *code*: a row of intege
 """
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from enum import IntEnum
-from typing import NamedTuple
-
-import numpy as np
+from typing import TYPE_CHECKING, NamedTuple
 
 from stream_acq.problem import Problem
 from stream_acq.problem.values import duration_text
+
+if TYPE_CHECKING:
+    from stream_acq.expression import Expression
 
 CLAUSE = -1
 RELATIONS = ("<", "<=", "==", "!=", ">=", ">")
@@ -43,11 +44,6 @@ class Comparison(NamedTuple):
     absolute: bool = False
 
 
-class Computed(NamedTuple):
-    text: str
-    holds: Callable[[np.ndarray], np.ndarray]
-
-
 class Vocabulary:
     """Numbers each term, test and literal once. Term `i` is cell `i`, for every cell of the problem."""
 
@@ -56,19 +52,17 @@ class Vocabulary:
         self.terms = [Term(Operation.COLUMN, (cell,)) for cell in range(len(problem.cells))]
         self.tests: list[Comparison] = []
         self.literals: list[tuple[int, int, int]] = []
-        self.computed: list[Computed] = []
+        self.computed: list[Expression] = []
         self._numbers: dict[tuple, int] = {}
         self.zero = self.term(Operation.SUM, ())
 
     def term(self, operation: Operation, cells: Sequence[int], argument: int = 0) -> int:
         return self._number("term", self.terms, Term(operation, tuple(map(int, cells)), int(argument)))
 
-    def computed_term(
-        self, text: str, cells: Sequence[int], holds: Callable[[np.ndarray], np.ndarray]
-    ) -> int:
-        """A term that is 1 on the rows where `holds(rows)` is true. A candidate on it reads as `text`."""
-        self.computed.append(Computed(text, holds))
-        return self.term(Operation.COMPUTED, cells, len(self.computed) - 1)
+    def computed_term(self, expression: "Expression") -> int:
+        """A term that is 1 on the rows where the expression holds. A candidate on it reads as its text."""
+        self.computed.append(expression)
+        return self.term(Operation.COMPUTED, expression.cells, len(self.computed) - 1)
 
     def test(self, relation: str, constant: float = 0, *, absolute: bool = False) -> int:
         number = int(constant) if constant == int(constant) else float(constant)

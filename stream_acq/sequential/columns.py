@@ -34,7 +34,7 @@ class Tables:
     """A vocabulary as arrays. Unless they are `wide`, they serve only complete rows within the domains."""
 
     def __init__(self, vocabulary: Vocabulary, wide: bool = False) -> None:
-        self.vocabulary = vocabulary
+        self.vocabulary, self.wide = vocabulary, wide
         self.cells = len(vocabulary.problem.cells)
         derived = vocabulary.terms[self.cells :]
         self.terms = np.array([(t.operation, t.argument, len(t.cells), 0) for t in derived], np.int64)
@@ -90,7 +90,7 @@ class Evaluator:
         self._terms = tables.terms[terms[tables.cells :]]
         self._literals = np.flatnonzero(literals)
         self._computed = [
-            (tables.cells + place, tables.vocabulary.computed[self._terms[place, 1]].holds)
+            (tables.cells + place, tables.vocabulary.computed[self._terms[place, 1]])
             for place in np.flatnonzero(self._terms[:, 0] == Operation.COMPUTED)
         ]
         self._height = tables.cells + len(self._terms)
@@ -104,11 +104,19 @@ class Evaluator:
         literal_masks = np.empty((len(tables.literals), words), np.int64)
         columns = Columns(values, self._slots, tables.ranges, tables.flags, literal_masks, len(rows))
         _fill_terms(rows, self._terms, tables.members, values)
-        for slot, holds in self._computed:
-            values[slot, : len(rows)] += holds(rows)
+        for slot, term in self._computed:
+            values[slot, : len(rows)] = term.holds(rows)
+            if len(incomplete(rows)):
+                values[slot, : len(rows)][~term.decided(rows)] = np.nan
         if len(self._literals):
             _fill_literals(columns, tables.literals, self._literals)
         return columns
+
+    def quantities(self, relations: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """`[relation, row]`: the difference or the distance that it tests."""
+        values = self.columns(rows).values[:, : len(rows)]
+        gaps = values[self._slots[relations[:, 1]]] - values[self._slots[relations[:, 2]]]
+        return np.abs(gaps, out=gaps, where=self._tables.flags[relations[:, 0], ABSOLUTE, None])
 
     def blocks(self, rows: np.ndarray) -> Iterator[Columns]:
         for start in range(0, len(rows), self.block):
@@ -145,6 +153,22 @@ def incomplete(rows: np.ndarray) -> np.ndarray:
     if rows.dtype.kind != "f" or not np.isnan(rows.max(initial=0)):
         return np.empty(0, np.int64)
     return np.flatnonzero(np.isnan(rows).any(axis=1))
+
+
+def untried(tables: Tables, codes: np.ndarray, rows: np.ndarray, threads: int) -> np.ndarray | int:
+    """How many of the rows say nothing about each candidate, because a cell that it reads is missing."""
+    if not len(gappy := incomplete(rows)):
+        return 0
+    return len(gappy) - Evaluator(tables.trying(), codes).counts(codes, rows[gappy], threads)
+
+
+def distinct_quantities(tables: Tables, relations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One relation for each difference or distance that these test, and which one stands for each."""
+    keys = (relations[:, 1].astype(np.int64) << 32 | relations[:, 2]) << 1 | tables.flags[
+        relations[:, 0], ABSOLUTE
+    ]
+    _, first, places = np.unique(keys, return_index=True, return_inverse=True)
+    return relations[first], places
 
 
 @helper
@@ -235,15 +259,11 @@ def _fill_terms(rows: np.ndarray, terms: np.ndarray, members: np.ndarray, values
         out = values[cells + t]
         for i in range(count):
             out[i] = 0
-        for place in range(size):
+        for place in range(size if operation != Operation.COMPUTED else 0):
             column = values[members[first + place]]
-            # A value less itself is zero, which costs nothing on integers, or else NaN.
-            if operation == Operation.COMPUTED:
-                for i in range(count):
-                    out[i] += column[i] - column[i]
-            elif operation == Operation.COUNT:
+            if operation == Operation.COUNT:
                 value = values.dtype.type(argument)  # or every lane would be widened to 64 bits
-                for i in range(count):
+                for i in range(count):  # a value less itself is NaN or zero, at no cost on integers
                     out[i] += (column[i] == value) + (column[i] - column[i])
             elif operation == Operation.QUOTIENT:
                 for i in range(count):

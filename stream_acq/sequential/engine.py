@@ -4,22 +4,26 @@ import copy
 import hashlib
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
+import msgspec
 import numpy as np
 
 from bn_batch.common.errors import InputError
+from stream_acq.bias.catalogue import Wording
 from stream_acq.bias.families import build_bias
 from stream_acq.problem import Problem
 from stream_acq.sequential import events as kinds
+from stream_acq.sequential.added import resolved
 from stream_acq.sequential.auto.rule import Auto
 from stream_acq.sequential.backlog import Backlog
 from stream_acq.sequential.columns import Tables
-from stream_acq.sequential.events import NO_EVENTS, Events
-from stream_acq.sequential.findings import Findings
+from stream_acq.sequential.events import NO_EVENTS, Events, Violation
+from stream_acq.sequential.findings import Constraint, Findings
 from stream_acq.sequential.holding import Holdback
+from stream_acq.sequential.ledger import Ledger
 from stream_acq.sequential.published import published_rule
 from stream_acq.sequential.reporting import constraints_of
 from stream_acq.sequential.rule import Arrays, Progress, SequentialRule
@@ -40,7 +44,7 @@ class Engine:
     """The sequential tests of one shard of a bias.
 
     `rows` are C-contiguous, of shape `(n, len(problem.cells))` and type `problem.dtype` or float64, and
-    already validated; `labels` are True for solutions.
+    already validated; `labels` are True for solutions. The `carried` constraints are accepted from the start.
     """
 
     def __init__(
@@ -62,15 +66,13 @@ class Engine:
         self.seconds = 0.0
         self.bias = build_bias(problem)
         self._threads = threads or default_threads()
-        self._device, self._dtype = device, problem.dtype
-        self._tables = Tables(self.bias.vocabulary, self._wide)
-        self._own = Shard.of(*shard, self.bias.size)
-        self._size = self._own.size(self.bias.size)
+        self._dtype, own = problem.dtype, Shard.of(*shard, self.bias.size)
+        self._screen = Screen(self.bias, Tables(self.bias.vocabulary, self._wide), own, self._threads, device)
+        self._size = self._screen.size
         self._rule = self._new_rule()
         summarise = problem.test.summarise_rejections
         self._summarised = self.bias.size > SUMMARISED_ABOVE if summarise is None else summarise
         self._rejected = self._unannounced = 0
-        self._reset_due = epoch > 0
         self._ended = False
         self._backlog = Backlog()
         if not self._summarised and self._size > self._rule.most_stored:
@@ -80,27 +82,41 @@ class Engine:
             )
         self._candidates: Stored | Holdback
         if not self._summarised or self.bias.size <= self._rule.stored_at_once:
-            self._candidates = self._store(self._own.indices(0, self.bias.size))
+            self._candidates = self._store(own.indices(0, self.bias.size))
         else:
             no_rows = np.empty((0, len(problem.cells)), problem.dtype)
-            self._candidates = Holdback(self._new_screen(), self._rule, no_rows)
+            self._candidates = Holdback(self._screen, self._rule, no_rows)
+        # The events that come before any example.
+        self._opening = kinds.table_of(0, kinds.RESET, np.zeros(int(epoch > 0), np.int64))
+        self._ledger = Ledger(self._screen)
+        if carried:
+            self._carry(carried)
+
+    def _carry(self, texts: Sequence[str]) -> None:
+        self._rule.carried, added = resolved(self.bias, texts)
+        accepts = self._rule.carry(self._rule.carried, added)
+        self._opening = np.concatenate([self._opening, accepts])
+        self._ledger.note(kinds.table_of(-1, kinds.ACCEPT, accepts[:, kinds.CANDIDATE]))
+        if self._stored:
+            self._stored.close(self._rule.carried)
+
+    @property
+    def _tables(self) -> Tables:
+        return self._screen.tables
 
     @property
     def _wide(self) -> bool:
         return self._dtype == np.float64
 
-    def _new_screen(self) -> Screen:
-        return Screen(self.bias, self._tables, self._own, self._threads, self._device)
-
     def _widen(self) -> None:
         """Work in float64 for good: an example has left the inferred domains, or lacks a value."""
         self._test()
-        self._dtype, self._tables = np.dtype(np.float64), Tables(self.bias.vocabulary, wide=True)
+        self._dtype, self._screen.tables = np.dtype(np.float64), Tables(self.bias.vocabulary, wide=True)
         self._rule.widen()
         if isinstance(self._candidates, Stored):
             self._candidates.widen(self._tables)
         else:
-            self._candidates.widen(self._new_screen())
+            self._candidates.widen()
 
     def _typed(self, rows: np.ndarray) -> np.ndarray:
         """The first rows, at least one, in the engine's own type."""
@@ -119,7 +135,7 @@ class Engine:
 
     def _new_rule(self) -> SequentialRule:
         settings = self.problem.test
-        return Auto(self.bias, self._own) if settings.rule == "auto" else published_rule(settings)
+        return Auto(self._screen) if settings.rule == "auto" else published_rule(self._screen, settings)
 
     def _store(self, indices: np.ndarray) -> Stored:
         return Stored(self.bias, self._tables, indices, self._rule.blank_tally(len(indices)), self._threads)
@@ -130,18 +146,19 @@ class Engine:
             raise RuntimeError("this learner has been flushed and takes no more examples")
         started = time.perf_counter()
         tables: list[np.ndarray] = []
-        if self._reset_due:
-            self._reset_due = False
-            tables.append(np.array([[0, kinds.RESET, 0, 0, 0]]))
+        first, done = self.examples, 0
         if not (rows.flags.writeable and labels.flags.writeable):
             rows, labels = rows.copy(), labels.copy()  # numba would compile again for read-only arrays
-        while len(rows):
-            some = rows if rows.dtype == self._dtype else self._typed(rows[:_TYPED_AT_ONCE])
-            done = self._step(some, labels[: len(some)], tables)
-            rows, labels = rows[done:], labels[done:]
-        return self._numbered(tables, started)
+        while done < len(rows):
+            some = (
+                rows[done:] if rows.dtype == self._dtype else self._typed(rows[done : done + _TYPED_AT_ONCE])
+            )
+            done += self._step(some, labels[done : done + len(some)], names, tables)
+        return self._numbered(tables, started, (rows, labels, first))
 
-    def _step(self, rows: np.ndarray, labels: np.ndarray, tables: list[np.ndarray]) -> int:
+    def _step(
+        self, rows: np.ndarray, labels: np.ndarray, names: Mapping[int, str] | None, tables: list[np.ndarray]
+    ) -> int:
         """Take at least one example, and no more than reach the next pause or checkpoint."""
         rule, pause = self._rule, _next_pause(self.examples)
         count = pause - self.examples
@@ -157,6 +174,8 @@ class Engine:
             rows, labels = rows[:count], labels[:count]
         block = rule.admit(rows, labels, self.examples)
         count, solutions = len(block.labels), int(np.count_nonzero(block.labels))
+        if names:
+            rule.hear_names(names, block.rows)
         self.examples += count
         self.solutions += solutions
         paused = self.examples == pause
@@ -167,10 +186,11 @@ class Engine:
                 found = self._test(block)
         else:
             candidates.add(block.rows[block.counted], block.labels[block.counted])
+            rule.follow_up(None, block, found)
             if paused and pause > _FIRST_PAUSE:  # so few examples would leave too much to store
                 self._release(min(_ROOM_PER_EXAMPLE * self.examples, rule.most_stored))
         if due:
-            found.append(self._announced(rule.checkpoint(self._stored, self.examples - 1)))
+            found.append(self._announced(rule.checkpoint(self._stored, self.examples - 1, paused)))
         if found:
             tables.append(_in_order(np.concatenate(found)))
         if paused:
@@ -217,11 +237,28 @@ class Engine:
 
     def _summary(self) -> np.ndarray:
         count, self._unannounced = self._unannounced, 0
-        return np.array([[self.examples - 1, kinds.REJECT_SUMMARY, count, 0, 0]]) if count else NO_EVENTS
+        return kinds.table_of(self.examples - 1, kinds.REJECT_SUMMARY, np.array([count] * (count > 0)))
 
-    def _numbered(self, tables: list[np.ndarray], started: float) -> Events:
-        table = np.concatenate(tables) if tables else NO_EVENTS
-        events = Events(table, self.bias, self.seq, self.shard[0], self.epoch)
+    def _numbered(
+        self,
+        tables: list[np.ndarray],
+        started: float,
+        examples: tuple[np.ndarray, np.ndarray, int] | None = None,
+    ) -> Events:
+        """The events of these rows and labels, the first of which is that example."""
+        table, ledger = np.concatenate(tables) if tables else NO_EVENTS, self._ledger
+        before = len(ledger.log)
+        violations: Callable[[], list[Violation]] = list
+        if len(table):
+            ledger.note(table)
+        if len(self._opening):
+            table, self._opening = np.concatenate([self._opening, table]), NO_EVENTS
+        breaches, self._rule.breaches = self._rule.breaches, []
+        if examples and ledger.log:
+            rows, labels, first = examples  # the caller may reuse the arrays
+            logged = slice(before, len(ledger.log))
+            violations = partial(ledger.violations, logged, rows.copy(), labels.copy(), first, breaches)
+        events = Events(table, self.bias, self.seq, self.shard[0], self.epoch, violations)
         self.seq += len(table)
         self.seconds += time.perf_counter() - started
         return events
@@ -236,10 +273,11 @@ class Engine:
         return self._numbered(tables, started)
 
     def progress(self) -> Progress:
+        self._test()
         progress = self._rule.progress(self._stored)
         undecided = self._size - self._rejected - progress.accepted - progress.provisional
         repeats = self.examples - self._rule.solutions - self._rule.non_solutions
-        return replace(progress, open=undecided, rejected=self._rejected, repeats=repeats)
+        return replace(progress, open=max(undecided, 0), rejected=self._rejected, repeats=repeats)
 
     def standing(self, indices: np.ndarray) -> np.ndarray:
         """Where each candidate stands between its thresholds, from -1 (reject) to 1 (accept).
@@ -275,6 +313,13 @@ class Engine:
                 if engine is not first:
                     rule.absorb(engine._rule)
         verdict = rule.verdict(stored)
+        verdicts = [verdict, *(engine._rule.added_verdict() for engine in engines)]
+        constraints: dict[str, Constraint] = {}
+        for found in (found for each in verdicts for found in constraints_of(each, first.examples - 1)):
+            if found.constraint not in constraints or constraints[found.constraint].status != "accepted":
+                constraints[found.constraint] = found
+        near = {found.constraint: found for each in verdicts[::-1] for found in each.near}
+        rates = [rate for engine in engines if (rate := engine._rule.progress(None).flag_rate) is not None]
         seconds = max(engine.seconds for engine in engines) + time.perf_counter() - started
         return Findings(
             rule=first.problem.test.rule,
@@ -284,12 +329,14 @@ class Engine:
             candidates=first.bias.size,
             seconds=seconds,
             bias=first.bias.sizes(),
-            left_out=first.bias.left_out,
-            constraints=constraints_of(verdict, first.bias, first.examples - 1),
+            left_out=first.bias.left_out + [what for each in verdicts for what in each.left_out],
+            constraints=list(constraints.values()),
             repeats=first.examples - rule.solutions - rule.non_solutions,
             noise=verdict.noise,
             unexplained=verdict.unexplained,
             suspects=verdict.suspects,
+            near=[found for text, found in near.items() if text not in constraints],
+            flag_rate=min(sum(rates), 1) if rates else None,
             notes=notes + verdict.notes,
         )
 
@@ -313,7 +360,7 @@ class Engine:
 
     def accepted_texts(self) -> list[str]:
         """The constraints that this shard's events have accepted and not retracted."""
-        return [words[0] for words in self.bias.describe(self._rule.accepted(self._stored))]
+        return [words[0] for words in self.bias.describe(self._ledger.standing()[:, kinds.CANDIDATE])]
 
     @cached_property
     def signature(self) -> str:
@@ -336,12 +383,16 @@ class Engine:
         """Copies of the whole state, as plain arrays."""
         self._test()
         counters = [self.examples, self.solutions, self.seq, self.epoch, self._rejected, self._unannounced]
-        counters += [self._reset_due, self._rule.solutions, self._rule.non_solutions]
+        counters += [self._rule.solutions, self._rule.non_solutions]
         arrays = {
             "fingerprint": self._fingerprint(),
             "counters": np.array(counters, np.int64),
             "seconds": np.array(self.seconds),
             "wide": np.array(self._wide),
+            "opening": self._opening.copy(),
+            "standing": self._ledger.standing().copy(),
+            "carried": self._rule.carried.copy(),
+            "added": np.frombuffer(msgspec.json.encode(self.bias.added), np.uint8),
             **{f"rule_{name}": array for name, array in self._rule.snapshot().items()},
         }
         return arrays | self._candidates.snapshot()
@@ -355,8 +406,14 @@ class Engine:
             self._widen()
         counters = arrays["counters"].tolist()
         self.examples, self.solutions, self.seq, self.epoch, self._rejected, self._unannounced = counters[:6]
-        self._reset_due, self._rule.solutions, self._rule.non_solutions = counters[6:]
-        self.seconds = float(arrays["seconds"])
+        self._rule.solutions, self._rule.non_solutions = counters[6:]
+        self.seconds, self._opening, self._rule.carried = (
+            float(arrays["seconds"]),
+            arrays["opening"],
+            arrays["carried"],
+        )
+        self._ledger = Ledger(self._screen, arrays["standing"])
+        self.bias.added = msgspec.json.decode(arrays["added"].tobytes(), type=list[Wording])
         self._rule.restore({name[5:]: array for name, array in arrays.items() if name.startswith("rule_")})
         if "indices" in arrays:
             self._candidates = self._store(arrays["indices"])
@@ -367,6 +424,7 @@ class Engine:
         indices = np.unique(np.concatenate([self.bias.starts[:-1], self.bias.starts[1:] - 1]))
         rehearsal = copy.copy(self)
         rehearsal._rule, rehearsal._backlog, rehearsal._ended = self._new_rule(), Backlog(), False
+        rehearsal._ledger, rehearsal.examples = Ledger(self._screen), 0
         rehearsal._candidates = stored = rehearsal._store(indices)
         stored.drop_closed()
         if self._wide:
@@ -374,10 +432,9 @@ class Engine:
         rows = np.zeros((2, len(self.problem.cells)), self._dtype)
         rehearsal.update(rows, np.array([True, False]))
         rehearsal._test()
-        rehearsal._rule.warm_up(stored, rows)
         rehearsal.findings()
-        if isinstance(self._candidates, Holdback):
-            self._candidates.screen.warm_up(rows)
+        rehearsal._rule.warm_up(stored, rows)
+        self._screen.warm_up(rows)
 
 
 def _next_pause(examples: int) -> int:

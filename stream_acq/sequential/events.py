@@ -1,6 +1,6 @@
 """The decisions that a learner announces."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, get_args, overload
 
 import msgspec
@@ -13,8 +13,9 @@ TYPES: tuple[EventType, ...] = get_args(EventType)
 ACCEPT, REJECT, RETRACT, REJECT_SUMMARY, RESET = range(len(TYPES))
 
 # The columns of an event table. A summary keeps its count in CANDIDATE.
-EXAMPLE, TYPE, CANDIDATE, A, R = range(5)
-NO_EVENTS = np.empty((0, 5), np.int64)
+EXAMPLE, TYPE, CANDIDATE, A, R, AT_MOST = range(6)
+WHOLE = 10**15  # what stands for 1 in AT_MOST, where 0 says that there is no bound
+NO_EVENTS = np.empty((0, 6), np.int64)
 _DESCRIBED_AT_ONCE = 8192
 
 
@@ -49,14 +50,36 @@ class Event(msgspec.Struct, omit_defaults=True):
         return getattr(self, field)
 
 
+class Violation(msgspec.Struct):
+    """A solution that breaks constraints which were accepted before it came."""
+
+    example: int
+    violated: list[str]  # a few of them: those that were accepted first
+
+
 class Events(Sequence[Event]):
     """Events in order. They are held as a table of numbers, and put into words only when read."""
 
-    __slots__ = ("_bias", "_epoch", "_shard", "first_seq", "table")
+    __slots__ = ("_bias", "_epoch", "_shard", "_violations", "first_seq", "table")
 
-    def __init__(self, table: np.ndarray, bias: Bias, first_seq: int, shard: int, epoch: int) -> None:
+    def __init__(
+        self,
+        table: np.ndarray,
+        bias: Bias,
+        first_seq: int,
+        shard: int,
+        epoch: int,
+        violations: Callable[[], list[Violation]] = list,
+    ) -> None:
         self.table, self.first_seq = table, first_seq
-        self._bias, self._shard, self._epoch = bias, shard, epoch
+        self._bias, self._shard, self._epoch, self._violations = bias, shard, epoch, violations
+
+    @property
+    def violations(self) -> list[Violation]:
+        """The solutions among these examples that broke an accepted constraint. Found when first read."""
+        found = self._violations()
+        self._violations = found.copy
+        return found
 
     def __len__(self) -> int:
         return len(self.table)
@@ -92,10 +115,10 @@ class Events(Sequence[Event]):
         described = iter(self._bias.describe(table[table[:, TYPE] < REJECT_SUMMARY, CANDIDATE]))
         events = []
         for seq, row in zip((self.first_seq + places).tolist(), table.tolist(), strict=True):
-            example, kind, candidate, a, r = row
+            example, kind, candidate, a, r, at_most = row
             head = (seq, self._shard, self._epoch, TYPES[kind])
             if kind < REJECT_SUMMARY:
-                events.append(Event(*head, *next(described), example, a, r))
+                events.append(Event(*head, *next(described), example, a, r, None, at_most / WHOLE or None))
             else:
                 events.append(Event(*head, example=example, count=candidate if kind != RESET else None))
         return events

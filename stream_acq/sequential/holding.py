@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from stream_acq.sequential.rule import Arrays, SequentialRule
-from stream_acq.sequential.screen import Screen, Sieve, TooManySurvivors
+from stream_acq.sequential.screen import Screen
 from stream_acq.sequential.stored import Block, Stored
 
 _MOST_BYTES = 1 << 29
@@ -21,8 +21,8 @@ class Holdback:
     def _capacity(self) -> int:
         return max(_MOST_BYTES // (self._rows.shape[1] * self._rows.itemsize + 1), self._count)
 
-    def widen(self, screen: Screen) -> None:
-        self.screen, self._rows = screen, self._held()[0].astype(np.float64)
+    def widen(self) -> None:
+        self._rows = self._held()[0].astype(np.float64)
 
     def _held(self) -> tuple[np.ndarray, np.ndarray]:
         return self._rows[: self._count], self._labels[: self._count]
@@ -55,23 +55,20 @@ class Holdback:
     ) -> tuple[Stored, int] | None:
         """The candidates left, brought up to date, and how many were rejected; None if over `room` are left.
 
-        `forced` stores a bias that the rule cannot screen yet; `final` says that no more examples follow.
+        `forced` says that the bias cannot be held any longer; `final` says that no more examples follow.
         """
         rows, labels = self._held()
-        sieve = self._rule.sieve(rows, labels, final)
-        if sieve is None and forced:
-            sieve = Sieve.passing_all(rows)
-        if sieve is None or not self.screen.expects_at_most(sieve, room):
+        sieves = self._rule.sieves(rows, labels, forced=forced, final=final)
+        indices = self.screen.first_fitting(sieves, room, min(4 * room, self._rule.most_stored))
+        if indices is None:
             return None
-        try:
-            stored = store(self.screen.survivors(sieve, min(4 * room, self._rule.most_stored)))
-        except TooManySurvivors:
-            return None
+        stored = store(indices)
         rejections, block = self.screen.size - len(stored), stored.evaluator.block
         for start in range(0, len(rows), block):
             some = Block.plain(rows[start : start + block], labels[start : start + block])
             rejections += stored.advance(some, self._rule.lines, False)[1]
             self._rule.note_missing(stored, some)
+        stored.close(self._rule.carried)
         return stored, rejections
 
     def snapshot(self) -> Arrays:

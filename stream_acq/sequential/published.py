@@ -1,15 +1,18 @@
 """The published rules (Prestwich 2019): SeqBayesAcq's counts, Wald's test, and BayesAcq over a whole file."""
 
 import math
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from stream_acq.problem import Rule
+from stream_acq.records import Nominee
 from stream_acq.sequential import events
+from stream_acq.sequential.added import judged, loaded, saved
 from stream_acq.sequential.columns import incomplete
 from stream_acq.sequential.evidence import contrast
 from stream_acq.sequential.rule import Arrays, Progress, SequentialRule, Verdict
-from stream_acq.sequential.screen import Sieve
+from stream_acq.sequential.screen import Screen, Sieve
 from stream_acq.sequential.stepping import CLOSED, OPEN, A, Lines, R
 from stream_acq.sequential.stored import Block, Stored
 
@@ -20,8 +23,9 @@ _UNTRIED = 2  # after A and R, a tally of `bayes` has the examples of each label
 class TwoLines(SequentialRule):
     """Accepts and rejects for good where a candidate's violations cross one of two lines."""
 
-    def __init__(self, lines: Lines) -> None:
-        super().__init__()
+    def __init__(self, screen: Screen, lines: Lines) -> None:
+        super().__init__(screen)
+        self._added: dict[int, Nominee] = {}
         self.lines = lines
         if lines.accept_slope:
             self.earliest_accept = max(1, math.ceil(-lines.accept / lines.accept_slope - 1e-9))
@@ -31,6 +35,12 @@ class TwoLines(SequentialRule):
     def blank_tally(self, candidates: int) -> np.ndarray:
         return np.zeros((candidates, 2), np.int64)
 
+    def carry(self, indices: np.ndarray, added: Mapping[int, Nominee]) -> np.ndarray:
+        self._added = dict(added)
+        table = events.table_of(0, events.ACCEPT, np.append(indices, list(added)))
+        self._accepted.append(np.column_stack([table, np.zeros(len(table), np.int64)]))
+        return table
+
     def admit(self, rows: np.ndarray, labels: np.ndarray, first_example: int) -> Block:
         block = Block.plain(rows, labels, first_example, self.solutions)
         solutions = int(np.count_nonzero(labels))
@@ -38,46 +48,41 @@ class TwoLines(SequentialRule):
         self.non_solutions += len(labels) - solutions
         return block
 
-    def follow_up(self, stored: Stored, block: Block, found: list[np.ndarray]) -> None:
+    def follow_up(self, stored: Stored | None, block: Block, found: list[np.ndarray]) -> None:
+        if self._added:
+            self.breaches.append(judged(self._added, block)[1])
         for table in found:
             accepts = table.compress(table[:, events.TYPE] == events.ACCEPT, axis=0)
             if len(accepts):
                 solutions = block.labels.cumsum()[accepts[:, events.EXAMPLE] - block.first_example]
                 self._accepted.append(np.column_stack([accepts, block.solutions_before + solutions]))
 
-    def sieve(self, rows: np.ndarray, labels: np.ndarray, final: bool) -> Sieve | None:
+    def sieves(self, rows: np.ndarray, labels: np.ndarray, *, forced: bool, final: bool) -> Iterator[Sieve]:
         # Past this r the reject line has been crossed, even if every non-solution violates the candidate.
-        _, _, line, slope = self.lines
+        line, slope = self.lines.reject, self.lines.reject_slope
         most = math.ceil((line + slope * self.non_solutions) / (1 - slope) + (1e-6 if slope else 0)) - 1
-        return Sieve.on_solutions(rows[labels], most)
+        yield Sieve.on_solutions(rows[labels], most)
 
     def _provisional(self, stored: Stored) -> np.ndarray:
         return (stored.tally[:, R] == 0) & (stored.tally[:, A] > 0) & (stored.states == OPEN)
 
-    def accepted(self, stored: Stored | None) -> np.ndarray:
-        return np.concatenate(self._accepted)[:, events.CANDIDATE]
-
     def verdict(self, stored: Stored) -> Verdict:
         done, undecided = np.concatenate(self._accepted), np.flatnonzero(self._provisional(stored))
+        counts = stored.tally[undecided, A], stored.tally[undecided, R]
+        provisional = events.table_of(-1, events.ACCEPT, stored.indices[undecided], *counts)
+        provisional = np.column_stack([provisional, np.full(len(undecided), self.solutions)])
+        table = np.concatenate([done[done[:, events.CANDIDATE] < self.screen.bias.size], provisional])
+        return self._verdict_on(table[np.unique(table[:, events.CANDIDATE], return_index=True)[1]])
 
-        def joined(accepted: np.ndarray, provisional: np.ndarray | int) -> np.ndarray:
-            return np.concatenate([accepted, np.broadcast_to(provisional, len(undecided))])
+    def added_verdict(self) -> Verdict:
+        done = np.concatenate(self._accepted)
+        return self._verdict_on(done[done[:, events.CANDIDATE] >= self.screen.bias.size])
 
-        a, r = (
-            joined(done[:, events.A], stored.tally[undecided, A]),
-            joined(done[:, events.R], stored.tally[undecided, R]),
-        )
-        solutions = joined(done[:, _SOLUTIONS], self.solutions)
-        non_solutions = joined(done[:, events.EXAMPLE] + 1 - done[:, _SOLUTIONS], self.non_solutions)
-        return Verdict(
-            joined(done[:, events.CANDIDATE], stored.indices[undecided]),
-            joined(done[:, events.EXAMPLE], -1),
-            a,
-            r,
-            non_solutions,
-            solutions,
-            contrast(r, solutions, a, non_solutions),
-        )
+    def _verdict_on(self, table: np.ndarray) -> Verdict:
+        example, _, indices, a, r, _, solutions = table.T
+        others = np.where(example < 0, self.non_solutions, example + 1 - solutions)
+        evidence = contrast(r, solutions, a, others)
+        return Verdict(self.screen.bias.describe(indices), example, a, r, others, solutions, evidence)
 
     def progress(self, stored: Stored | None) -> Progress:
         self._accepted = [np.concatenate(self._accepted)] if len(self._accepted) > 1 else self._accepted
@@ -92,17 +97,18 @@ class TwoLines(SequentialRule):
         self._accepted.append(other.snapshot()["accepted"])
 
     def snapshot(self) -> Arrays:
-        return {"accepted": np.concatenate(self._accepted)}
+        return {"accepted": np.concatenate(self._accepted)} | saved(self._added)
 
     def restore(self, arrays: Arrays) -> None:
         self._accepted = [arrays["accepted"]]
+        self._added = loaded(self.screen.bias.vocabulary.problem, arrays)
 
 
 class WholeFile(TwoLines):
     """BayesAcq: when the data ends, accept where the smoothed likelihood ratio K exceeds kappa."""
 
-    def __init__(self, settings: Rule) -> None:
-        super().__init__(Lines())
+    def __init__(self, screen: Screen, settings: Rule) -> None:
+        super().__init__(screen, Lines())
         self._settings = settings
 
     def blank_tally(self, candidates: int) -> np.ndarray:
@@ -120,14 +126,15 @@ class WholeFile(TwoLines):
         rates = (tally[:, :_UNTRIED] + smoothing) / (tried + 2 * smoothing)
         return (rates[:, A] > self._settings.kappa * rates[:, R]) & (stored.states == OPEN)
 
-    def sieve(self, rows: np.ndarray, labels: np.ndarray, final: bool) -> Sieve | None:
+    def sieves(self, rows: np.ndarray, labels: np.ndarray, *, forced: bool, final: bool) -> Iterator[Sieve]:
         if not final:
-            return None
+            yield from [Sieve.passing_all(rows)] * forced
+            return
         smoothing, a = self._settings.smoothing, np.arange(self.non_solutions + 1)
         fewest_tried = np.maximum(a, self.non_solutions - len(incomplete(rows[~labels])))
         scale = (self.solutions + 2 * smoothing) / (fewest_tried + 2 * smoothing) / self._settings.kappa
         most = np.floor((a + smoothing) * scale - smoothing + 1e-6).astype(np.int64)
-        return Sieve(rows[labels], rows[~labels], rows[:0], most, np.array([-1]))
+        yield Sieve(rows[labels], rows[~labels], rows[:0], most, np.array([-1]))
 
     def conclude(self, stored: Stored, example: int) -> np.ndarray:
         stored.drop_closed()
@@ -139,14 +146,15 @@ class WholeFile(TwoLines):
         return table
 
 
-def published_rule(settings: Rule) -> SequentialRule:
+def published_rule(screen: Screen, settings: Rule) -> SequentialRule:
     if settings.rule == "bayes":
-        return WholeFile(settings)
+        return WholeFile(screen, settings)
     if settings.rule == "counts":
-        return TwoLines(Lines(-float(settings.accept), 1.0, float(settings.reject), 0.0))
+        return TwoLines(screen, Lines(-float(settings.accept), 1.0, float(settings.reject), 0.0))
     p0, p1, alpha, beta = settings.p0, settings.p1, settings.alpha, settings.beta
     spread = math.log(p1 / p0) + math.log((1 - p0) / (1 - p1))
     slope = math.log((1 - p0) / (1 - p1)) / spread
     return TwoLines(
-        Lines(math.log(beta / (1 - alpha)) / spread, slope, math.log((1 - beta) / alpha) / spread, slope)
+        screen,
+        Lines(math.log(beta / (1 - alpha)) / spread, slope, math.log((1 - beta) / alpha) / spread, slope),
     )

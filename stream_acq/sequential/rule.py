@@ -1,13 +1,17 @@
 """What the engine asks of a rule."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
+from stream_acq.bias.catalogue import Wording
+from stream_acq.records import Nominee
 from stream_acq.sequential.events import NO_EVENTS
-from stream_acq.sequential.findings import Suspect
-from stream_acq.sequential.screen import Sieve
+from stream_acq.sequential.findings import NearRule, Suspect
+from stream_acq.sequential.screen import Screen, Sieve
 from stream_acq.sequential.stepping import NEVER, Lines
 from stream_acq.sequential.stored import Block, Stored
 
@@ -30,9 +34,9 @@ class Progress:
 
 @dataclass
 class Verdict:
-    """The learned candidates as parallel arrays; `a` and `r` are out of `non_solutions` and `solutions`."""
+    """Learned rules as parallel arrays; `a` and `r` are out of `non_solutions` and `solutions`."""
 
-    indices: np.ndarray
+    wordings: list[Wording]
     accepted_at: np.ndarray  # -1 if provisional
     a: np.ndarray
     r: np.ndarray
@@ -40,10 +44,13 @@ class Verdict:
     solutions: np.ndarray | int
     evidence: np.ndarray
     chance: np.ndarray | float = 0.0  # how often a non-solution would violate it, if none has been seen
+    more: Sequence[Sequence[Any]] = ()  # the fields of a Constraint from `at_most` on, a list for each
+    near: list[NearRule] = field(default_factory=list)
     noise: float | None = None
     unexplained: int | None = None
     suspects: list[Suspect] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
 
 
 class SequentialRule(ABC):
@@ -53,8 +60,15 @@ class SequentialRule(ABC):
     most_stored = 30_000_000
     earliest_accept = NEVER  # no candidate with fewer violations by non-solutions is accepted
 
-    def __init__(self) -> None:
+    def __init__(self, screen: Screen) -> None:
+        self.screen = screen
         self.solutions = self.non_solutions = 0  # those that count as evidence
+        self.carried = np.empty(0, np.int64)  # candidates that were accepted from the start
+        self.breaches: list[np.ndarray] = []  # rows of (example, index): solutions that broke added rules
+
+    @abstractmethod
+    def carry(self, indices: np.ndarray, added: Mapping[int, Nominee]) -> np.ndarray:
+        """Accept these candidates and these added rules from the start. Returns the events."""
 
     @abstractmethod
     def blank_tally(self, candidates: int) -> np.ndarray: ...
@@ -73,12 +87,12 @@ class SequentialRule(ABC):
     def checkpoint_due(self, paused: bool) -> bool:
         return False
 
-    def checkpoint(self, stored: Stored | None, example: int) -> np.ndarray:
+    def checkpoint(self, stored: Stored | None, example: int, paused: bool) -> np.ndarray:
         """Settle the thresholds for the examples to come. Returns the events that this causes."""
         return NO_EVENTS
 
     @abstractmethod
-    def follow_up(self, stored: Stored, block: Block, found: list[np.ndarray]) -> None:
+    def follow_up(self, stored: Stored | None, block: Block, found: list[np.ndarray]) -> None:
         """Hear of the events `found` in a block, and add any that the kernel leaves to the rule."""
 
     def note_missing(self, stored: Stored, block: Block) -> None:  # noqa: B027
@@ -87,20 +101,24 @@ class SequentialRule(ABC):
     def widen(self) -> None:  # noqa: B027
         """From now on, rows come as float64."""
 
+    def hear_names(self, names: Mapping[int, str], rows: np.ndarray) -> None:  # noqa: B027
+        """Learn the texts of the unlisted categories in these rows."""
+
     def conclude(self, stored: Stored, example: int) -> np.ndarray:
         """The events that the end of the data causes."""
         return NO_EVENTS
 
     @abstractmethod
-    def sieve(self, rows: np.ndarray, labels: np.ndarray, final: bool) -> Sieve | None:
-        """A sieve that stops only candidates which these examples reject, if there can be one yet."""
+    def sieves(self, rows: np.ndarray, labels: np.ndarray, *, forced: bool, final: bool) -> Iterator[Sieve]:
+        """Ever stricter sieves for a bias that has been held back for these examples, if there can be one."""
 
     @abstractmethod
-    def accepted(self, stored: Stored | None) -> np.ndarray:
-        """The candidates that are accepted now."""
+    def verdict(self, stored: Stored) -> Verdict:
+        """On the candidates of the bias, in their order."""
 
     @abstractmethod
-    def verdict(self, stored: Stored) -> Verdict: ...
+    def added_verdict(self) -> Verdict:
+        """On the rules that the bias lacks."""
 
     @abstractmethod
     def progress(self, stored: Stored | None) -> Progress:

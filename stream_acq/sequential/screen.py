@@ -1,7 +1,8 @@
 """Finds the few candidates of a huge bias that are worth storing, without listing the others."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from importlib import import_module
 from typing import NamedTuple
 
@@ -60,19 +61,19 @@ class TooManySurvivors(Exception):
 
 class Screen:
     def __init__(self, bias: Bias, tables: Tables, shard: Shard, threads: int, device: str) -> None:
-        self._bias, self._tables, self._shard, self._threads = bias, tables, shard, threads
+        self.bias, self.tables, self.shard, self.threads = bias, tables, shard, threads
         self.size = shard.size(bias.size)
         self._gpu = import_module("stream_acq.sequential.gpu") if device == "cuda" else None
 
     def expects_at_most(self, sieve: Sieve, room: int) -> bool:
         """Whether a fixed sample of the bias says that this shard's survivors fit in `room`."""
-        size = self._bias.size
+        size = self.bias.size
         if self.size <= room:
             return True
         enough = min(max(3 * size // room, 256), 1 << 17)
         for draws in sorted({min(enough, 1 << 10), min(enough, 1 << 14), enough}):
             sample = np.sort(np.random.default_rng(0).integers(size, size=draws))
-            passing, fitting = len(self._passing(sieve, sample)), room * draws * self._shard.count / size
+            passing, fitting = len(self.passing(sieve, sample)), room * draws * self.shard.count / size
             if passing > 2 * fitting + 4:
                 break
         return passing <= fitting
@@ -89,13 +90,21 @@ class Screen:
             return survivors
 
         return np.concatenate(
-            [np.empty(0, np.int64), *run_all(run, list(self._tasks(sieve, room)), self._threads)]
+            [np.empty(0, np.int64), *run_all(run, list(self._tasks(sieve, room)), self.threads)]
         )
+
+    def first_fitting(self, sieves: Iterable[Sieve], room: int, most: int) -> np.ndarray | None:
+        """The survivors of the first sieve that is expected to leave `room` or fewer, and leaves `most`."""
+        for sieve in sieves:
+            with suppress(TooManySurvivors):
+                if self.expects_at_most(sieve, room):
+                    return self.survivors(sieve, most)
+        return None
 
     def most_violations(self, rows: np.ndarray) -> int:
         """A bound on how many of the rows violate any one candidate."""
         most = 0
-        for part in self._bias.parts:
+        for part in self.bias.parts:
             if not isinstance(part, Clauses):
                 return len(rows)
             counts = np.bitwise_count(self._literal_masks(part, [rows]).view(np.uint64)).sum(axis=1)
@@ -108,7 +117,7 @@ class Screen:
             task[0](*task[1:])
 
     def _tasks(self, sieve: Sieve, room: int) -> Iterator[tuple]:
-        for part, start in zip(self._bias.parts, self._bias.starts.tolist(), strict=False):
+        for part, start in zip(self.bias.parts, self.bias.starts.tolist(), strict=False):
             if isinstance(part, Clauses) and part.arity > 1:
                 yield from self._clause_tasks(part, start, sieve, room)
             elif isinstance(part, Pairs) and sieve.unbroken_only and len(sieve.solutions) <= _PAIR_ROWS:
@@ -118,11 +127,11 @@ class Screen:
                     yield self._listed, sieve, first, min(first + _LISTED_AT_ONCE, start + part.size)
 
     def _listed(self, sieve: Sieve, first: int, stop: int) -> np.ndarray:
-        return self._passing(sieve, self._shard.indices(first, stop))
+        return self.passing(sieve, self.shard.indices(first, stop))
 
-    def _passing(self, sieve: Sieve, indices: np.ndarray) -> np.ndarray:
-        codes = self._bias.codes(indices)
-        evaluator = Evaluator(self._tables, codes)
+    def passing(self, sieve: Sieve, indices: np.ndarray) -> np.ndarray:
+        codes = self.bias.codes(indices)
+        evaluator = Evaluator(self.tables, codes)
         r = evaluator.counts(codes, sieve.solutions)
         a, d = (evaluator.counts(codes, rows) if len(rows) else 0 for rows in sieve.groups[1:])
         return indices.compress(passes.py_func(r, a, d, sieve.most_by_a, sieve.most_by_d))
@@ -131,7 +140,7 @@ class Screen:
         terms, tests = part.terms.astype(np.int64), part.tests.astype(np.int64)
         codes = np.zeros((len(terms), 3), np.int32)
         codes[:, 1] = terms
-        columns = Evaluator(self._tables, codes).columns(sieve.solutions)
+        columns = Evaluator(self.tables, codes).columns(sieve.solutions)
         lines = columns.slots[terms] * columns.values.shape[1]
         starts = np.cumsum(np.append(0, np.arange(len(terms) - 1, 0, -1))) * len(tests)
         cuts = np.searchsorted(starts, np.linspace(0, part.size, part.size // _PAIRS_AT_ONCE + 2)).tolist()
@@ -140,14 +149,14 @@ class Screen:
             found = np.empty(starts[stop] - starts[first] + 1, np.int64)
             broken = np.empty(len(terms) * len(tests), np.int64)
             count = screen_pairs(columns, lines, tests, first, stop, start + starts[first], broken, found)
-            return found[:count][self._shard.owns(found[:count])]
+            return found[:count][self.shard.owns(found[:count])]
 
         return ((unbroken, first, stop) for first, stop in itertools.pairwise(cuts))
 
     def _literal_masks(self, part: Clauses, groups: Sequence[np.ndarray]) -> np.ndarray:
         codes = np.full((part.literals.size, 3), CLAUSE, np.int32)
         codes[:, 1:] = part.literals.reshape(-1, 1)
-        return Evaluator(self._tables, codes).masks(codes, groups)
+        return Evaluator(self.tables, codes).masks(codes, groups)
 
     def _clause_tasks(self, part: Clauses, start: int, sieve: Sieve, room: int) -> Iterator[tuple]:
         ends = np.cumsum([words_for(len(rows)) for rows in sieve.groups])
@@ -155,7 +164,7 @@ class Screen:
         masks[: ends[-1], :-WORD] = self._literal_masks(part, sieve.groups).T
         rows, choices = part.literals.shape
         limits = (sieve.most_by_a, sieve.most_by_d, sieve.unbroken_only)
-        screen = ClauseScreen(masks, ends, *limits, part.arity, choices, self._shard, room)
+        screen = ClauseScreen(masks, ends, *limits, part.arity, choices, self.shard, room)
         if self._gpu:
             yield self._gpu.screen_clauses, screen, part, start
             return

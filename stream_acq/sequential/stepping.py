@@ -9,29 +9,21 @@ import numpy as np
 
 from bn_batch.common.compiling import helper, lean_kernel, lowest_bit, popcount
 from stream_acq.sequential.columns import Columns, violation_mask
-from stream_acq.sequential.events import ACCEPT, REJECT, RETRACT
-from stream_acq.sequential.simd import WORD, first_bits
+from stream_acq.sequential.events import ACCEPT, REJECT
+from stream_acq.sequential.simd import WORD
 
-OPEN, ACCEPTED, CLOSED = range(3)
+OPEN, CLOSED = range(2)
 NEVER = 1 << 62
 
-# The columns of a tally. Only watched candidates (the rule `auto`) have more than A and R.
+# The columns of a tally. The last two are those of the rule `auto`, which has no lines.
 A, R = 0, 1
-LIMIT = 2  # reject when r reaches this; once accepted, only the 1 of a stream without noise remains
-DUE = 3  # accept at this solution, unless one violates the candidate first
-CHANGED = 4  # the example of the latest accept or retract
-SINCE = 5  # evidence from before this example is void: the candidate stopped holding there
-NEARNESS = 6  # the evidence at the latest checkpoint, in thousandths of what an accept needs
-ALARM = 7  # the solution at which the retraction statistic will have decayed to zero
-JUMP = 8  # what a violating solution adds to ALARM
-ONSET = 9  # the solution at which ALARM last rose from zero
-SPACING = 10  # violations fewer solutions apart than this are too many for noise
-WATCHED_R = 11  # r when ALARM was last brought up to date
-WATCHED_COLUMNS = 12
-MOST_EVENTS = 3  # for one candidate in one block: accept, retract, reject
+LIMIT = 2  # reject when r reaches this
+EXCEPTIONS = 3  # r with repeats
+WATCHED_COLUMNS = 4
 
-# The rows of a block's label table, which has a column for each word.
-SOLUTIONS, NON_SOLUTIONS, SOLUTIONS_BEFORE = range(3)
+# The rows of a block's label table, which has a column for each word. The first two leave out repeats.
+SOLUTIONS, NON_SOLUTIONS, ALL_SOLUTIONS = range(3)
+STRIKING = 3  # also those known as non-solutions: where few rows are possible, the only sign of a change
 
 
 class Lines(NamedTuple):
@@ -41,18 +33,17 @@ class Lines(NamedTuple):
     accept_slope: float = 0.0
     reject: float = np.inf
     reject_slope: float = 0.0
+    limits: bool = False  # instead, each candidate has its own LIMIT
 
 
 @lean_kernel
-def pack_labels(labels: np.ndarray, counted: np.ndarray, solutions: int, table: np.ndarray) -> None:
-    """Fill a zeroed label table, given how many solutions came before."""
+def pack_labels(labels: np.ndarray, counted: np.ndarray, disputed: np.ndarray, table: np.ndarray) -> None:
+    """Fill a zeroed label table."""
     for i in range(len(labels)):
-        if i % WORD == 0:
-            table[SOLUTIONS_BEFORE, i >> 6] = solutions
         table[SOLUTIONS, i >> 6] |= np.int64(counted[i] & labels[i]) << (i & 63)
         table[NON_SOLUTIONS, i >> 6] |= np.int64(counted[i] & ~labels[i]) << (i & 63)
-        solutions += counted[i] & labels[i]
-    table[SOLUTIONS_BEFORE, -1] = solutions
+        table[ALL_SOLUTIONS, i >> 6] |= np.int64(labels[i]) << (i & 63)
+        table[STRIKING, i >> 6] |= np.int64(counted[i] & labels[i] | disputed[i]) << (i & 63)
 
 
 @lean_kernel
@@ -71,35 +62,27 @@ def advance(
 ) -> tuple[int, int]:
     """Update `states` and `tally`. Returns the numbers of `events` written and of candidates rejected."""
     written = rejected = 0
-    watched = tally.shape[1] == WATCHED_COLUMNS
     for c in range(len(codes)):
         if states[c] == CLOSED:
             continue
         violation_mask(columns, codes, c, mask, 0, 0)
-        more_a = more_r = 0
+        more_a = more_r = exceptions = 0
         for word in range(mask.shape[1]):
             more_a += popcount(mask[0, word] & labels[NON_SOLUTIONS, word])
             more_r += popcount(mask[0, word] & labels[SOLUTIONS, word])
+            exceptions += popcount(mask[0, word] & labels[ALL_SOLUTIONS, word])
         a, r = tally[c, A], tally[c, R]
-        if watched:
-            eventful = tally[c, DUE] <= labels[SOLUTIONS_BEFORE, -1] or (
-                more_r > 0 and (tally[c, DUE] != NEVER or r + more_r >= tally[c, LIMIT])
-            )
-        else:
-            eventful = _may_cross(lines, a, r, more_a, more_r)
-        if not eventful:
+        own = lines
+        if lines.limits:
+            tally[c, EXCEPTIONS] += exceptions
+            own = Lines(-np.inf, 0.0, float(tally[c, LIMIT]), 0.0, True)
+        if not _may_cross(own, a, r, more_a, more_r):
             tally[c, A], tally[c, R] = a + more_a, r + more_r
-            continue
-        before = written
-        if watched:
-            written = _walk_watched(labels, first_example, states, tally, c, mask, events, written)
-        else:
-            written = _walk_lines(labels, first_example, lines, states, tally, c, mask, events, written)
-        for event in range(before, written):
-            events[event, 2] = indices[c]
-        if written > before and events[written - 1, 1] == REJECT:
-            rejected += 1
-            written -= not announce_rejections
+        elif _walk(labels, first_example, own, tally, c, mask, events, written):
+            states[c], events[written, 2] = CLOSED, indices[c]
+            rejection = events[written, 1] == REJECT
+            rejected += rejection
+            written += announce_rejections or not rejection
     return written, rejected
 
 
@@ -111,27 +94,22 @@ def _may_cross(lines: Lines, a: int, r: int, more_a: int, more_r: int) -> bool:
     )
 
 
-@helper
-def _record(events: np.ndarray, place: int, example: int, kind: int, a: int, r: int) -> int:
-    events[place, 0], events[place, 1], events[place, 3], events[place, 4] = example, kind, a, r
-    return place + 1
-
-
 @lean_kernel
-def _walk_lines(
+def _walk(
     labels: np.ndarray,
     first_example: int,
     lines: Lines,
-    states: np.ndarray,
     tally: np.ndarray,
     c: int,
     mask: np.ndarray,
     events: np.ndarray,
-    written: int,
-) -> int:
+    place: int,
+) -> bool:
+    """Whether a line is crossed. If so, the event is written to `events[place]`, but for its candidate."""
     a, r = tally[c, A], tally[c, R]
     for word in range(mask.shape[1]):
-        violations, solutions = mask[0, word], labels[SOLUTIONS, word]
+        solutions = labels[SOLUTIONS, word]
+        violations = mask[0, word] & (solutions | labels[NON_SOLUTIONS, word])
         more_a, more_r = popcount(violations & ~solutions), popcount(violations & solutions)
         if not _may_cross(lines, a, r, more_a, more_r):
             a, r = a + more_a, r + more_r
@@ -143,46 +121,9 @@ def _walk_lines(
             a, r = a + 1 - by_solution, r + by_solution
             accepted = r <= lines.accept + lines.accept_slope * (a + r)
             if accepted | (r >= lines.reject + lines.reject_slope * (a + r)):
-                states[c] = CLOSED
-                example = first_example + WORD * word + bit
-                return _record(events, written, example, ACCEPT if accepted else REJECT, a, r)
+                event = events[place]
+                event[0], event[1] = first_example + WORD * word + bit, ACCEPT if accepted else REJECT
+                event[3], event[4], event[5] = a, r, 0
+                return True
     tally[c, A], tally[c, R] = a, r
-    return written
-
-
-@lean_kernel
-def _walk_watched(
-    labels: np.ndarray,
-    first_example: int,
-    states: np.ndarray,
-    tally: np.ndarray,
-    c: int,
-    mask: np.ndarray,
-    events: np.ndarray,
-    written: int,
-) -> int:
-    own = tally[c]
-    for word in range(mask.shape[1]):
-        solutions, against = labels[SOLUTIONS, word], mask[0, word] & labels[NON_SOLUTIONS, word]
-        visited = solutions if own[DUE] <= labels[SOLUTIONS_BEFORE, word + 1] else solutions & mask[0, word]
-        while visited:
-            bit = lowest_bit(visited)
-            visited &= visited - 1
-            example = first_example + WORD * word + bit
-            solution = labels[SOLUTIONS_BEFORE, word] + popcount(solutions & first_bits(bit + 1))
-            a = own[A] + popcount(against & first_bits(bit))
-            if not (mask[0, word] >> bit) & 1:
-                if solution >= own[DUE]:
-                    states[c], own[DUE], own[ALARM], own[CHANGED] = ACCEPTED, NEVER, 0, example
-                    own[LIMIT] = NEVER if own[LIMIT] > 1 else 1
-                    written = _record(events, written, example, ACCEPT, a, own[R])
-                continue
-            own[R] += 1
-            own[DUE] = NEVER
-            if own[R] >= own[LIMIT]:
-                if states[c] == ACCEPTED:
-                    written = _record(events, written, example, RETRACT, a, own[R])
-                states[c] = CLOSED
-                return _record(events, written, example, REJECT, a, own[R])
-        own[A] += popcount(against)
-    return written
+    return False

@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_acq.bias.catalogue import Bias
 from stream_acq.sequential import stepping
-from stream_acq.sequential.columns import Evaluator, Tables, incomplete
+from stream_acq.sequential.columns import Evaluator, Tables, untried
 from stream_acq.sequential.events import NO_EVENTS
 from stream_acq.sequential.simd import words_for
 from stream_acq.sequential.stepping import CLOSED, Lines
@@ -28,6 +28,20 @@ class Block(NamedTuple):
         disputed = np.zeros(len(rows), np.bool_)
         return cls(rows, labels, ~disputed, disputed, first_example, before, before)
 
+    def packed(self) -> np.ndarray:
+        """Its label table."""
+        table = np.zeros((4, words_for(len(self.rows))), np.int64)
+        stepping.pack_labels(self.labels, self.counted, self.disputed, table)
+        return table
+
+
+def places_of(indices: np.ndarray, ascending: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which of the indices are among the `ascending` ones, and the places of those that are."""
+    places = np.searchsorted(ascending, indices)
+    there = places < len(ascending)
+    there[there] = ascending[places[there]] == indices[there]
+    return there, places[there]
+
 
 class Stored:
     """Parallel arrays, in ascending order of candidate index. Closed candidates are dropped now and then."""
@@ -47,25 +61,21 @@ class Stored:
 
     def find(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Which of these candidates are stored and not closed, and the places of those that are."""
-        places = np.searchsorted(self.indices, indices)
-        there = places < len(self)
-        there[there] = (self.indices[places[there]] == indices[there]) & (
-            self.states[places[there]] != CLOSED
-        )
-        return there, places[there]
+        there, places = places_of(indices, self.indices)
+        there[there] = still_open = self.states[places] != CLOSED
+        return there, places[still_open]
 
     def advance(self, block: Block, lines: Lines, announce_rejections: bool) -> tuple[list[np.ndarray], int]:
         """Test against one block. Returns tables of events, in no order, and the number of rejections."""
         if not len(self.indices):
             return [], 0
         words = words_for(len(block.rows))
-        table = np.zeros((3, words + 1), np.int64)
-        stepping.pack_labels(block.labels, block.counted, block.solutions_before, table)
+        table = block.packed()
         shared = (self.evaluator.columns(block.rows), table, block.first_example, lines, announce_rejections)
 
         def step(part: slice) -> tuple[np.ndarray, int]:
             states = self.states[part]
-            events = np.empty((stepping.MOST_EVENTS * len(states), NO_EVENTS.shape[1]), np.int64)
+            events = np.empty((len(states), NO_EVENTS.shape[1]), np.int64)
             own = (self.indices[part], self.codes[part], states, self.tally[part])
             written, rejected = stepping.advance(*shared, *own, np.empty((1, words), np.int64), events)
             return (events[:written].copy() if written else NO_EVENTS), rejected
@@ -80,12 +90,13 @@ class Stored:
             self.drop_closed()
         return tables, rejections
 
-    def untried(self, rows: np.ndarray, places: np.ndarray | slice = slice(None)) -> np.ndarray | int:
+    def close(self, indices: np.ndarray) -> None:
+        """Stop testing these candidates, if they are stored."""
+        self.states[self.find(indices)[1]] = CLOSED
+
+    def untried(self, rows: np.ndarray) -> np.ndarray | int:
         """How many of the rows say nothing about each candidate, because a cell that it reads is missing."""
-        if not len(gappy := incomplete(rows)):
-            return 0
-        codes = self.codes[places]
-        return len(gappy) - Evaluator(self.tables.trying(), codes).counts(codes, rows[gappy], self.threads)
+        return untried(self.tables, self.codes, rows, self.threads)
 
     def widen(self, tables: Tables) -> None:
         self.tables, self.evaluator = tables, Evaluator(tables, self.codes)

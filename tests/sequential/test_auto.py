@@ -72,7 +72,7 @@ def test_a_retracted_rule_returns_only_on_new_evidence():
 
 
 @pytest.mark.parametrize("junk", [0, 20, 200])
-def test_solutions_alone_give_the_model_and_name_random_rows(junk):
+def test_solutions_alone_give_the_model_in_spite_of_random_rows(junk):
     rng = np.random.default_rng(junk)
     order = rng.permutation(2000 + junk)
     rows = np.vstack([SUDOKU.solutions(2000, rng), SUDOKU.non_solutions(junk, rng)])[order]
@@ -80,8 +80,8 @@ def test_solutions_alone_give_the_model_and_name_random_rows(junk):
     counts = learner.learn_many(rows).counts()
     findings = learner.findings()
     assert learned(learner) == set(SUDOKU.target)
-    assert [suspect.example for suspect in findings.suspects] == np.flatnonzero(order >= 2000).tolist()
-    assert findings.noise == pytest.approx(junk / len(rows))
+    assert (findings.noise, findings.suspects) == (None, [])
+    assert findings.flag_rate == pytest.approx(junk / len(rows), abs=0.01)
     assert counts["reject"] >= 6480
     assert junk or counts == {"accept": 810, "reject": 8910}
 

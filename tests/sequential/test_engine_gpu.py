@@ -25,7 +25,7 @@ for rule, shard in (("counts", (0, 1)), ("counts", (1, 2)), ("bayes", (0, 1)), (
         results.append(([*learner.update(rows, labels), *learner.flush()], learner.findings().constraints))
     assert results[0] == results[1], rule
     assert results[0][0], f"{rule} gave no events"
-assert len(screens) == 4 and 0 < len(screens[0]) < 960
+assert len(screens) >= 4 and 0 < len(screens[0]) < 960, list(map(len, screens))
 """
 
 

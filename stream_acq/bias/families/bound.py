@@ -62,6 +62,8 @@ def _has_ends(variable: Variable) -> bool:
 def _constants(variable: Variable, relation: str, given: list[float] | None) -> Sequence[float]:
     if variable.kind not in ("bool", "category") and given:
         return given
+    if variable.inferred and len(variable.values) > MOST_CONSTANTS // 2:
+        return ()  # each of them has been seen
     span = Span(variable.low, variable.high, is_discrete(variable))
     if variable.inferred and span.low == span.high:
         return [span.low] if relation == "==" else ()

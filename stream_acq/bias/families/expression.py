@@ -35,5 +35,5 @@ def _parsed(request: Request, texts: list[str]) -> Relations:
         expressions = {parsed.text: parsed for parsed in (parse(text, request.problem) for text in texts)}
     except InputError as error:
         raise request.error(str(error)) from error
-    terms = np.array([words.computed_term(e.text, e.cells, e.holds) for e in expressions.values()], np.int32)
+    terms = np.array([words.computed_term(e) for e in expressions.values()], np.int32)
     return Relations(request.family, terms, np.full(len(terms), words.zero), request.tests(["!="]))

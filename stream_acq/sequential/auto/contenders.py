@@ -1,4 +1,4 @@
-"""Picks the stored candidates that could be rules, and says how often chance would violate each."""
+"""Picks the candidates that could be rules, and says how often chance would violate each."""
 
 import math
 from dataclasses import dataclass
@@ -7,62 +7,76 @@ from typing import NamedTuple
 import numpy as np
 
 from bn_batch.common.compiling import lean_kernel
-from stream_acq.bias.catalogue import Bias
 from stream_acq.bias.vocabulary import CLAUSE, RELATIONS
-from stream_acq.sequential.auto.edges import beyond_edge
+from stream_acq.sequential.auto.edges import EXPECTED, INSIDE, SPAN, STRAYS, edges_of
+from stream_acq.sequential.auto.novelty import novelty
 from stream_acq.sequential.auto.pooling import Patterns, Pooled
+from stream_acq.sequential.auto.tuning import FAINT, GUARD, MOST_OF_CHANCE, MOST_WRONG
 from stream_acq.sequential.auto.window import MOSTLY_SEEN, Sample
-from stream_acq.sequential.columns import HOLDS_INSIDE
-from stream_acq.sequential.evidence import contrast, rarer
+from stream_acq.sequential.columns import HOLDS_INSIDE, Evaluator, untried
+from stream_acq.sequential.evidence import contrast
+from stream_acq.sequential.screen import Screen
 from stream_acq.sequential.simd import words_for
-from stream_acq.sequential.stepping import ACCEPTED, SINCE, A, R
-from stream_acq.sequential.stored import Stored
 
-_MOST_OF_CHANCE = 0.4  # wrong labels do not violate a true rule more than this share as often as chance
-_MOST_OF_SOLUTIONS = 0.15
-_FAINT = 2.0  # nats
 _MASK_BYTES = 1 << 30
+# Where a candidate's chance rate comes from. Decoys break one on a single cell as often as solutions do.
+BY_DECOYS, BY_BOTH, BY_EDGE, BY_PRIOR = range(4)
+
+
+class Subjects(NamedTuple):
+    """Candidates in ascending order, with about how many rows of a sample violate each."""
+
+    indices: np.ndarray
+    codes: np.ndarray
+    r: np.ndarray
+    a: np.ndarray
+    d: np.ndarray
+    accepted: np.ndarray
+
+    def only(self, chosen: np.ndarray) -> "Subjects":
+        return Subjects(*(array[chosen] for array in self))
 
 
 @dataclass
 class Contenders:
-    """Parallel arrays. Chance would give `chance` violations in `trials` rows."""
+    """Parallel arrays. Counts are among the sample's rows; `chance` is a share of its solutions."""
 
-    places: np.ndarray  # in the stored candidates
+    indices: np.ndarray
+    codes: np.ndarray
     r: np.ndarray
-    solutions: np.ndarray
     a: np.ndarray
-    non_solutions: np.ndarray
-    chance: np.ndarray
-    trials: np.ndarray
-    steps: np.ndarray  # over how many neighbouring constants `chance` is spread; 0 if no constant is learned
-    kind: np.ndarray  # like candidates share a number
+    d: np.ndarray
     accepted: np.ndarray
-    since: np.ndarray
+    kind: np.ndarray  # like candidates share a number
+    chance: np.ndarray
+    trials: np.ndarray  # the rows on which `chance` was measured
+    steps: np.ndarray  # over how many neighbouring constants it is spread; 0 if no constant is learned
+    strays: np.ndarray  # at most so many violators lie where `chance` was measured
+    ceiling: np.ndarray  # a chance rate that all its violators are held against; 0 if it may have none
+    tried: np.ndarray  # the share of solutions that have all its cells
+    typical: np.ndarray  # what becomes of `chance` if solutions count as often as they came
+    worth: np.ndarray  # of one solution, as evidence
 
     def __len__(self) -> int:
-        return len(self.places)
+        return len(self.indices)
 
     def only(self, chosen: np.ndarray) -> "Contenders":
         return Contenders(*(array[chosen] for array in vars(self).values()))
-
-    @property
-    def chance_rate(self) -> np.ndarray:
-        return self.chance / self.trials
-
-    @property
-    def expected(self) -> np.ndarray:
-        """How many solutions would have violated it, were they like decoys or like non-solutions."""
-        return self.solutions * np.maximum(self.chance_rate, self.a / np.maximum(self.non_solutions, 1))
 
     @property
     def telling_a(self) -> np.ndarray:
         """Non-solutions overshoot accidental bounds too, so in bulk they do not support a constant."""
         return self.a * (self.steps == 0)
 
-    def evidence(self, r: np.ndarray | int) -> np.ndarray:
-        by_chance = contrast(r, self.solutions, self.chance, self.trials)
-        return np.maximum(by_chance, contrast(r, self.solutions, self.telling_a, self.non_solutions))
+    def expected(self, sample: Sample) -> np.ndarray:
+        """How many solutions would have violated it, were they like decoys or like non-solutions."""
+        return len(sample.solutions) * np.maximum(self.chance, self.a / max(len(sample.non_solutions), 1))
+
+    def evidence(self, sample: Sample, r: np.ndarray | int) -> np.ndarray:
+        """Nats against chance, if `r` solutions violate it."""
+        solutions, others = len(sample.solutions), len(sample.non_solutions)
+        by_chance = contrast(np.minimum(r, self.strays), solutions, self.chance * self.trials, self.trials)
+        return self.worth * np.maximum(by_chance, contrast(r, solutions, self.telling_a, others))
 
 
 class Support(NamedTuple):
@@ -73,111 +87,144 @@ class Support(NamedTuple):
 
 
 class Selector:
-    def __init__(self, bias: Bias, patterns: Patterns, error_rate: float) -> None:
-        self._bias, self._patterns = bias, patterns
-        families = list(bias.sizes())
+    def __init__(self, screen: Screen) -> None:
+        self.screen, bias = screen, screen.bias
+        families, words = list(bias.sizes()), bias.vocabulary
         self._family = np.array([families.index(part.family) for part in bias.parts], np.int64)
         self._learned = np.array([part.learned_constant for part in bias.parts], np.bool_)
         # The last entry is the one that CLAUSE picks.
-        self._relation = np.array(
-            [RELATIONS.index(test.relation) for test in bias.vocabulary.tests] + [len(RELATIONS)]
-        )
-        self._cells = np.array([len(term.cells) for term in bias.vocabulary.terms])
-        self._scale = np.log2(np.maximum(self._cells, 2)).astype(np.int64)
+        self._relation = np.array([RELATIONS.index(test.relation) for test in words.tests] + [len(RELATIONS)])
+        self._cells = np.array([len(term.cells) for term in words.terms])
+        self._is_time = np.zeros(len(words.terms), np.bool_)
+        self._is_time[: len(words.problem.cells)] = [cell.variable.is_time for cell in words.problem.cells]
         # Fewer than one candidate in the whole bias is expected to get this far by chance.
-        self.provisional_at = math.log(max(bias.size, 1 / error_rate)) + 2
+        self.provisional_at = math.log(max(bias.size, 1 / words.problem.test.error_rate)) + FAINT
 
-    def on_one_cell(self, codes: np.ndarray) -> np.ndarray:
-        """Decoys break such a candidate exactly as often as solutions do."""
-        marks = np.empty(len(codes), np.bool_)
-        _mark_one_cell(codes, self._cells, marks)
-        return marks
+    def sources(self, indices: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        """Where the chance rate of each of these candidates comes from."""
+        in_parts = np.diff(np.searchsorted(indices, self.screen.bias.starts))
+        sources = np.repeat(self._learned, in_parts).view(np.int8)
+        _mark_sources(codes, self._cells, self._is_time, self._relation == RELATIONS.index("!="), sources)
+        return sources
 
-    def _kinds(self, parts: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    def _kinds(self, indices: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """A number for each family, relation and, roughly, size of scope."""
-        tests = codes[:, 0]
-        scale = self._scale.take(codes[:, 1] * (tests != CLAUSE))
-        return (self._family.take(parts) * (len(RELATIONS) + 1) + self._relation.take(tests)) * 64 + scale
+        tests, family = codes[:, 0], self._family.take(self.screen.bias.part_of(indices))
+        scale = np.log2(np.maximum(self._cells.take(codes[:, 1] * (tests != CLAUSE)), 2)).astype(np.int64)
+        scale += (tests == CLAUSE) * np.count_nonzero(np.diff(codes[:, 1:]), axis=1)
+        return (family * (len(RELATIONS) + 1) + self._relation.take(tests)) * 64 + scale
+
+    def _shortlist(self, subjects: Subjects, sample: Sample) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        sources, sizes = self.sources(subjects.indices, subjects.codes), tuple(map(len, sample[:3]))
+        chosen, excess = np.empty(len(sources), np.bool_), np.empty(len(sources))
+        _shortlist(subjects, sources, sizes, sample.coverage, chosen, excess)
+        return chosen, excess, sources
+
+    def shortlisted(self, subjects: Subjects, sample: Sample) -> np.ndarray:
+        return self._shortlist(subjects, sample)[0]
 
     def select(
-        self, stored: Stored, sample: Sample, d: np.ndarray, solutions: int, non_solutions: int, lasting: bool
+        self, subjects: Subjects, sample: Sample, patterns: Patterns | None, lasting: bool = False
     ) -> tuple[Contenders, Support]:
-        """`d` counts violations by decoys. `lasting` says that what is not stored is rejected for good."""
-        decoys, window = len(sample.decoys), len(sample.solutions)
-        one_cell = self.on_one_cell(stored.codes)
-        in_parts = np.diff(np.searchsorted(stored.indices, self._bias.starts))
-        alone = one_cell & np.repeat(self._learned, in_parts)
-        chosen, excess = np.empty(len(stored), np.bool_), np.empty(len(stored))
-        sizes = (solutions, non_solutions, decoys)
-        _shortlist(stored.tally, stored.states, d, alone, sizes, sample.coverage, chosen, excess)
-        patterns = self._patterns.plausible(stored.indices, excess, forget=lasting)
+        """`lasting` says that patterns which lack a member among the subjects will never be whole again."""
+        chosen, excess, sources = self._shortlist(subjects, sample)
+        pooled = patterns.plausible(subjects.indices, excess, forget=lasting) if patterns else Pooled.none()
         wanted = chosen.copy()
-        wanted[patterns.members] = True
+        wanted[pooled.members] = True
         places = np.flatnonzero(wanted)
-        parts, codes = self._bias.part_of(stored.indices[places]), stored.codes.take(places, axis=0)
-        tally = stored.tally.take(places, axis=0)
-
-        def each(value: float) -> np.ndarray:
-            return np.full(len(places), value, np.float64)
-
-        found = Contenders(
-            places,
-            tally[:, R].copy(),
-            each(solutions),
-            tally[:, A].copy(),
-            each(non_solutions),
-            d[places].astype(np.float64),
-            each(decoys),
-            each(0),
-            self._kinds(parts, codes),
-            stored.states[places] == ACCEPTED,
-            tally[:, SINCE].copy(),
-        )
-        chosen = chosen[places]
-        # Non-solutions say nothing for a candidate that solutions seldom try.
-        tried = [1 - stored.untried(rows, places) / max(len(rows), 1) for rows in sample[:2]]
-        chosen &= (2 * tried[0] >= tried[1]) | found.accepted
-        learned = np.flatnonzero(self._learned[parts])
-        if len(learned):
-            codes = codes.take(learned, axis=0)
-            edge, found.steps[learned] = beyond_edge(stored.tables, codes, sample.solutions, stored.threads)
-            by_decoys = np.where(one_cell[places[learned]], np.inf, found.chance[learned] * window / decoys)
-            found.chance[learned], found.trials[learned] = np.minimum(edge, by_decoys), window
-            # A bound that no solution comes near says less than a tighter one does.
-            slack = (edge == 0) & stored.tables.flags[codes[:, 0], HOLDS_INSIDE]
-            followed = found.accepted | (found.since > 0)
-            chosen[learned[slack & ~followed[learned]]] = False
-        patterns = patterns.renumbered(wanted)
-        evidence = np.empty(len(patterns.starts) - 1)
-        _pool(patterns, found.r, found.a, found.chance, found.trials, found.steps, sizes, evidence)
+        found = self._measured(subjects.only(places), sources[places], sample)
+        # A bound that no solution comes near says less than a tighter one does.
+        bound = (found.steps > 0) & self.screen.tables.flags[found.codes[:, 0], HOLDS_INSIDE]
+        chosen = chosen[places] & ~(bound & (found.chance == 0) & (found.strays == np.inf)) | found.accepted
+        pooled = pooled.renumbered(wanted)
         # Members overlap, so their sum overstates the evidence: ask for twice as much.
-        enough = evidence >= 2 * self.provisional_at
-        patterns, evidence = patterns.only(enough), evidence[enough]
-        chosen[patterns.members] = True
+        pooled = pooled.only(_pooled_evidence(pooled, found, sample) >= 2 * self.provisional_at)
+        chosen[pooled.members] = True
         most = _MASK_BYTES // (8 * sum(words_for(len(rows)) for rows in sample[:3]))
         if np.count_nonzero(chosen) > most:
-            weakest = np.argsort(-np.where(found.accepted, np.inf, found.evidence(found.r) * chosen))[most:]
-            chosen[weakest] = False
-            whole = np.logical_and.reduceat(chosen[patterns.members], patterns.starts[:-1])
-            patterns, evidence = patterns.only(whole), evidence[whole]
+            strength = np.where(found.accepted, np.inf, found.evidence(sample, found.r) * chosen)
+            chosen[np.argsort(-strength, kind="stable")[most:]] = False
+            pooled = pooled.only(np.logical_and.reduceat(chosen[pooled.members], pooled.starts[:-1]))
         if not chosen.all():
-            found, patterns = found.only(np.flatnonzero(chosen)), patterns.renumbered(chosen)
-        return found, Support(patterns, evidence)
+            found, pooled = found.only(np.flatnonzero(chosen)), pooled.renumbered(chosen)
+        found.worth = novelty(self.screen.tables, found.codes, sample.solutions)
+        # Non-solutions say nothing for a candidate that solutions seldom try.
+        found.worth *= 2 * found.tried >= self._tried(found.codes, sample.non_solutions)
+        if sample.sightings.mean() > 1 + MOST_WRONG:
+            decoys = sample.typical_decoys()
+            typical = Evaluator(self.screen.tables, found.codes).counts(found.codes, decoys)
+            found.typical = (typical * len(sample.decoys) / len(decoys) + 1) / (found.d + 1)
+        evidence = _pooled_evidence(pooled, found, sample)
+        enough = evidence >= 2 * self.provisional_at
+        return found, Support(pooled.only(enough), evidence[enough])
+
+    def _tried(self, codes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        missed = untried(self.screen.tables, codes, rows, self.screen.threads)
+        return np.full(len(codes), 1 - missed / len(rows) if len(rows) else 0.0)
+
+    def _measured(self, subjects: Subjects, sources: np.ndarray, sample: Sample) -> Contenders:
+        count, solutions, decoys = len(sources), len(sample.solutions), len(sample.decoys)
+        tried = self._tried(subjects.codes, sample.solutions)
+        found = Contenders(
+            *subjects,
+            kind=self._kinds(subjects.indices, subjects.codes),
+            chance=np.maximum(subjects.d / decoys, (sources == BY_PRIOR) * GUARD * tried),
+            trials=np.full(count, float(decoys)),
+            steps=np.zeros(count),
+            strays=np.full(count, np.inf),
+            # A rare value of one cell is not dirt.
+            ceiling=(sources != BY_PRIOR) + 1.0 * self._is_time.take(subjects.codes[:, 1], mode="clip"),
+            tried=tried,
+            typical=np.ones(count),
+            worth=np.ones(count),
+        )
+        if len(learned := np.flatnonzero((sources == BY_BOTH) | (sources == BY_EDGE))):
+            screen, alone = self.screen, sources[learned] == BY_EDGE
+            edges = edges_of(screen.tables, found.codes[learned], sample.solutions, screen.threads)
+            by_edge = edges[EXPECTED] / solutions
+            by_edge[by_edge >= tried[learned]] *= GUARD  # a constant
+            found.chance[learned] = np.where(alone, by_edge, np.minimum(by_edge, found.chance[learned]))
+            found.trials[learned], found.steps[learned] = solutions, edges[SPAN]
+            found.strays[learned] = edges[STRAYS]
+            spread_out = (edges[INSIDE] > 0) & (2 * edges[INSIDE] < solutions * tried[learned])
+            found.ceiling[learned] = np.where(alone, spread_out, found.d[learned] / decoys)
+        return found
+
+
+def _pooled_evidence(pooled: Pooled, found: Contenders, sample: Sample) -> np.ndarray:
+    """`Contenders.evidence` for the sum of each pattern's members."""
+    members, starts = pooled
+    if not len(members):
+        return np.empty(0)
+    counts = (found.r, found.telling_a, found.chance * found.trials, found.worth)
+    r, a, by_chance, worth = (np.add.reduceat(count.take(members), starts[:-1]) for count in counts)
+    solutions, trials = len(sample.solutions), found.trials[members[starts[:-1]]]
+    by_labels = contrast(r, solutions, a, len(sample.non_solutions))
+    return worth / np.diff(starts) * np.maximum(contrast(r, solutions, by_chance, trials), by_labels)
 
 
 @lean_kernel
-def _mark_one_cell(codes: np.ndarray, cells: np.ndarray, marks: np.ndarray) -> None:
+def _mark_sources(
+    codes: np.ndarray, cells: np.ndarray, is_time: np.ndarray, excluding: np.ndarray, sources: np.ndarray
+) -> None:
+    """`sources` comes as BY_BOTH where a constant is learned.
+
+    A constant column has only a prior. So has the order of two times: they may lie further apart than
+    the whole sample spans.
+    """
     for c in range(len(codes)):
-        left, right = np.uint64(codes[c, 1]), np.uint64(codes[c, 2])
-        marks[c] = left == right if codes[c, 0] == CLAUSE else cells[left] + cells[right] == 1
+        test, left, right = codes[c, 0], np.uint64(codes[c, 1]), np.uint64(codes[c, 2])
+        alone = left == right if test == CLAUSE else cells[left] + cells[right] == 1
+        if sources[c] == BY_BOTH:
+            sources[c] = BY_EDGE if alone else BY_BOTH
+        elif not excluding[test] and (alone or (test != CLAUSE and is_time[left])):
+            sources[c] = BY_PRIOR
 
 
 @lean_kernel
 def _shortlist(
-    tally: np.ndarray,
-    states: np.ndarray,
-    d: np.ndarray,
-    alone: np.ndarray,
+    subjects: Subjects,
+    sources: np.ndarray,
     sizes: tuple[int, int, int],
     coverage: float,
     chosen: np.ndarray,
@@ -185,34 +232,10 @@ def _shortlist(
 ) -> None:
     """Who contends on its own counts, and by how much each `r` exceeds what wrong labels could cause."""
     solutions, non_solutions, decoys = sizes
-    for c in range(len(states)):
-        a, r = tally[c, A], tally[c, R]
-        expected = solutions * max(d[c] / decoys, a / max(non_solutions, 1))
-        excess[c] = r - _MOST_OF_CHANCE * expected
-        telling = (expected >= _FAINT) | ((a > 0) & (coverage >= MOSTLY_SEEN))
-        plausible = r <= _MOST_OF_SOLUTIONS * solutions if alone[c] else (excess[c] <= 0) & telling
-        chosen[c] = plausible | (states[c] == ACCEPTED) | (tally[c, SINCE] > 0)
-
-
-@lean_kernel
-def _pool(
-    patterns: Pooled,
-    r: np.ndarray,
-    a: np.ndarray,
-    chance: np.ndarray,
-    trials: np.ndarray,
-    steps: np.ndarray,
-    sizes: tuple[int, int, int],
-    evidence: np.ndarray,
-) -> None:
-    """`Contenders.evidence` for the sum of each pattern's members."""
-    members, starts = patterns
-    for pattern in range(len(evidence)):
-        all_r = all_a = all_chance = 0.0
-        for c in members[starts[pattern] : starts[pattern + 1]]:
-            all_r, all_a, all_chance = all_r + r[c], all_a + a[c], all_chance + chance[c]
-        first, solutions = members[starts[pattern]], float(sizes[0])
-        evidence[pattern] = max(
-            rarer(all_r, solutions, all_chance, trials[first]),
-            rarer(all_r, solutions, all_a * (steps[first] == 0), float(sizes[1])),
-        )
+    for c in range(len(sources)):
+        a, r = subjects.a[c], subjects.r[c]
+        chance = max(subjects.d[c] / decoys, a / max(non_solutions, 1), GUARD * (sources[c] == BY_PRIOR))
+        excess[c] = r - MOST_OF_CHANCE * solutions * chance
+        telling = (solutions * chance >= FAINT) | ((a > 0) & (coverage >= MOSTLY_SEEN))
+        plausible = r <= MOST_WRONG * solutions if sources[c] == BY_EDGE else (excess[c] <= 0) & telling
+        chosen[c] = plausible | subjects.accepted[c]

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_acq.bias.catalogue import Bias
 from stream_acq.sequential.auto.review import Review
 from stream_acq.sequential.auto.sweep import NON_SOLUTIONS, SOLUTIONS
+from stream_acq.sequential.auto.tuning import BUDGET, FEW, NEARLY_TRUE
 from stream_acq.sequential.auto.window import MOSTLY_SEEN, Sample
 from stream_acq.sequential.findings import Suspect
-from stream_acq.sequential.stored import Stored
 
 _MOST_SUSPECTS = 1000
+_WEAK = 0.2  # the share of either label that the model may contradict before it says so
 
 
 class Fit(NamedTuple):
@@ -23,6 +23,10 @@ class Fit(NamedTuple):
     non_solutions: int
     all_solutions: int
     all_non_solutions: int
+
+    @property
+    def wrong_share(self) -> float:
+        return self.wrong_solutions / max(self.solutions, 1)
 
     @property
     def noise(self) -> float:
@@ -48,7 +52,7 @@ def suspects_of(found: Review, sample: Sample, fit: Fit) -> list[Suspect]:
     examples, counts = sample.solution_examples[broken > 0], broken[broken > 0]
     # Blame the labels of non-solutions only where noise accounts for that many.
     if fit.unexplained <= fit.non_solutions * (
-        0.02 + 2 * fit.noise * fit.all_solutions / max(fit.all_non_solutions, 1)
+        BUDGET + 2 * fit.noise * fit.all_solutions / max(fit.all_non_solutions, 1)
     ):
         passing = sample.non_solution_examples[~found.violations.members(found.explained, NON_SOLUTIONS)]
         examples, counts = np.append(examples, passing), np.append(counts, np.zeros_like(passing))
@@ -56,20 +60,6 @@ def suspects_of(found: Review, sample: Sample, fit: Fit) -> list[Suspect]:
     return [
         Suspect(example, count > 0, count)
         for example, count in zip(examples[latest].tolist(), counts[latest].tolist(), strict=True)
-    ]
-
-
-def near_rules(found: Review, bias: Bias, stored: Stored) -> list[str]:
-    """Without non-solutions, nothing tells a rule with wrong examples from one with true exceptions."""
-    own = found.contenders
-    near = ~found.held & (own.steps == 0) & (own.r >= 5) & (own.r <= 0.15 * own.expected)
-    if own.non_solutions.any() or found.kept.any() or not near.any():
-        return []
-    best = np.flatnonzero(near)[np.argmax(found.evidence[near])]
-    text = bias.describe(stored.indices[own.places[[best]]])[0][0]
-    return [
-        f"Some rules hold in most solutions but not all: {own.r[best] / own.solutions[best]:.1%} "
-        f"break `{text}`. If such solutions are mistakes, state their share as `noise`, or add non-solutions."
     ]
 
 
@@ -84,17 +74,23 @@ def notes_on(fit: Fit, threshold: float, coverage: float) -> list[str]:
         notes.append(
             f"Too little data: {fit.all_solutions} distinct solutions cannot tell a rule from chance."
         )
-    elif fit.all_solutions < 50 * threshold:
+    elif fit.all_solutions < threshold / BUDGET:
         notes.append(
             f"Too little data to be complete: {fit.all_solutions} distinct solutions reveal a lone rule only "
             f"if chance would break it in about {threshold / fit.all_solutions:.0%} of examples or more."
         )
-    if fit.wrong_solutions > 0.2 * fit.solutions:
+    if fit.non_solutions >= FEW and fit.noise > BUDGET:
+        smallest = threshold / NEARLY_TRUE / min(fit.solutions, fit.non_solutions)
+        notes.append(
+            f"With {fit.noise:.0%} wrong labels, a rule may be missing unless about {min(smallest, 1):.1%} "
+            "of the non-solutions break it alone, or chance would break it often."
+        )
+    if fit.wrong_solutions > _WEAK * fit.solutions:
         notes.append(
             f"The evidence is weak: {fit.wrong_solutions / fit.solutions:.0%} of recent solutions break the "
-            "model, which is more label noise than the test allows for."
+            "model, which is more than the test allows for."
         )
-    if fit.unexplained > 0.2 * fit.non_solutions and fit.solutions:
+    if fit.unexplained > _WEAK * fit.non_solutions and fit.solutions:
         notes.append(
             f"The evidence is weak: {fit.unexplained / fit.non_solutions:.0%} of recent non-solutions break "
             "no learned rule. Many labels are wrong, more data is needed, or the bias lacks their rule."

@@ -6,108 +6,83 @@ that solutions crowd up to it and then stop; what marks an excluded value is a h
 
 import numpy as np
 
-from stream_acq.sequential.columns import ABSOLUTE, HOLDS_INSIDE, Evaluator, Tables
+from stream_acq.sequential.auto.tuning import BAND, CROWD, FEWEST_IN_CROWD, STEPS
+from stream_acq.sequential.columns import ABSOLUTE, HOLDS_INSIDE, Evaluator, Tables, distinct_quantities
 
-_SPREAD_ROWS = 256
-_BAND = 0.3  # the widest band inside a bound, in standard deviations
-_FEWEST_NEAR, _SHARE_NEAR = 40, 0.02  # the band narrows while it holds so many solutions
-_HALVINGS = 12
-_MOST_STEPS = 10
-
-
-def beyond_edge(
-    tables: Tables, codes: np.ndarray, solutions: np.ndarray, threads: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The solutions expected just past each candidate's constant, and over how many steps of the constant."""
-    expected, steps = np.zeros(len(codes)), np.ones(len(codes))
-    bound = tables.flags[codes[:, 0], HOLDS_INSIDE]
-    if bound.any():
-        expected[bound], steps[bound] = _past_bounds(tables, codes[bound], solutions, threads)
-    if not bound.all():
-        expected[~bound] = _in_holes(tables, codes[~bound], solutions, threads)
-    return expected, steps
+_SPREAD_ROWS, _HALVINGS = 256, 12  # limits on the work
+# The rows of a table of edges.
+EXPECTED = 0  # the solutions that would lie just past the constant
+SPAN = 1  # over how many steps of the constant
+STRAYS = 2  # the solutions that do lie there, if the edge is a cliff; otherwise infinity
+INSIDE = 3  # the solutions near the edge
 
 
-def _between(
-    tables: Tables,
-    codes: np.ndarray,
-    start: np.ndarray,
-    stop: np.ndarray,
-    solutions: np.ndarray,
-    threads: int,
-) -> np.ndarray:
-    """How many solutions put each candidate's term from `start` to `stop`."""
-    renumbered = codes.copy()
-    renumbered[:, 0] = np.arange(len(codes))
-    counting = tables.counting(start, stop, tables.flags[codes[:, 0], ABSOLUTE])
-    return Evaluator(counting, renumbered).counts(renumbered, solutions, threads)
+def edges_of(tables: Tables, codes: np.ndarray, solutions: np.ndarray, threads: int) -> np.ndarray:
+    def between(chosen: np.ndarray, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """How many solutions put each chosen candidate's quantity from `one` to the `other`."""
+        renumbered = codes.take(chosen, axis=0)
+        absolute = tables.flags[renumbered[:, 0], ABSOLUTE]
+        renumbered[:, 0] = np.arange(len(chosen))
+        counting = tables.counting(np.minimum(one, other), np.maximum(one, other), absolute)
+        return Evaluator(counting, renumbered).counts(renumbered, solutions, threads)
 
-
-def _in_holes(tables: Tables, codes: np.ndarray, solutions: np.ndarray, threads: int) -> np.ndarray:
-    value = tables.ranges[codes[:, 0], 0].astype(np.float64)
-    below, above = (_between(tables, codes, value + at, value + at + 1, solutions, threads) for at in (-2, 1))
-    # Beside a peak, every value looks like a hole from one side. Names and truth values have no sides.
-    named = [cell.variable.kind in ("bool", "category") for cell in tables.vocabulary.problem.cells]
-    unordered = np.isin(codes[:, 1], np.flatnonzero(named))
-    return np.where(unordered, np.maximum(below, above), np.minimum(below, above)) / 2
-
-
-def _past_bounds(
-    tables: Tables, codes: np.ndarray, solutions: np.ndarray, threads: int
-) -> tuple[np.ndarray, np.ndarray]:
     low, high = tables.ranges[codes[:, 0]].astype(np.float64).T
-    upper = np.abs(high) <= np.abs(low)
-    spread, whole = _spread(tables, codes, solutions[:_SPREAD_ROWS])
+    edges = np.tile([[0], [1], [np.inf], [0]], len(codes))
+    is_bound = tables.flags[codes[:, 0], HOLDS_INSIDE]
+    if len(holes := np.flatnonzero(~is_bound)):
+        below, above = (between(holes, low[holes] + at, low[holes] + at + 1) for at in (-2, 1))
+        # Beside a peak, every value looks like a hole from one side.
+        edges[EXPECTED, holes] = np.minimum(below, above) / 2
+    if not len(bounds := np.flatnonzero(is_bound)):
+        return edges
+
+    upper = (np.abs(high) <= np.abs(low))[bounds]
+    constant, inwards = np.where(upper, high[bounds], low[bounds]), np.where(upper, -1, 1)
+    spread, whole = _spread(tables, codes[bounds], solutions[:: -(-len(solutions) // _SPREAD_ROWS)].copy())
 
     def within(chosen: np.ndarray, width: np.ndarray) -> np.ndarray:
-        """Solutions within `width` of the constant, on the side where the candidate holds."""
-        depth = width - whole[chosen]
-        start = np.where(upper[chosen], high[chosen] - depth, low[chosen])
-        return _between(
-            tables,
-            codes[chosen],
-            start,
-            np.where(upper[chosen], high[chosen], start + depth),
-            solutions,
-            threads,
-        )
+        depth = (width - whole[chosen]) * inwards[chosen]
+        return between(bounds[chosen], constant[chosen], constant[chosen] + depth)
 
-    band = np.where(whole, np.maximum(np.round(_BAND * spread), 1), _BAND * spread)
-    every, enough = np.arange(len(codes)), max(_FEWEST_NEAR, _SHARE_NEAR * len(solutions))
+    band = np.where(whole, np.maximum(np.round(BAND * spread), 1), BAND * spread)
+    every, crowd = np.arange(len(bounds)), max(FEWEST_IN_CROWD, CROWD * len(solutions))
     near = within(every, band)
     # On a skewed column the wide band reaches the peak, and hides how thin the tail is.
-    narrowing, thinning = every, np.ones(len(codes))
+    narrowing, thinning = every, np.ones(len(bounds))
     for _ in range(_HALVINGS):
-        narrowing = narrowing[(near[narrowing] > enough) & (band[narrowing] > whole[narrowing])]
+        narrowing = narrowing[(near[narrowing] > crowd) & (band[narrowing] > whole[narrowing])]
         if not len(narrowing):
             break
         half = np.where(whole[narrowing], band[narrowing] // 2, band[narrowing] / 2)
-        inside = within(narrowing, half)
-        still = inside >= enough
-        thinning[narrowing[~still]] = (
-            (inside + 2 * np.sqrt(inside) + 1)
-            / np.maximum(near[narrowing] - inside, 1)
-            * (band[narrowing] / half - 1)
-        )[~still]
+        inner = within(narrowing, half)
+        still = inner >= crowd
+        density = (np.sqrt(inner) + 1) ** 2 / np.maximum(near[narrowing] - inner, 1)
+        thinning[narrowing[~still]] = (density * (band[narrowing] / half - 1))[~still]
         narrowing = narrowing[still]
-        band[narrowing], near[narrowing] = half[still], inside[still]
-    far = within(every, 2 * band) - near
+        band[narrowing], near[narrowing] = half[still], inner[still]
+    crowded = np.flatnonzero(near)
+    far = np.zeros(len(bounds))
+    far[crowded] = within(crowded, 2 * band[crowded]) - near[crowded]
     # A tail that thins out towards the bound would go on thinning out past it.
-    expected = near * np.minimum(near / np.maximum(far, 1), 1) * np.minimum(thinning, 1) ** 2
-    return expected, np.where(whole, np.minimum(band, _MOST_STEPS), _MOST_STEPS)
+    edges[EXPECTED, bounds] = near * np.minimum(near / np.maximum(far, 1), 1) * np.minimum(thinning, 1) ** 2
+    edges[SPAN, bounds], edges[INSIDE, bounds] = np.where(whole, np.minimum(band, STEPS), STEPS), near + far
+    # Past a lone spike, such as a round price, there is a gap in any case.
+    cliffs = crowded[2 * far[crowded] >= near[crowded]]
+    edge, outwards = constant[cliffs], -inwards[cliffs]
+    first = np.where(whole[cliffs], edge + outwards, np.nextafter(edge, outwards * np.inf))
+    edges[STRAYS, bounds[cliffs]] = between(bounds[cliffs], first, edge + outwards * band[cliffs])
+    return edges
 
 
 def _spread(tables: Tables, codes: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The standard deviation of what each candidate bounds, and whether its values are whole numbers."""
-    absolute = tables.flags[codes[:, 0], ABSOLUTE]
-    keys = (codes[:, 1].astype(np.int64) << 32 | codes[:, 2]) << 1 | absolute
-    _, first, places = np.unique(keys, return_index=True, return_inverse=True)
-    columns = Evaluator(tables, codes[first]).columns(rows)
-    left, right = (columns.values[columns.slots[codes[first, side]], : len(rows)] for side in (1, 2))
-    values = np.where(absolute[first, None], np.abs(left - right), left - right)
-    whole = (
-        ~(np.abs(values - np.round(values)) > 0).any(axis=1)
-        if values.dtype.kind == "f"
-        else np.ones(len(first), np.bool_)
-    )
-    return np.ma.masked_invalid(values).std(axis=1).filled(0)[places], whole[places]
+    distinct, places = distinct_quantities(tables, codes)
+    values = np.sort(Evaluator(tables, distinct).quantities(distinct, rows), axis=1).astype(np.float64)
+    present = np.count_nonzero(values == values, axis=1, keepdims=True)  # NaN is sorted last
+    # An outlier must not widen the band.
+    wild = (CROWD * present).astype(np.int64)
+    least, most = (np.take_along_axis(values, place, axis=1) for place in (wild, present - 1 - wild))
+    tame, count = np.nan_to_num(values.clip(least, most) - least), np.maximum(present[:, 0], 1)
+    variance = np.square(tame).sum(axis=1) / count - np.square(tame.sum(axis=1) / count)
+    whole = np.count_nonzero(values > np.floor(values), axis=1) == 0
+    return np.sqrt(np.maximum(variance, 0))[places], whole[places]

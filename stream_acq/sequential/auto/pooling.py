@@ -15,6 +15,10 @@ class Pooled(NamedTuple):
     members: np.ndarray
     starts: np.ndarray
 
+    @classmethod
+    def none(cls) -> "Pooled":
+        return cls(np.empty(0, np.int64), np.zeros(1, np.int64))
+
     def only(self, chosen: np.ndarray) -> "Pooled":
         if chosen.all():
             return self
@@ -36,7 +40,7 @@ class Patterns:
     def plausible(self, indices: np.ndarray, excess: np.ndarray, *, forget: bool) -> Pooled:
         """The patterns that are wholly among the ascending `indices`, with no `excess` in sum, as places.
 
-        With `forget`, those that lack a member are dropped for good: rejections are final.
+        With `forget`, those that lack a member are dropped for good.
         """
         table = self._table
         members = np.empty((table[:, 1] - table[:, 0]).sum(), np.int64)

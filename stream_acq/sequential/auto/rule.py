@@ -1,70 +1,80 @@
-"""The rule `auto`: checkpoints settle each candidate's thresholds, and the kernel crosses them."""
+"""The rule `auto`: checkpoints nominate rules and settle their thresholds, and kernels cross those."""
 
+import copy
 import math
+from collections.abc import Iterator, Mapping
 from functools import cached_property
+from itertools import chain, islice
 
 import numpy as np
 
-from stream_acq.bias.catalogue import Bias
+from stream_acq.bias.catalogue import Wording
+from stream_acq.records import Nominee
 from stream_acq.sequential import events
-from stream_acq.sequential.auto import thresholds, watch
-from stream_acq.sequential.auto.contenders import Selector
-from stream_acq.sequential.auto.diagnosis import Fit, fit_of, near_rules, notes_on, suspects_of
-from stream_acq.sequential.auto.pooling import Patterns
-from stream_acq.sequential.auto.rejection import FEW_NON_SOLUTIONS, Rejection, suspect_share
-from stream_acq.sequential.auto.review import Review, review
-from stream_acq.sequential.auto.sweep import Noise
+from stream_acq.sequential.added import judged, wording_of
+from stream_acq.sequential.auto import docket, watch
+from stream_acq.sequential.auto.accepting import later_chance, waits_in
+from stream_acq.sequential.auto.contenders import BY_EDGE, Subjects
+from stream_acq.sequential.auto.court import RESCREENED, Court
+from stream_acq.sequential.auto.diagnosis import Fit, fit_of, notes_on, suspects_of
+from stream_acq.sequential.auto.door import Door, Hearing
+from stream_acq.sequential.auto.rejection import Rejection
+from stream_acq.sequential.auto.review import Allowed, Review, Tolerance
+from stream_acq.sequential.auto.tuning import BUDGET, FEW, GROWTH, GUARD, MOST_WRONG, RECENT, WINDOW
+from stream_acq.sequential.auto.watch import ACCEPTED, GONE, ON_TRIAL, PROVISIONAL
 from stream_acq.sequential.auto.window import Sample, Window
+from stream_acq.sequential.findings import NearRule
 from stream_acq.sequential.rule import Arrays, Progress, SequentialRule, Verdict
-from stream_acq.sequential.screen import Sieve
+from stream_acq.sequential.screen import Screen, Sieve
 from stream_acq.sequential.shard import Shard
-from stream_acq.sequential.stepping import (
-    ACCEPTED,
-    ALARM,
-    CHANGED,
-    CLOSED,
-    DUE,
-    LIMIT,
-    NEARNESS,
-    NEVER,
-    OPEN,
-    WATCHED_COLUMNS,
-    A,
-    R,
-)
+from stream_acq.sequential.stepping import CLOSED, EXCEPTIONS, LIMIT, NEVER, WATCHED_COLUMNS, A, Lines, R
 from stream_acq.sequential.stored import Block, Stored
 
-_FIRST_INTERVAL, _SETTLED_INTERVAL = 64, 256
-_MANY_RULES = 8
+# The entries of `_marks`.
+_RESCREEN_DUE = 0  # the solution from which the next candidates get a second look
+_RESCREEN_FROM = 1  # the first of those
+_LABELS_DUE = 2  # with so many of each label, screen the whole bias again: it was judged without them
 
 
 class Auto(SequentialRule):
-    revision = 2
+    revision = 3
+    lines = Lines(limits=True)
     most_stored = 8_000_000
 
-    def __init__(self, bias: Bias, shard: Shard) -> None:
-        super().__init__()
-        problem = bias.vocabulary.problem
-        self._bias, self._shard, self._settings = bias, shard, problem.test
-        noise = problem.test.noise
-        self._odds = None if noise is None else noise / (1 - noise)
+    def __init__(self, screen: Screen) -> None:
+        super().__init__(screen)
+        self._bias, problem = screen.bias, screen.bias.vocabulary.problem
+        self._noise = problem.test.noise
+        self._odds = (self._noise or 0) / (1 - (self._noise or 0))
         self._rejection = Rejection(self._odds)
-        self._accept_at = math.log(max(bias.size, 1) / problem.test.error_rate)
-        self._window = Window(problem)
-        self._until = np.full(2, _FIRST_INTERVAL)  # non-solutions or solutions at the next checkpoint
+        self._window, self._docket, self._door = Window(problem), docket.Docket(screen), Door(screen)
+        self._until = np.full(2, FEW)  # non-solutions or solutions at the next checkpoint
+        self._marks = np.array([RECENT + RECENT // 2, 0, NEVER])
         self._fit = Fit(0, 0, 0, 0, 0, 0)
-        self._kept = np.empty(0, np.int64)
-        self._checked_at = -1
         self._joint = False
 
     @cached_property
-    def _selector(self) -> Selector:
-        return Selector(self._bias, Patterns(self._bias, self._shard), self._settings.error_rate)
+    def _court(self) -> Court:
+        return Court(self.screen)
 
     def blank_tally(self, candidates: int) -> np.ndarray:
         tally = np.zeros((candidates, WATCHED_COLUMNS), np.int64)
-        tally[:, DUE], tally[:, LIMIT] = NEVER, 1 if self._odds == 0 else NEVER
+        tally[:, LIMIT] = 1 if self._noise == 0 else NEVER
         return tally
+
+    def carry(self, indices: np.ndarray, added: Mapping[int, Nominee]) -> np.ndarray:
+        self._door.nominees = dict(added)
+        entries = self._docket.begin(np.append(indices, list(added)), ACCEPTED)
+        entries["accepted_at"], entries["chance"], entries["carried"] = 0, GUARD, True
+        docket.tolerate(entries, 0, 0, FEW, self._noise or 0)
+        self._docket.replace(entries)
+        return docket.events_of(entries, events.ACCEPT, 0)
+
+    def widen(self) -> None:
+        self._window.widen()
+
+    def hear_names(self, names: Mapping[int, str], rows: np.ndarray) -> None:
+        self._door.hear_names(names, rows)
 
     def admit(self, rows: np.ndarray, labels: np.ndarray, first_example: int) -> Block:
         block = self._window.admit(rows, labels, first_example, self._until)
@@ -72,185 +82,336 @@ class Auto(SequentialRule):
         return block
 
     def calm(self, stored: Stored, block: Block) -> int:
-        return watch.calm(stored.states, stored.tally, block.solutions_before, block.clock)
+        if self._door.nominees:  # they remember, so that violations cannot be found afterwards
+            return -1
+        if self._noise == 0:
+            return 0
+        return watch.calm(self._docket.entries, stored.states, stored.tally, block.clock)
 
-    def follow_up(self, stored: Stored, block: Block, found: list[np.ndarray]) -> None:
-        if len(retracted := watch.retractions(stored, block)):
-            found.append(retracted)
+    def follow_up(self, stored: Stored | None, block: Block, found: list[np.ndarray]) -> None:
+        masks = None
+        if nominees := self._door.nominees:
+            states = self._docket.entries["state"][-len(nominees) :]
+            live = {
+                index: nominees[index] for index, state in zip(nominees, states, strict=True) if state != GONE
+            }
+            masks, breaches = judged(live, block)
+            self.breaches.append(breaches)
+        found[:0] = self._docket.advance(block, stored, masks)
 
     def checkpoint_due(self, paused: bool) -> bool:
         non_solutions, solutions = self._until.tolist()
         return paused or self.non_solutions >= non_solutions or self.solutions >= solutions
 
-    def checkpoint(self, stored: Stored | None, example: int) -> np.ndarray:
+    def checkpoint(self, stored: Stored | None, example: int, paused: bool) -> np.ndarray:
         counts = np.array([self.non_solutions, self.solutions])
-        self._until = counts + np.maximum(counts // 4, counts.clip(_FIRST_INTERVAL, _SETTLED_INTERVAL))
-        if stored is not None:
-            stored.drop_closed()
-        if not stored or not self.solutions:
+        self._until = counts + np.maximum(GROWTH * counts, counts.clip(FEW, FEW / GROWTH)).astype(np.int64)
+        self._docket.close_interval()
+        nothing_to_do = stored is None and not (self._door.open or self._door.nominees)
+        if nothing_to_do or not self.solutions or not len((sample := self._window.sample()).solutions):
             self._fit = Fit(0, 0, self.non_solutions, self.non_solutions, self.solutions, self.non_solutions)
             return events.NO_EVENTS
-        sample = self._window.sample()
-        found, d = self._review(stored, sample, lasting=True)
-        if self._odds != 0 and len(sample.decoys):
-            stored.tally[:, LIMIT] = np.ceil(self._reject_limits(stored, sample, d))
-        self._checked_at = example
-        self._fit = fit_of(found, sample, self.solutions, self.non_solutions)
-        self._kept = stored.indices[found.contenders.places[found.kept]] if found else np.empty(0, np.int64)
-        tally, states = stored.tally, stored.states
-        tally[:, DUE], tally[:, NEARNESS] = NEVER, 0
-        changes = self._settle(stored, found, sample, example) if found else []
-        if self._odds != 0:
-            tally[states == ACCEPTED, LIMIT] = NEVER
-        rejected = np.flatnonzero((states == OPEN) & (tally[:, R] >= tally[:, LIMIT]))
-        states[rejected] = CLOSED
-        table = np.concatenate(
-            [_events(stored, places, kind, example) for places, kind in [*changes, (rejected, events.REJECT)]]
-        )
-        stored.drop_closed()
-        return table
+        entries, added = self._docket.split()
+        hearing = self._hear(sample if paused or (added["state"] == GONE).any() else None)
+        added, tables = self._door.admit(hearing, added, self._docket, self._window.solutions()[0], example)
+        if stored is not None:
+            stored.close(entries["index"][entries["state"] == GONE])
+            stored.drop_closed()
+            entries = self._settle(
+                stored, entries[entries["state"] != GONE], sample, hearing, example, tables
+            )
+        self._docket.replace(entries, added)
+        return np.concatenate(tables)
 
-    def _reject_limits(self, stored: Stored, sample: Sample, d: np.ndarray) -> np.ndarray:
-        """They hold however many solutions come before the next checkpoint."""
-        solutions, decoys = int(self._until[1]), len(sample.decoys)
-        if self.non_solutions >= FEW_NON_SOLUTIONS:
-            return self._rejection.by_labels(stored.tally[:, A], self.non_solutions, d, decoys, solutions)
-        later = sample.solutions[sample.solution_examples > self._checked_at]
-        suspect = suspect_share(stored, self._kept, later, sample.decoys)
-        return self._rejection.by_decoys(
-            d, decoys, solutions, np.where(self._selector.on_one_cell(stored.codes), 1, suspect)
-        )
+    def _hear(self, sample: Sample | None) -> Hearing:
+        """Judge the added rules, and those that the sample nominates."""
+        entries, added = self._docket.split()
+        nominating = sample is not None and self._door.open
+        accepted = entries["index"][(entries["state"] == ACCEPTED) & nominating]
+        taken = {wording[0] for wording in self._bias.describe(accepted)}
+        wrong = min(self._fit.wrong_share, MOST_WRONG) if self.non_solutions >= FEW else 0
+        tolerance = Tolerance.of(max(wrong, self._noise or 0))
+        return self._door.hear(added, sample.solutions if sample and nominating else None, tolerance, taken)
 
     def _review(
-        self, stored: Stored, sample: Sample, lasting: bool = False
-    ) -> tuple[Review | None, np.ndarray]:
-        d = stored.evaluator.counts(stored.codes, sample.decoys, stored.threads)
-        if not stored or not len(sample.solutions):
-            return None, d
-        contenders, pooled = self._selector.select(
-            stored, sample, d, self.solutions, self.non_solutions, lasting
+        self, subjects: Subjects, entries: np.ndarray, sample: Sample, hearing: Hearing, pooling: bool | None
+    ) -> Review | None:
+        of_chance, budget = Tolerance.of(self._noise or 0)
+        # What the added rules flag may well be the same rows.
+        tolerance = Tolerance(of_chance, max(budget - hearing.spent, GROWTH * budget))
+        shift = (
+            len(sample.solutions) / self.solutions * self.non_solutions / max(len(sample.non_solutions), 1)
         )
-        if self._joint:
-            contenders.accepted[:] = False
-        if not len(contenders):
-            return None, d
-        return review(stored, sample, contenders, pooled, self._selector.provisional_at, self._odds), d
+        found = self._court.review(
+            subjects,
+            entries[entries["state"] != ON_TRIAL],
+            sample,
+            Allowed(tolerance, self._odds, shift),
+            pooling,
+        )
+        if found and hearing.nominees:  # one text is announced once
+            texts = {
+                n.text
+                for n, state in zip(hearing.nominees, hearing.entries["state"], strict=True)
+                if state != GONE
+            }
+            listed = np.flatnonzero((found.kept | found.near) & ~found.contenders.accepted)
+            twins = listed[
+                [text in texts for text, *_ in self._bias.describe(found.contenders.indices[listed])]
+            ]
+            found.kept[twins] = found.near[twins] = False
+        return found
+
+    def _entries_of(self, found: Review | None, known: np.ndarray, stored: Stored) -> np.ndarray:
+        """An entry for each kept contender: the one that is `known`, or one from its stored tally."""
+        if not found:
+            return known[:0]
+        own = found.contenders.only(found.kept)
+        entries = docket.new_entries(own.indices, PROVISIONAL)
+        there, places = stored.find(own.indices)
+        for field, column in (("a", A), ("r", R), ("exceptions", EXCEPTIONS)):
+            entries[field][there] = stored.tally[places, column]
+        entries["trials"] = there * np.maximum(self.solutions * own.tried, entries["r"])
+        entries["seen"] = there * np.maximum(self._window.solutions()[0] * own.tried, entries["exceptions"])
+        entries["stake"] = self._docket.accept_at + math.log(2)
+        _, ours, theirs = np.intersect1d(own.indices, known["index"], assume_unique=True, return_indices=True)
+        entries[ours] = known[theirs]
+        entries["worth"], entries["evidence"] = own.worth, found.evidence[found.kept]
+        entries["chance"] = np.maximum(own.chance, own.a / max(min(self.non_solutions, WINDOW), 1))
+        return entries
 
     def _settle(
-        self, stored: Stored, found: Review, sample: Sample, example: int
-    ) -> list[tuple[np.ndarray, int]]:
-        """Set the contenders' thresholds. Returns those that are retracted or accepted at once."""
-        places, tally = found.contenders.places, stored.tally
-        due, nearness = thresholds.due_solutions(found, self._accept_at, self.solutions, int(self._until[1]))
-        if sample.coverage == 1:  # no unseen row is left that could refute it
-            proven = found.kept & (found.window_r == 0) & (found.contenders.a > 0)
-            due[proven & ~found.contenders.accepted] = self.solutions
-        if self._shard.count > 1 and self._odds is None and np.count_nonzero(found.kept) < _MANY_RULES:
-            # With few rules of its own, a shard cannot tell noise from a nearly true neighbour of another's.
-            due[found.contenders.r > 0] = NEVER
-        tally[places, DUE] = np.where(due > self.solutions, due, NEVER)
-        own, (clock, disputed) = found.contenders, self._window.solutions()
-        chance = own.expected / np.maximum(own.solutions, 1)
+        self,
+        stored: Stored,
+        known: np.ndarray,
+        sample: Sample,
+        hearing: Hearing,
+        example: int,
+        tables: list[np.ndarray],
+    ) -> np.ndarray:
+        """The entries of the bias's candidates from now on. Events are added to `tables`."""
+        subjects = self._court.stored_subjects(stored, sample, self._window.fresh())
+        waiting, known = known[known["state"] == ON_TRIAL], known[known["state"] != ON_TRIAL]
+        newcomers = self._screened_with_labels(stored, sample, known, waiting)
+        found = self._review(subjects, np.concatenate([known, newcomers]), sample, hearing, pooling=True)
+        self._fit = fit_of(found, sample, self.solutions, self.non_solutions)
+        entries = self._entries_of(found, np.concatenate([known, newcomers]), stored)
+        lost = known[(known["state"] == ACCEPTED) & ~np.isin(known["index"], entries["index"])]
+        tables.append(docket.events_of(lost, events.RETRACT, example))
+        if found:
+            tables.append(docket.schedule(entries, self._waits(found, sample), example))
+            self._tolerate(entries, found.contenders.r[found.kept], sample)
+        tables.append(self._reject(stored, subjects, sample, entries, example))
+        if self.solutions >= self._marks[_RESCREEN_DUE]:
+            waiting = self._reopened(stored, sample.latest(RECENT), entries, waiting, hearing, example)
+        self._tolerate(waiting, waiting["r"], sample)
+        tables.append(docket.schedule(waiting, docket.later_waits(waiting), example))
+        stored.drop_closed()
+        return np.concatenate([entries, waiting])
+
+    def _waits(self, found: Review, sample: Sample) -> np.ndarray:
+        return waits_in(found, sample, self._docket.accept_at)
+
+    def _tolerate(self, entries: np.ndarray, broken: np.ndarray, sample: Sample) -> None:
+        clock, disputed = self._window.solutions()
+        solutions = len(sample.solutions) - np.searchsorted(sample.solution_examples, entries["since"])
         # Wrong labels that the window does not show: those outvoted, and those the user has told of.
-        unseen = np.maximum(
-            chance * disputed / max(clock, 1),
-            (self._odds or 0) * np.maximum(chance, own.a / max(self.solutions, 1)),
+        exposure = np.maximum(entries["chance"], entries["a"] / np.maximum(entries["trials"], 1))
+        unseen = np.maximum(entries["chance"] * disputed / clock, self._odds * exposure)
+        docket.tolerate(entries, clock, broken, np.maximum(solutions, FEW), unseen)
+
+    def _reject(
+        self, stored: Stored, subjects: Subjects, sample: Sample, entries: np.ndarray, example: int
+    ) -> np.ndarray:
+        """Set limits that hold however many solutions come before the next checkpoint, and apply them."""
+        if self._noise == 0:
+            return events.NO_EVENTS
+        tally, solutions = stored.tally, self._until.item(1)
+        limits = self._rejection.limit(subjects.d, len(sample.decoys), solutions)
+        if self.non_solutions >= FEW:
+            np.maximum(limits, self._rejection.limit(tally[:, A], self.non_solutions, solutions), out=limits)
+        else:  # decoys say nothing about these
+            undecoyed = self._court.selector.sources(stored.indices, stored.codes) >= BY_EDGE
+            limits[undecoyed] = self._rejection.limit(solutions * MOST_WRONG * 2, solutions // 2, solutions)
+            self._note_blind()
+        tally[:, LIMIT] = np.ceil(limits)
+        tally[stored.find(np.ascontiguousarray(entries["index"]))[1], LIMIT] = NEVER
+        places = np.flatnonzero(tally[:, R] >= tally[:, LIMIT])
+        stored.states[places] = CLOSED
+        return events.table_of(
+            example, events.REJECT, stored.indices[places], tally[places, A], tally[places, R]
         )
-        watch.tolerate(tally, places, clock, (found.window_r, len(sample.solutions)), unseen, chance)
-        retracted, accepted = places[found.contenders.accepted & ~found.held], places[due <= self.solutions]
-        stored.states[retracted], stored.states[accepted] = OPEN, ACCEPTED
-        tally[accepted, ALARM], tally[places, NEARNESS] = 0, 1000 * nearness
-        tally[retracted, CHANGED] = tally[accepted, CHANGED] = example
-        return [(retracted, events.RETRACT), (accepted, events.ACCEPT)]
 
-    def sieve(self, rows: np.ndarray, labels: np.ndarray, final: bool) -> Sieve | None:
-        if self._odds == 0:
-            return Sieve.on_solutions(rows[labels], 0)
-        return self._rejection.sieve(self._window.sample(), self._bias.size)
+    def _note_blind(self) -> None:
+        if self.solutions >= 2 * FEW:
+            self._marks[_LABELS_DUE] = FEW
 
-    def widen(self) -> None:
-        self._window.widen()
+    def _screened_with_labels(self, stored: Stored, sample: Sample, *known: np.ndarray) -> np.ndarray:
+        """Entries for rejected candidates that only non-solutions speak for, when the first of those come."""
+        fewest, indices = min(len(sample.solutions), len(sample.non_solutions)), None
+        if fewest >= self._marks[_LABELS_DUE] and self._noise != 0:
+            self._marks[_LABELS_DUE] = RECENT // 4 if fewest < RECENT // 4 else NEVER
+            sieves = self._rejection.sieves(sample.latest(RECENT // 4), self._court.selector.provisional_at)
+            indices = self.screen.first_fitting(islice(sieves, 1, None), RESCREENED // 4, RESCREENED)
+        if indices is None:
+            return known[0][:0]
+        indices = np.setdiff1d(indices[~stored.find(indices)[0]], np.concatenate(known)["index"])
+        entries = docket.new_entries(indices, PROVISIONAL)
+        entries["stake"] = self._docket.accept_at + math.log(2)
+        return entries
 
-    def accepted(self, stored: Stored | None) -> np.ndarray:
-        return stored.indices[stored.states == ACCEPTED] if stored else np.empty(0, np.int64)
+    def _reopened(
+        self,
+        stored: Stored,
+        recent: Sample,
+        entries: np.ndarray,
+        waiting: np.ndarray,
+        hearing: Hearing,
+        example: int,
+    ) -> np.ndarray:
+        """Entries on trial, for candidates that have held of late. Those `waiting` stay if they still do."""
+        first, court = self._marks.item(_RESCREEN_FROM), self._court
+        self._marks[_RESCREEN_DUE] = self.solutions + RECENT // 2
+        self._marks[_RESCREEN_FROM] = first + RESCREENED if first + RESCREENED < self._bias.size else 0
+        wrong = max(self._fit.wrong_share, self._noise or 0, BUDGET)
+        subjects = court.starting(stored, recent, first, self.solutions, wrong)
+        subjects = subjects.only(
+            court.selector.shortlisted(subjects, recent) & ~np.isin(subjects.indices, entries["index"])
+        )
+        if not len(subjects.indices) and not len(waiting):
+            return waiting
+        again = waiting.copy()
+        again["state"], again["since"] = PROVISIONAL, 0
+        found = self._review(subjects, np.concatenate([entries, again]), recent, hearing, pooling=None)
+        if not found:
+            return waiting[:0]
+        own = found.contenders.only(found.kept)
+        new = ~np.isin(own.indices, np.append(entries["index"], waiting["index"]))
+        fresh = self._docket.begin(own.indices[new], ON_TRIAL)
+        fresh["since"], fresh["worth"], fresh["chance"] = (
+            example + 1,
+            own.worth[new],
+            later_chance(found, recent)[new],
+        )
+        stored.close(own.indices[new])
+        return np.concatenate([waiting[np.isin(waiting["index"], own.indices)], fresh])
+
+    def sieves(self, rows: np.ndarray, labels: np.ndarray, *, forced: bool, final: bool) -> Iterator[Sieve]:
+        sample = self._window.sample()
+        sieves = self._rejection.sieves(sample, self._court.selector.provisional_at)
+        if self._noise == 0:
+            sieves = chain([Sieve.on_solutions(rows[labels], 0)], islice(sieves, 1, None))
+        elif not len(sample.solutions) and not forced:
+            return
+        # More examples would not sharpen a sieve that has a full window.
+        for sieve in islice(sieves, None if forced or len(sample.solutions) == WINDOW else 1):
+            if not final:
+                self._marks[_LABELS_DUE] = NEVER if min(map(len, sample[:2])) >= FEW else FEW
+            yield sieve
 
     def verdict(self, stored: Stored) -> Verdict:
         stored.drop_closed()
-        sample = self._window.sample()
-        found, _ = self._review(stored, sample)
+        sample, known, found = self._window.sample(), self._docket.split()[0], None
+        retracted, known = known["index"][known["state"] == GONE], known[known["state"] > ON_TRIAL]
+        if len(sample.solutions):
+            subjects = self._court.stored_subjects(stored, sample, self._window.fresh())
+            reviewed = known.copy()
+            if self._joint:  # each shard has accepted without knowing of the others' rules
+                reviewed["state"][reviewed["carried"] == 0] = PROVISIONAL
+            subjects = subjects.only(~np.isin(subjects.indices, retracted)) if len(retracted) else subjects
+            found = self._review(subjects, reviewed, sample, self._hear(None), pooling=False)
+        entries = self._entries_of(found, known, stored)
+        standing = known[(known["state"] == ACCEPTED) & ~np.isin(known["index"], entries["index"])]
+        entries = np.concatenate([entries, standing[: 0 if self._joint and found else None]])
+        entries = entries[np.argsort(entries["index"])]
+        verdict = self._verdict_on(entries, self._bias.describe(entries["index"]))
         fit = fit_of(found, sample, self.solutions, self.non_solutions)
-        evidence, chance = np.zeros((2, len(stored)))
-        accepted = stored.states == ACCEPTED
-        learned = accepted & (not self._joint)
+        verdict.noise, verdict.unexplained = self._label_noise(fit), fit.unexplained
+        verdict.notes = notes_on(fit, self._court.selector.provisional_at, sample.coverage)
         if found:
-            places = found.contenders.places
-            learned[places[found.kept]] = True
-            evidence[places], chance[places] = found.evidence, found.contenders.chance_rate
-        tally = stored.tally[learned]
+            verdict.suspects = suspects_of(found, sample, fit) if verdict.noise is not None else []
+            near = found.contenders.only(found.near & ~np.isin(found.contenders.indices, entries["index"]))
+            near = near.only(np.argsort(near.r / near.chance, kind="stable"))
+            counts = zip(near.r.tolist(), np.rint(near.tried * fit.solutions).tolist(), strict=True)
+            named = zip(self._bias.describe(near.indices), counts, strict=True)
+            verdict.near = [NearRule(*wording, r, int(trials)) for wording, (r, trials) in named]
+        return verdict
+
+    def added_verdict(self) -> Verdict:
+        door, problem = self._door, self._bias.vocabulary.problem
+        nominees, entries, enforced, near, _ = self._hear(self._window.sample() if door.open else None)
+        listed = np.flatnonzero(enforced | (entries["accepted_at"] >= 0))
+        verdict = self._verdict_on(entries[listed], [wording_of(nominees[n], problem) for n in listed])
+        # The examples that nominated a rule are no part of its bound, but they are of its record.
+        exceptions = entries["exceptions"] + np.array([n.exceptions for n in nominees], np.int64)
+        trials = entries["seen"] + np.array([n.trials for n in nominees], np.int64)
+        tables = [nominees[n].table(door.names) or [] for n in listed]
+        verdict.more = [verdict.more[0], exceptions[listed].tolist(), trials[listed].tolist(), tables]
+        order = sorted(
+            np.flatnonzero(near & (entries["accepted_at"] < 0)), key=lambda n: -entries["evidence"][n]
+        )
+        verdict.near = [
+            NearRule(*wording_of(nominees[n], problem), exceptions.item(n), trials.item(n)) for n in order
+        ]
+        verdict.left_out = list(door.nominator.left_out)
+        return verdict
+
+    def _verdict_on(self, entries: np.ndarray, wordings: list[Wording]) -> Verdict:
+        counts = (entries["a"], entries["r"], self.non_solutions, np.maximum(entries["trials"], entries["r"]))
+        more = [
+            column.tolist() for column in (docket.bounds_of(entries), entries["exceptions"], entries["seen"])
+        ]
         return Verdict(
-            stored.indices[learned],
-            np.where(accepted[learned], tally[:, CHANGED], -1),
-            tally[:, A],
-            tally[:, R],
-            self.non_solutions,
-            self.solutions,
-            evidence[learned],
-            chance[learned],
-            self._noise(fit),
-            fit.unexplained,
-            suspects_of(found, sample, fit) if found else [],
-            notes_on(fit, self._selector.provisional_at, sample.coverage)
-            + (near_rules(found, self._bias, stored) if found else []),
+            wordings, entries["accepted_at"], *counts, entries["evidence"], entries["chance"], more
         )
 
-    def _noise(self, fit: Fit) -> float:
-        return fit.noise if self._settings.noise is None else self._settings.noise
+    def _label_noise(self, fit: Fit) -> float | None:
+        """Without non-solutions, nothing tells a wrong label from an exception."""
+        return fit.noise if self._noise is None and self.non_solutions else self._noise
 
     def progress(self, stored: Stored | None) -> Progress:
-        accepted = provisional = 0
-        if stored:
-            accepted = int(np.count_nonzero(stored.states == ACCEPTED))
-            provisional = int(np.count_nonzero(stored.states[stored.find(self._kept)[1]] == OPEN))
+        states = np.bincount(self._docket.entries["state"], minlength=ACCEPTED + 1).tolist()
         return Progress(
-            accepted=accepted,
-            provisional=provisional,
-            noise=self._noise(self._fit),
+            accepted=states[ACCEPTED],
+            provisional=states[PROVISIONAL],
+            noise=self._label_noise(self._fit),
             unexplained=self._fit.unexplained,
+            flag_rate=self._docket.flag_rate,
         )
 
     def standing(self, stored: Stored, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        tally, accepted = stored.tally[places], stored.states[places] == ACCEPTED
-        return np.where(accepted, 1, tally[:, NEARNESS] / 1000), ~accepted * tally[:, R] / tally[:, LIMIT]
+        entries, rising = self._docket.entries, np.zeros(len(stored) + 1)
+        rising[self._docket.places_in(stored)] = np.where(
+            entries["state"] == ACCEPTED, 1, 0.99 * entries["nearness"]
+        )
+        return rising[places], stored.tally[places, R] / stored.tally[places, LIMIT]
 
     def absorb(self, other: SequentialRule) -> None:
-        self._shard, self._joint = Shard(0, 1, 1), True
+        assert isinstance(other, Auto)
+        self.screen, self._joint = copy.copy(self.screen), True
+        self.screen.shard = Shard(0, 1, 1)
+        entries = np.concatenate([self._docket.entries, other._docket.split()[0]])
+        entries = entries[
+            np.argsort(-entries["state"], kind="stable")
+        ]  # a shard may carry another's candidate
+        self._docket.replace(entries[np.unique(entries["index"], return_index=True)[1]])
 
     def warm_up(self, stored: Stored, rows: np.ndarray) -> None:
-        stored.states[:] = ACCEPTED  # which makes every candidate a contender
-        every = np.ones(len(rows), np.bool_)
-        watch.retractions(stored, Block(rows, every, every, every))
-        self._window.admit(rows, ~every, 0, self._until)
-        self._window.admit(rows + 1, every, 0, self._until)
-        sample = self._window.sample()
-        found, _ = self._review(stored, sample)
-        if found:
-            order, none = np.arange(len(found.held)), np.zeros(len(found.held))
-            found.violations.excuse(order, found.explained, Noise(0.5, 0.5), none, found.held)
-            self._settle(stored, found, sample, 0)
+        self.carry(stored.indices, {})  # which makes every candidate a contender
+        rows = np.repeat(np.arange(FEW)[:, None], rows.shape[1], axis=1).astype(rows.dtype)
+        block = self.admit(rows[1:], np.ones(FEW - 1, np.bool_), 0)
+        self.calm(stored, block)
+        self.follow_up(stored, block, [])
+        self.carry(stored.indices, {})
+        self._door.open = False
+        self.checkpoint(stored, FEW, paused=True)
 
     def snapshot(self) -> Arrays:
-        own = {"until": self._until.copy(), "fit": np.array(self._fit), "kept": self._kept.copy()}
-        return own | {"checked_at": np.array(self._checked_at)} | self._window.snapshot()
+        own = {"until": self._until.copy(), "fit": np.array(self._fit), "marks": self._marks.copy()}
+        return own | self._window.snapshot() | self._docket.snapshot() | self._door.snapshot()
 
     def restore(self, arrays: Arrays) -> None:
-        self._until, self._fit, self._kept = arrays["until"], Fit(*arrays["fit"].tolist()), arrays["kept"]
-        self._checked_at = int(arrays["checked_at"])
-        self._window.restore(arrays)
-
-
-def _events(stored: Stored, places: np.ndarray, kind: int, example: int) -> np.ndarray:
-    table = np.empty((len(places), events.NO_EVENTS.shape[1]), np.int64)
-    table[:, events.EXAMPLE], table[:, events.TYPE] = example, kind
-    table[:, events.CANDIDATE] = stored.indices[places]
-    table[:, events.A], table[:, events.R] = stored.tally[:, A][places], stored.tally[:, R][places]
-    return table
+        self._until, self._fit, self._marks = arrays["until"], Fit(*arrays["fit"].tolist()), arrays["marks"]
+        for part in (self._window, self._docket, self._door):
+            part.restore(arrays)
+        self.non_solutions, self.solutions = self._window.fresh()

@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bn_batch.common.compiling import helper, lean_kernel, lowest_bit, popcount
+from stream_acq.sequential.auto.tuning import IMPLAUSIBLE
+from stream_acq.sequential.auto.window import Sample
 from stream_acq.sequential.columns import Evaluator
 from stream_acq.sequential.evidence import rarer, surprise
 from stream_acq.sequential.simd import WORD, words_for
@@ -16,14 +18,16 @@ from stream_acq.sequential.threads import run_sliced
 
 SOLUTIONS, NON_SOLUTIONS, DECOYS = range(3)
 _LANES = 4  # stored words are read this many times as fast as new ones are worked out
-_IMPLAUSIBLE = 8.0  # nats against noise having caused a contender's violations; twice this if accepted
 
 
-class Noise(NamedTuple):
-    """The share of solutions among the examples that violate a true rule."""
+class Excuses(NamedTuple):
+    """What may account for the solutions that break a contender."""
 
-    overall: float
-    shared: float  # what wrong labels that strike every rule alike can amount to
+    noise: float  # the share of solutions among a true rule's violators; 1 where labels cannot tell
+    evident: bool  # whether there is any sign of that noise
+    allowance: np.ndarray  # by contender: its most exceptions
+    budget: float  # the most exceptions of all contenders together
+    accepted: np.ndarray  # by contender. These get the benefit of the doubt, so that they do not come and go
 
 
 class Credit(NamedTuple):
@@ -40,12 +44,12 @@ class Violations:
     A set of rows is a mask over all three groups; a set of contenders is a Boolean array.
     """
 
-    def __init__(
-        self, evaluator: Evaluator, codes: np.ndarray, groups: tuple[np.ndarray, ...], threads: int
-    ) -> None:
-        self.masks = evaluator.masks(codes, groups, threads)
+    def __init__(self, evaluator: Evaluator, codes: np.ndarray, sample: Sample, threads: int) -> None:
+        self.masks = evaluator.masks(codes, sample[:3], threads)
         self._threads = threads
-        self._sizes = [len(rows) for rows in groups]
+        self._sizes = [len(rows) for rows in sample[:3]]
+        # Dirt seldom comes twice, so that it would loom too large among distinct rows.
+        self._weights = sample.sightings / sample.sightings.mean()
         self._starts = np.cumsum([0] + [words_for(size) for size in self._sizes])
         self.everything = self.rows(*(np.ones(size, np.bool_) for size in self._sizes))
 
@@ -101,12 +105,20 @@ class Violations:
         words = rows[self._starts[group] : self._starts[group + 1]]
         return np.unpackbits(words.view(np.uint8), count=self._sizes[group], bitorder="little").view(np.bool_)
 
-    def excuse(
-        self, order: np.ndarray, left: np.ndarray, noise: Noise, allowance: np.ndarray, accepted: np.ndarray
-    ) -> np.ndarray:
-        """The contenders whose violations by solutions, among the rows `left`, can be put down to noise."""
+    def exceptions(self, rows: np.ndarray) -> np.ndarray:
+        """How many of these solutions violate each contender, with common ones weighing more."""
+        weights = np.empty(len(self.masks))
+        _weigh_all(self.masks, self._starts, rows, self._weights, weights)
+        return weights
+
+    def weight(self, rows: np.ndarray) -> float:
+        """The same for a set of rows."""
+        return float(self._weights[self.members(rows, SOLUTIONS)].sum())
+
+    def excuse(self, order: np.ndarray, left: np.ndarray, excuses: Excuses) -> np.ndarray:
+        """The contenders whose violations by solutions, among the rows `left`, are excused."""
         held = np.zeros(len(self.masks), np.bool_)
-        _excuse(self.masks, self._starts, order, left.copy(), noise, allowance, accepted, held)
+        _excuse(self.masks, self._starts, order, left.copy(), self._weights, excuses, held)
         return held
 
     def credit(self, order: np.ndarray, needed: np.ndarray, decoys_count: np.ndarray) -> Credit:
@@ -164,18 +176,29 @@ def _count_by_row(masks: np.ndarray, chosen: np.ndarray, start: int, stop: int, 
                 bits &= bits - 1
 
 
+@helper
+def _weight(mask: np.ndarray, rows: np.ndarray, starts: np.ndarray, weights: np.ndarray) -> float:
+    total = 0.0
+    for word in range(starts[NON_SOLUTIONS]):
+        bits = mask[word] & rows[word]
+        while bits:
+            total += weights[WORD * word + lowest_bit(bits)]
+            bits &= bits - 1
+    return total
+
+
 @lean_kernel
-def _excusable(
-    r: int, a: int, left_r: int, left_a: int, noise: Noise, allowance: float, accepted: bool
-) -> bool:
-    implausible = -_IMPLAUSIBLE * (1 + accepted)
-    if r <= (2 * allowance + 2 if accepted else allowance):
-        return surprise(r, a, noise.overall) >= implausible
-    # A false candidate's violators would be labelled like the unexplained rows in general.
-    share, usual = noise.shared, left_r / (left_r + left_a + 0.5)
-    if not 0 < share < usual or surprise(r, a, share) < implausible:
-        return False
-    return r * math.log(share / usual) + a * math.log((1 - share) / (1 - usual)) > 0
+def _weigh_all(
+    masks: np.ndarray, starts: np.ndarray, rows: np.ndarray, weights: np.ndarray, totals: np.ndarray
+) -> None:
+    for c in range(len(masks)):
+        totals[c] = _weight(masks[c], rows, starts, weights)
+
+
+@helper
+def _like_noise(r: int, a: int, noise: float, usual: float) -> bool:
+    """A false candidate's violators would be solutions as often as unexplained rows `usual`ly are."""
+    return 0 < noise < usual and r * math.log(noise / usual) + a * math.log((1 - noise) / (1 - usual)) > 0
 
 
 @lean_kernel
@@ -184,19 +207,29 @@ def _excuse(
     starts: np.ndarray,
     order: np.ndarray,
     left: np.ndarray,
-    noise: Noise,
-    allowance: np.ndarray,
-    accepted: np.ndarray,
+    weights: np.ndarray,
+    excuses: Excuses,
     held: np.ndarray,
 ) -> None:
+    noise, evident, allowance, budget, accepted = excuses
+    spent = 0.0
     left_r, left_a, _ = _groups(left, left, starts)
     for _ in range(2):  # a later contender may explain what counted against an earlier one
         for c in order:
             if held[c]:
                 continue
             r, a = _shared(masks[c], left, starts, SOLUTIONS), _shared(masks[c], left, starts, NON_SOLUTIONS)
-            held[c] = r == 0 or _excusable(r, a, left_r, left_a, noise, allowance[c], accepted[c])
-            if held[c] and r + a:
+            if r and noise < 1 and surprise(r, a, noise) < -IMPLAUSIBLE * (1 + accepted[c]):
+                continue
+            if r and not (evident and _like_noise(r, a, noise, left_r / (left_r + left_a + 0.5))):
+                weight = _weight(masks[c], left, starts, weights)
+                if weight > (2 * allowance[c] + 2 if accepted[c] else allowance[c]):
+                    continue
+                if spent + weight > ((math.sqrt(budget) + 1) ** 2 if accepted[c] else budget):
+                    continue
+                spent += weight
+            held[c] = True
+            if r + a:
                 _remove(masks[c], left[: starts[DECOYS]])
                 left_r, left_a = left_r - r, left_a - a
 

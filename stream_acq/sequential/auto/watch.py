@@ -1,201 +1,216 @@
-"""Keeps accepted constraints under watch, and retracts those that stop holding.
+"""The kernels that take the docket through a block of examples: they accept, retract and count.
 
-Each has Page's CUSUM for a violation rate `_RISE` times the tolerated one, in whole numbers: a violating
-solution moves ALARM one JUMP further ahead of a clock that counts solutions.
+Each accepted rule has Page's CUSUM for a violation rate RISE times the tolerated one, in whole numbers: a
+violating solution moves its `alarm` one `jump` further ahead of a clock that counts solutions.
 """
-
-import math
 
 import numpy as np
 
-from bn_batch.common.compiling import helper, lean_kernel, lowest_bit
-from stream_acq.sequential.events import NO_EVENTS, RETRACT
-from stream_acq.sequential.simd import WORD
+from bn_batch.common.compiling import helper, lean_kernel, lowest_bit, popcount
+from stream_acq.sequential.auto.tuning import PATIENCE, RISE
+from stream_acq.sequential.simd import WORD, first_bits
 from stream_acq.sequential.stepping import (
-    ACCEPTED,
-    ALARM,
-    CHANGED,
+    ALL_SOLUTIONS,
     CLOSED,
-    DUE,
-    JUMP,
+    EXCEPTIONS,
     LIMIT,
     NEVER,
-    ONSET,
-    OPEN,
-    SINCE,
-    SPACING,
-    WATCHED_R,
+    NON_SOLUTIONS,
+    SOLUTIONS,
+    STRIKING,
     A,
     R,
 )
-from stream_acq.sequential.stored import Block, Stored
 
-_RISE, _RETRACT_AT = 4, 22.0
-_PATIENCE = math.ceil(_RETRACT_AT / math.log(_RISE))  # jumps
-_LEAST_OF_CHANCE, _MOST_OF_CHANCE = (
-    0.002,
-    0.4,
-)  # the violation rates that are always and never put down to noise
-# Wrong labels strike most rules at once, which a changed rule does not.
-_FEWEST_RULES, _RAISED, _MOST = 4, 2, 0.5
+# The first two are not in the model. One that is gone leaves the docket at the next checkpoint.
+GONE, ON_TRIAL, PROVISIONAL, ACCEPTED = range(4)
 
-
-def tolerate(
-    tally: np.ndarray,
-    places: np.ndarray,
-    clock: int,
-    seen: tuple[np.ndarray, int],
-    floor: np.ndarray,
-    chance: np.ndarray,
-) -> None:
-    """Set the tolerated rates: 1.5 times the violations `seen` in so many solutions, or times `floor`."""
-    ahead, old = np.maximum(tally[places, ALARM] - clock, 0), np.maximum(tally[places, JUMP], 1)
-    usual = (np.maximum(seen[0] - ahead / old, 0) + 1) / seen[1]  # a rising alarm must not excuse itself
-    rate = np.maximum(1.5 * np.maximum(usual, floor), _LEAST_OF_CHANCE * np.minimum(chance, 0.2))
-    jumps = np.ceil(math.log(_RISE) / ((_RISE - 1) * rate)).astype(np.int64)
-    # The window lags behind noise that has just risen, so tolerance falls by half at most.
-    jumps = np.where(tally[places, JUMP] > 0, np.minimum(jumps, 2 * old), jumps)
-    tally[places, ALARM], tally[places, JUMP] = clock + ahead * jumps // old, jumps
-    tally[places, SPACING] = 1 / (_MOST_OF_CHANCE * np.maximum(chance, 1e-9))
+_WHOLE = [
+    "index",
+    "state",
+    "enforced",  # it was in the model at the latest checkpoint
+    "carried",  # from an earlier epoch
+    "a",
+    "r",
+    "exceptions",  # r with repeats
+    "trials",  # the solutions that r is out of
+    "seen",  # trials with repeats
+    "due",  # accept at this trial, unless one violates it first
+    "accepted_at",  # examples
+    "gone_at",
+    "since",  # solutions before this example say nothing about it
+    "alarm",  # the solution at which the retraction statistic will have decayed to zero
+    "jump",
+    "onset",  # the solution at which the alarm last rose from zero
+    "spacing",  # violations fewer solutions apart than this are too many for noise
+]
+_REAL = [
+    "stake",  # its bounds are ever wrong with a chance of exp(-stake)
+    "worth",  # of one trial, as evidence
+    "chance",
+    "evidence",
+    "nearness",  # to an accept, from 0 to 1
+    "lately_broken",  # exceptions and seen, of about the latest window
+    "lately_seen",
+]
+ENTRY = np.dtype([(name, np.int64) for name in _WHOLE] + [(name, np.float64) for name in _REAL])
 
 
 @lean_kernel
-def calm(states: np.ndarray, tally: np.ndarray, solutions: int, clock: int) -> int:
+def calm(entries: np.ndarray, states: np.ndarray, tally: np.ndarray, clock: int) -> int:
     """How many more solutions can come before any candidate could be accepted, rejected or retracted."""
     most = NEVER
     for c in range(len(states)):
         if states[c] != CLOSED:
-            most = min(most, tally[c, DUE] - solutions - 1, tally[c, LIMIT] - tally[c, R] - 1)
-        if states[c] == ACCEPTED:
-            ahead = tally[c, ALARM] - clock
-            most = min(most, _PATIENCE - 1 - (ahead // tally[c, JUMP] if ahead > 0 else 0))
-        if most <= 0:
-            return 0
-    return most
-
-
-def retractions(stored: Stored, block: Block) -> np.ndarray:
-    """Go over the block that the candidates have just been advanced by.
-
-    Fresh solutions strike. So do the `disputed` ones, known as non-solutions: where few rows are possible,
-    they are the only sign of a changed rule.
-    """
-    rows, labels, fresh, disputed, first_example, _, clock = block
-    places = np.empty(len(stored), np.int64)
-    places = places[: _list_struck(stored.states, stored.tally, disputed, places)]
-    if not len(places):
-        return NO_EVENTS
-    masks = stored.evaluator.masks(stored.codes[places], [rows], stored.threads)
-    striking = np.zeros(masks.shape[1] * WORD, np.bool_)
-    striking[: len(rows)] = fresh & labels | disputed
-    struck = masks & np.packbits(striking, bitorder="little").view(np.int64)
-    strikes = (
-        np.empty(np.bitwise_count(struck.view(np.uint64)).sum(), np.int64),
-        np.zeros(len(rows), np.int64),
-    )
-    _list_by_example(struck, *strikes)
-    fired = np.full(len(places), -1)
-    _raise_alarms(
-        strikes, places, first_example, clock + np.cumsum(labels), stored.states, stored.tally, fired
-    )
-    chosen = np.flatnonzero(fired >= 0)
-    later = np.unpackbits(masks[chosen].view(np.uint8), axis=1, count=len(rows), bitorder="little").view(
-        np.bool_
-    )
-    later &= fresh & (np.arange(len(rows)) > fired[chosen, None])
-    a, r = (
-        stored.tally[places[chosen], column] - (later & side).sum(axis=1)
-        for column, side in ((A, ~labels), (R, labels))
-    )
-    return np.column_stack(
-        [first_example + fired[chosen], np.full(len(chosen), RETRACT), stored.indices[places[chosen]], a, r]
-    )
+            most = min(most, tally[c, LIMIT] - tally[c, R] - 1)
+    for entry in entries:
+        if entry.state == ACCEPTED:
+            most = min(most, PATIENCE - 1 - max(entry.alarm - clock, 0) // entry.jump)
+        elif entry.state != GONE:
+            most = min(most, entry.due - entry.trials - 1)
+    return max(most, 0)
 
 
 @lean_kernel
-def _list_struck(states: np.ndarray, tally: np.ndarray, disputed: np.ndarray, places: np.ndarray) -> int:
-    count, unknown = 0, False
-    for row in range(len(disputed)):
-        unknown |= disputed[row]
-    for c in range(len(states)):
-        if states[c] == ACCEPTED and (unknown or tally[c, R] != tally[c, WATCHED_R]):
-            tally[c, WATCHED_R], places[count] = tally[c, R], c
+def pass_quiet(
+    entries: np.ndarray,
+    places: np.ndarray,
+    states: np.ndarray,
+    tally: np.ndarray,
+    solutions: tuple[int, int],
+    eventful: np.ndarray,
+) -> int:
+    """Advance the entries whose stored twins show that nothing happened. List the others, and count them.
+
+    `solutions` are those of the block, without and with repeats.
+    """
+    count = 0
+    for e in range(len(entries)):
+        entry, place = entries[e], places[e]
+        if entry.state == GONE:
+            continue
+        unbroken = place >= 0 and states[place] != CLOSED and tally[place, EXCEPTIONS] == entry.exceptions
+        if unbroken and entry.trials + solutions[0] < entry.due:
+            entry.a = tally[place, A]
+            entry.trials += solutions[0]
+            entry.seen += solutions[1]
+            entry.lately_seen += solutions[1]
+        else:
+            eventful[count] = e
             count += 1
     return count
 
 
 @lean_kernel
-def _list_by_example(masks: np.ndarray, listed: np.ndarray, ends: np.ndarray) -> None:
-    """For each example in turn, the masks that have its bit; and where each example's list ends."""
-    for filling in range(2):
-        for c in range(len(masks)):
-            for word in range(masks.shape[1]):
-                bits = masks[c, word]
-                while bits:
-                    example = WORD * word + lowest_bit(bits)
-                    bits &= bits - 1
-                    if filling:
-                        listed[ends[example]] = c
-                    ends[example] += 1
-        if not filling:
-            total = 0
-            for example in range(len(ends)):
-                ends[example], total = total, total + ends[example]
+def accept(
+    entries: np.ndarray, chosen: np.ndarray, masks: np.ndarray, labels: np.ndarray, first_example: int
+) -> None:
+    """`masks[0]` has the rows that violate each chosen entry, and `masks[1]` those that try it."""
+    for c in range(len(chosen)):
+        entry = entries[chosen[c]]
+        trials = entry.trials
+        for word in range(masks.shape[2] if entry.due != NEVER else 0):
+            broken = masks[0, c, word] & labels[SOLUTIONS, word]
+            unbroken = masks[1, c, word] & labels[SOLUTIONS, word] & ((broken & -broken) - 1)
+            if trials + popcount(unbroken) >= entry.due:
+                for _ in range(entry.due - trials - 1):
+                    unbroken &= unbroken - 1
+                entry.state, entry.accepted_at = ACCEPTED, first_example + WORD * word + lowest_bit(unbroken)
+            elif not broken:
+                trials += popcount(unbroken)
+                continue
+            entry.due = NEVER
+            break
 
 
 @lean_kernel
-def _raise_alarms(
-    strikes: tuple[np.ndarray, np.ndarray],
-    places: np.ndarray,
-    first_example: int,
-    clocks: np.ndarray,
-    states: np.ndarray,
-    tally: np.ndarray,
-    fired: np.ndarray,
+def retract(
+    entries: np.ndarray,
+    chosen: np.ndarray,
+    broken: np.ndarray,
+    labels: np.ndarray,
+    start: tuple[int, int],
+    strict: bool,
+    struck: np.ndarray,
 ) -> None:
-    listed, ends = strikes
-    for row in range(len(clocks)):
-        example, clock = first_example + row, clocks[row]
-        for i in range(ends[row - 1] if row else 0, ends[row]):
-            c = places[listed[i]]
-            if not _watched(states, tally, c, example):
-                continue
-            if tally[c, ALARM] <= clock:
-                tally[c, ALARM] = tally[c, ONSET] = clock
-            tally[c, ALARM] += tally[c, JUMP]
-            if tally[c, ALARM] - clock < _PATIENCE * tally[c, JUMP]:
-                continue
-            if clock - tally[c, ONSET] >= _PATIENCE * tally[c, SPACING] and _noise_has_risen(
-                states, tally, example, clock
-            ):
-                _tolerate_more(states, tally, example)
-            else:
-                states[c], tally[c, CHANGED], tally[c, SINCE], fired[listed[i]] = (
-                    OPEN,
-                    example,
-                    example + 1,
-                    row,
-                )
+    """`start` has the block's first example and the clock before it. If `strict`, one violation is enough."""
+    first_example, clock = start
+    for word in range(broken.shape[1]):
+        count = rows = 0
+        for c in range(len(chosen)):
+            struck[count] = c
+            count += broken[c, word] & labels[STRIKING, word] != 0
+            rows |= broken[c, word] & labels[STRIKING, word]
+        while rows:
+            bit = lowest_bit(rows)
+            rows &= rows - 1
+            example = first_example + WORD * word + bit
+            now = clock + popcount(labels[ALL_SOLUTIONS, word] & first_bits(bit + 1))
+            for c in struck[:count]:
+                entry = entries[chosen[c]]
+                if broken[c, word] >> bit & 1 and (
+                    entry.state != GONE if strict else _alarmed(entries, chosen[c], example, now)
+                ):
+                    entry.state, entry.gone_at = GONE, example
+        clock += popcount(labels[ALL_SOLUTIONS, word])
 
 
 @helper
-def _watched(states: np.ndarray, tally: np.ndarray, c: int, example: int) -> bool:
-    return states[c] == ACCEPTED and tally[c, CHANGED] < example
+def _watched(entry: np.record, example: int) -> bool:
+    return entry.state == ACCEPTED and entry.accepted_at < example
 
 
 @lean_kernel
-def _noise_has_risen(states: np.ndarray, tally: np.ndarray, example: int, clock: int) -> bool:
+def _alarmed(entries: np.ndarray, e: int, example: int, clock: int) -> bool:
+    """Note a violation. Unlike a change, wrong labels strike most rules at once, and not too often."""
+    entry = entries[e]
+    if not _watched(entry, example):
+        return False
+    if entry.alarm <= clock:
+        entry.alarm = entry.onset = clock
+    entry.alarm += entry.jump
+    if entry.alarm - clock < PATIENCE * entry.jump:
+        return False
+    if clock - entry.onset < PATIENCE * entry.spacing:
+        return True
     rules, raised, total = 0, 0.0, 0.0
-    for c in range(len(states)):
-        if _watched(states, tally, c, example):
-            exposure = 1 / max(tally[c, SPACING], 1)
-            rules, total = rules + 1, total + exposure
-            raised += exposure * (tally[c, ALARM] - clock >= _RAISED * tally[c, JUMP])
-    return rules >= _FEWEST_RULES and raised >= _MOST * total
+    for other in entries:
+        if _watched(other, example):
+            rules, total = rules + 1, total + 1 / other.spacing
+            raised += (other.alarm - clock >= 2 * other.jump) / other.spacing
+    if rules < RISE or 2 * raised < total:
+        return True
+    for other in entries:
+        if _watched(other, example):
+            other.alarm, other.jump = 0, max(other.jump // RISE, 1)
+    return False
 
 
 @lean_kernel
-def _tolerate_more(states: np.ndarray, tally: np.ndarray, example: int) -> None:
-    for c in range(len(states)):
-        if _watched(states, tally, c, example):
-            tally[c, ALARM], tally[c, JUMP] = 0, max(tally[c, JUMP] // _RISE, 1)
+def add_counts(
+    entries: np.ndarray,
+    chosen: np.ndarray,
+    masks: np.ndarray,
+    labels: np.ndarray,
+    rows: np.ndarray,
+    flagged: np.ndarray,
+) -> None:
+    """Count so many first `rows` for each chosen entry, and mark the solutions that the model flags."""
+    for c in range(len(chosen)):
+        entry = entries[chosen[c]]
+        for word in range((rows[c] + WORD - 1) >> 6):
+            some = first_bits(rows[c] - WORD * word)
+            broken, tried = masks[0, c, word] & some, masks[1, c, word] & some
+            exceptions, seen = (
+                broken & labels[ALL_SOLUTIONS, word],
+                popcount(tried & labels[ALL_SOLUTIONS, word]),
+            )
+            entry.a += popcount(broken & labels[NON_SOLUTIONS, word])
+            entry.r += popcount(broken & labels[SOLUTIONS, word])
+            entry.trials += popcount(tried & labels[SOLUTIONS, word])
+            entry.exceptions += popcount(exceptions)
+            entry.seen += seen
+            entry.lately_broken += popcount(exceptions)
+            entry.lately_seen += seen
+            if entry.enforced:
+                flagged[word] |= exceptions

@@ -8,18 +8,16 @@ import numpy as np
 from bn_batch.common.compiling import helper, lean_kernel, lowest_bit
 from stream_acq.problem import Problem
 from stream_acq.problem.values import EXACT
+from stream_acq.sequential.auto.tuning import DECOYS, FEW, WINDOW
 from stream_acq.sequential.columns import incomplete
 from stream_acq.sequential.rule import Arrays
 from stream_acq.sequential.simd import matching_eight
 from stream_acq.sequential.stored import Block
 
-KEPT = 8192  # the latest fresh examples of each label
-REMEMBERED = 32_768  # a row is a repeat if it is among at least this many latest distinct rows
+REMEMBERED = 4 * WINDOW  # a row is a repeat if it is among at least this many latest distinct rows
 _SLOTS = 2 * REMEMBERED
 MOSTLY_SEEN = 0.5  # from this coverage on, a rule needs no statistics to be provisional
-_TURNED_ROW = 64
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_FEWEST_DECOYS, _MOST_DECOYS = 1024, 4096
 
 # An entry of `seen` is a row's hash with 16 bits of its own: how often the row came, the label that it counts
 # under, and one more than that label's lead. Without a vote, a common row would end up under both labels.
@@ -30,6 +28,8 @@ _CURRENT, _FILLED, _REPEATS, _SOLUTIONS, _DISPUTED_SOLUTIONS = range(2, 7)
 
 
 class Sample(NamedTuple):
+    """Examples in their order of arrival, and decoys made from the solutions."""
+
     solutions: np.ndarray
     non_solutions: np.ndarray
     decoys: np.ndarray
@@ -38,6 +38,23 @@ class Sample(NamedTuple):
     sightings: np.ndarray  # how often each solution came
     coverage: float  # the share of all possible rows that are here, if they would fit
 
+    @property
+    def labelled(self) -> bool:
+        return len(self.non_solutions) >= FEW
+
+    def typical_decoys(self) -> np.ndarray:
+        """Decoys in which a common solution has the more say."""
+        ends = np.cumsum(self.sightings)
+        return decoys_of(
+            self.solutions[np.searchsorted(ends, np.linspace(1, ends[-1], DECOYS))], ends.item(-1)
+        )
+
+    def latest(self, count: int) -> "Sample":
+        """So many examples of each label."""
+        solutions, non_solutions, _, *others = (array[-count:] for array in self[:-1])
+        decoys = decoys_of(solutions, self.solution_examples.item(-1))
+        return Sample(solutions, non_solutions, decoys, others[0], others[1], others[2], 0.0)
+
 
 class Window:
     def __init__(self, problem: Problem) -> None:
@@ -45,9 +62,9 @@ class Window:
             math.inf if problem.dtype == np.float64 else v.size * math.log2(v.high - v.low + 1)
             for v in problem.variables
         )
-        self._rows = np.zeros((2, KEPT, len(problem.cells)), problem.dtype)
-        self._examples = np.zeros((2, KEPT), np.int64)
-        self._hashes = np.zeros((2, KEPT), np.int64)
+        self._rows = np.zeros((2, WINDOW, len(problem.cells)), problem.dtype)
+        self._examples = np.zeros((2, WINDOW), np.int64)
+        self._hashes = np.zeros((2, WINDOW), np.int64)
         self._seen = np.zeros(
             (2, _SLOTS), np.int64
         )  # two generations; the older is cleared when the newer fills
@@ -79,26 +96,26 @@ class Window:
         return Block(rows, labels, fresh, disputed, *before)
 
     def sample(self) -> Sample:
-        """The kept examples whose label stands, and decoys: rows with each cell from a random solution."""
+        """The kept examples whose label stands."""
         rows, examples, sightings, hashes = [], [], [], []
         for label in (1, 0):
-            times = np.ones(min(self._counters[label], KEPT), np.int64)
+            times = np.ones(min(self._counters[label], WINDOW), np.int64)
             if self._counters[_REPEATS]:
                 _look_up(self._hashes[label], label, self._seen, self._counters[_CURRENT], times)
-            places = slice(len(times)) if times.all() else np.flatnonzero(times)
-            rows.append(self._rows[label, places])
+            places = np.roll(np.arange(len(times)), -self._counters.item(label))
+            places = places[times[places] > 0]
+            rows.append(self._rows[label].take(places, axis=0))
             examples.append(self._examples[label, places])
             sightings.append(times[places])
             hashes.append(self._hashes[label, places])
-        count = min(max(4 * len(rows[0]), _FEWEST_DECOYS), _MOST_DECOYS) if len(rows[0]) else 0
-        decoys = decoys_of(rows[0], count, self._counters.item(1))
+        decoys = decoys_of(rows[0], self._counters.item(1))
         coverage = 0.0
-        if self._possible_bits <= math.log2(KEPT):
+        if self._possible_bits <= math.log2(WINDOW):
             coverage = len(np.unique(np.concatenate(hashes))) / round(2**self._possible_bits)
         return Sample(rows[0], rows[1], decoys, examples[0], examples[1], sightings[0], coverage)
 
     def snapshot(self) -> Arrays:
-        used = min(self._counters[:2].max(), KEPT)
+        used = min(self._counters[:2].max(), WINDOW)
         kept = {"rows": self._rows, "examples": self._examples, "hashes": self._hashes}
         whole = {"seen": self._seen.copy(), "counters": self._counters.copy()}
         return whole | {name: array[:, :used].copy() for name, array in kept.items()}
@@ -109,8 +126,9 @@ class Window:
             array[:, : arrays[name].shape[1]] = arrays[name]
 
 
-def decoys_of(solutions: np.ndarray, count: int, seed: int) -> np.ndarray:
+def decoys_of(solutions: np.ndarray, seed: int) -> np.ndarray:
     """Rows with each cell from a random solution. Each lacks just the cells that one solution lacks."""
+    count = min(max(4 * len(solutions), DECOYS // 4), DECOYS) if len(solutions) else 0
     decoys = np.empty((count, solutions.shape[1]), solutions.dtype)
     _fill_decoys(solutions, seed, np.empty(decoys.shape[1], np.uint64), decoys)
     if len(incomplete(solutions)):
@@ -190,14 +208,14 @@ def _admit(
             seen[current, slot] = entry - 1 if disputed else entry + more
             continue
         seen[current, slot] = key | _ONCE | label * _LABEL | 2
-        place = counters[label] % KEPT
+        place = counters[label] % WINDOW
         examples[label, place], hashes[label, place] = first_example + i, key
         source, target = data[i], rows[label, place]
         for cell in range(len(source)):
             target[cell] = source[cell]
         counters[label] += 1
         # Where few rows are possible, nothing else would bring the next checkpoint closer.
-        until[label] -= disputed * _TURNED_ROW
+        until[label] -= disputed * FEW
         if counters[label] >= until[label]:
             return i + 1
     return len(data)
