@@ -4,13 +4,14 @@ from pathlib import Path
 
 import click
 
-from stream_acq.cli import options, startup
+from stream_acq.cli import options, sizes, startup
 
 
 @click.command("check")
 @options.model_argument
 @options.file_argument
 @options.file_options
+@sizes.size_option
 @options.accepted_only_option
 @click.option("--format", type=click.Choice(["text", "json"]), default="text", show_default=True)
 @click.option(
@@ -22,6 +23,7 @@ def command(
     label: str | None,
     header: bool,
     ignore: tuple[str, ...],
+    size: tuple[str, ...],
     accepted_only: bool,
     format: str,
     show: int,
@@ -36,6 +38,9 @@ def command(
 
     model = Model.load(model_file)
     model = model.accepted_only() if accepted_only else model
+    # A pipe cannot be read twice, and a file with no header shows no shape.
+    shows_size = model.problem.sizes and header and file.is_file()
+    model = sizes.resized(model, size, file if shows_size else None, label, ignore)
     examples = options.open_file(file, model.problem, label, header, ignore, strict=False)
     verdicts = Verdicts(model)
     with options.progress_bar("Checking") as report:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bn_batch.common.errors import InputError
-from stream_acq.cli import options, startup
+from stream_acq.cli import options, sizes, startup
 
 if TYPE_CHECKING:
     from stream_acq.model.solving import Solution
@@ -52,12 +52,21 @@ _FAILURES = {
     default="auto",
     help="[default: ortools if it is installed and nothing is real-valued, else scip]",
 )
+@click.option(
+    "--like",
+    metavar="FILE",
+    type=click.Path(readable=False, path_type=Path),
+    help="For a model of any size: take the size from this file of examples.",
+)
+@sizes.size_option
 @options.accepted_only_option
 @click.option("--format", type=click.Choice(["text", "json", "csv"]), default="text", show_default=True)
 def command(
     model_file: Path,
     settings: tuple[str, ...],
     partial: Path | None,
+    like: Path | None,
+    size: tuple[str, ...],
     accepted_only: bool,
     format: str,
     **request: Any,
@@ -70,7 +79,7 @@ def command(
     from stream_acq.expression.printing import printable
     from stream_acq.model import Model
 
-    model = Model.load(model_file)
+    model = sizes.resized(Model.load(model_file), size, like)
     given = _read_partial(partial, model.problem) if partial else {}
     for setting in settings:
         name, equals, value = setting.partition("=")

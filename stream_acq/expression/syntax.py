@@ -1,6 +1,7 @@
 """From Python syntax to a tree. Python's parser reads the text, and nothing is executed."""
 
 import ast
+import math
 import re
 from collections.abc import Iterator
 from datetime import timedelta
@@ -20,7 +21,7 @@ MAX_EXPONENT = 8
 
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%"}
 _RELATIONS = {ast.Lt: "<", ast.LtE: "<=", ast.Eq: "==", ast.NotEq: "!=", ast.GtE: ">=", ast.Gt: ">"}
-_FUNCTIONS = "abs, all, alldifferent, any, count, decides, max, min, sum, timedelta and unique"
+_FUNCTIONS = "abs, all, alldifferent, any, count, decides, isqrt, max, min, sum, timedelta and unique"
 # Python's parser recurses once for each `+`, so the middle of a long sum reaches it as a list.
 _LONG_SUM = re.compile(r"(?<=[\w\]]) \+ ((?:\w+(?:\[[\d,]+\])? \+ ){100,})")
 
@@ -54,7 +55,7 @@ class _Reader:
         self.problem = problem
         self.names = {symbol: name for name, symbol in problem.symbols.items()}
         self.slots: dict[int, int] = {}
-        self.indices: dict[str, Item] = {}
+        self.indices: dict[str, Item] = {name: tree.constant(size) for name, size in problem.sizes.items()}
         self.depth = 0
         self.steps = 0
 
@@ -159,6 +160,8 @@ class _Reader:
     def _call(self, name: str, args: list[ast.expr]) -> Node:
         if name == "abs" and len(args) == 1:
             return tree.arithmetic("abs", self.number(args[0]))
+        if name == "isqrt" and len(args) == 1:
+            return tree.constant(math.isqrt(max(self.integer(args[0]), 0)))
         if name == "count" and len(args) == 2:
             counted = [_node(item) for item in self.items(args[0])]
             value = self.item(args[1])

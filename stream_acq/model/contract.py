@@ -11,6 +11,7 @@ from stream_acq.expression import Expression, tree
 from stream_acq.expression.printing import PythonPrinter, printable, quoted
 from stream_acq.expression.tree import COMPARISONS, OPPOSITE, Node
 from stream_acq.model.across import Lookup
+from stream_acq.model.sizing import in_words
 from stream_acq.model.summary import summarise, whole_arrays
 from stream_acq.problem import Problem
 
@@ -44,6 +45,11 @@ def statements(
     expressions: Sequence[Expression], problem: Problem, lookups: Mapping[str, Lookup]
 ) -> Iterator[Statement]:
     """The entries of short `lookups` are spelt out."""
+    if problem.sizes:
+        yield from (
+            Statement(Topic.ARRAYS, printable(in_words(e.text)), [n]) for n, e in enumerate(expressions)
+        )
+        return
     on_arrays, wording = [], _Wording(problem, lookups)
     said: set[int] = set()
     for variable, places in whole_arrays(expressions, problem):

@@ -156,6 +156,8 @@ def _origin(problem: Problem, findings: Findings, with_values: bool) -> Iterator
     yield printable(f"{problem.name}: learned from {examples} by the rule {findings.rule}")
     declarations = [_declaration(problem, variable, with_values) for variable in problem.variables]
     yield from _wrapped("Variables", _some(declarations, "; ", 2 * _WIDTH - 40))
+    if problem.sizes:
+        yield f"Sizes: any; here {', '.join(f'{name} = {size}' for name, size in problem.sizes.items())}"
     families = ", ".join(f"{family} {size:,}" for family, size in findings.bias.items())
     yield from _wrapped(
         "Bias", f"{counted(findings.candidates, 'candidate')} ({families}), and no other kind"
@@ -195,7 +197,7 @@ def _declaration(problem: Problem, variable: Variable, with_values: bool) -> str
     name = symbol if symbol == variable.name else f"{symbol} ({variable.name!r})"
     domain: str = variable.kind
     if variable.kind == "int" and not variable.is_long:
-        domain = f"in {variable.low}..{variable.high}"
+        domain = "in {}..{}".format(*variable.general.get("domain", (variable.low, variable.high)))
     elif variable.values:
         values = ", ".join(map(repr, variable.values[:_WIDTH]))
         domain = (
@@ -203,7 +205,11 @@ def _declaration(problem: Problem, variable: Variable, with_values: bool) -> str
             if with_values and len(values) <= 50
             else f"of {counted(len(variable.values), 'value')}"
         )
-    axes = [f"{axis[0]}..{axis[-1]}" for axis in variable.axes] or map(str, variable.shape)
+    axes = (
+        variable.general.get("shape")
+        or [f"{axis[0]}..{axis[-1]}" for axis in variable.axes]
+        or map(str, variable.shape)
+    )
     return f"{name}, {' x '.join(axes)}, {domain}" if variable.shape else f"{name} {domain}"
 
 

@@ -23,7 +23,9 @@ from stream_acq.model.checking import Checked, Checker
 from stream_acq.model.compaction import Kept, compact
 from stream_acq.model.compaction.reading import Reader
 from stream_acq.model.description import Member, describe
+from stream_acq.model.exports.loops import OneSizeOnly
 from stream_acq.model.portion import Portion
+from stream_acq.model.sizing import at, like
 from stream_acq.model.summary import briefly
 from stream_acq.problem import Problem, problem_from_dict, problem_to_dict
 from stream_acq.sequential.findings import Constraint, Findings
@@ -86,7 +88,7 @@ class Model:
     @property
     def compact(self) -> list[str]:
         """A short list of expressions that accepts the same assignments as `constraints`."""
-        return briefly(self.compact_expressions, self.problem)
+        return briefly([kept.expression for kept in self._stated], self.problem)
 
     @cached_property
     def expressions(self) -> list[Expression]:
@@ -102,6 +104,11 @@ class Model:
         """The compact model, with the places of the constraints that each member states."""
         return compact(self.expressions, self.problem, self._reader, self.lookups)
 
+    @property
+    def _stated(self) -> list[Kept]:
+        """Rules of any size stay as they are, since what is implied at one size need not be at another."""
+        return [Kept(e, [n]) for n, e in enumerate(self.expressions)] if self.problem.sizes else self.kept
+
     @cached_property
     def lookups(self) -> dict[str, Lookup]:
         """The table of each dependency, by its text."""
@@ -110,6 +117,14 @@ class Model:
             for constraint, (text, form, cells) in zip(self.constraints, self.expressions, strict=True)
             if form.tree.op == "decides"
         }
+
+    def at(self, **sizes: int) -> "Model":
+        """A model that holds at any size, at these sizes."""
+        return Model(at(self.problem, sizes), self.findings)
+
+    def like(self, other: Problem, known_sizes: Mapping[str, int] | None = None) -> "Model":
+        """At the size of another problem, such as a file's. `known_sizes` are those that no shape shows."""
+        return Model(like(self.problem, other, known_sizes or {}), self.findings)
 
     def accepted_only(self) -> "Model":
         """The model without its provisional constraints."""
@@ -200,6 +215,12 @@ class Model:
                 "%s cannot express all of this model: the first lines name what is left out.", format
             )
         yield from (f"{exporter.COMMENT} {line}" for line in portion.left_out.lines())
+        if self.problem.sizes:
+            with suppress(OneSizeOnly):
+                if format != "dimacs" and not any(portion.left_out):
+                    yield from list(exporter.export(portion.problem, self.expressions, any_size=True))
+                    return
+            yield f"{exporter.COMMENT} It is written for {self.problem.sizes!a} alone."
         yield from exporter.export(portion.problem, portion.constraints)
 
     def text(self, with_values: bool = True) -> str:
@@ -207,7 +228,7 @@ class Model:
         certain = self._certain()
         members = [
             Member.stating(e, [self.constraints[n] for n in sources], e.text not in certain)
-            for e, sources in self.kept
+            for e, sources in self._stated
         ]
         lines = describe(self.problem, self.findings, members, self.lookups if with_values else None)
         return "\n".join(lines) + "\n"
@@ -215,8 +236,8 @@ class Model:
     def _certain(self) -> set[str]:
         """The texts of what the accepted constraints alone give."""
         statuses = [constraint.status == "accepted" for constraint in self.constraints]
-        stated = {e.text for e, sources in self.kept if all(statuses[place] for place in sources)}
-        if len(stated) == len(self.kept):
+        stated = {e.text for e, sources in self._stated if all(statuses[place] for place in sources)}
+        if len(stated) == len(self._stated) or self.problem.sizes:
             return stated
         accepted = list(compress(self.expressions, statuses))
         return stated | {e.text for e, _ in compact(accepted, self.problem, self._reader, self.lookups)}

@@ -205,11 +205,28 @@ def check_problem(problem: Problem) -> None:
         names += [tidy_name(cell.name) for cell in problem.cells if cell.position]
     if repeated := _repeated(names):
         raise FieldError(("variables", repeated), "two variables have this name; rename one")
+    _check_sizes(problem)
     if not isinstance(problem.bias, tuple) or not all(isinstance(table, dict) for table in problem.bias):
         raise FieldError(("bias",), "must be a list of tables; start each with [[bias]], in double brackets")
     for number, table in enumerate(problem.bias):
         if not isinstance(table.get("family"), str):
             raise FieldError(("bias", number, "family"), 'each table needs one, such as family = "compare"')
+
+
+def _check_sizes(problem: Problem) -> None:
+    sizes = problem.sizes
+    if not isinstance(sizes, dict) or not all(str(n).isidentifier() and is_integer(sizes[n]) for n in sizes):
+        raise FieldError(("sizes",), "must give whole numbers by name, such as n = 9")
+    if shared := sizes and sizes.keys() & problem.symbols.values():
+        raise FieldError(("sizes", min(shared)), "a variable has this name too; rename one")
+    for variable in problem.variables:
+        general, lengths = variable.general, {"shape": len(variable.shape), "domain": 2}
+        if not isinstance(general, dict) or not all(
+            isinstance(texts, list) and [*map(type, texts)] == [str] * lengths.get(key, -1) and texts
+            for key, texts in general.items()
+        ):
+            example = '{ shape = ["n", "n"], domain = ["1", "n"] }'
+            raise FieldError(("variables", variable.name, "general"), f"must be like {example}")
 
 
 def _repeated(names: Iterable[str]) -> str | None:

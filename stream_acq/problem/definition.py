@@ -39,6 +39,8 @@ class Variable:
     day_first: bool | None = None  # how a time reads 01/02/2024, where the data does not show it
     axes: tuple[tuple[str, ...], ...] = ()  # the names along each axis of an array, if they have any
     heading: str = ""  # how those make a column's name, as "{}_{}"; by default as `shift[Alice,Mon]`
+    # Its "shape" and "domain" at any size, as expressions in the problem's `sizes`.
+    general: dict[str, list[str]] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
         _settle(self, shape=_as_tuple(self.shape), values=_as_tuple(self.values))
@@ -155,6 +157,7 @@ class Problem:
     bias: tuple[dict[str, Any], ...] = ()
     test: Rule = field(default_factory=Rule)
     origin: Origin | None = field(default=None, compare=False, repr=False)
+    sizes: dict[str, int] = field(default_factory=dict, hash=False)  # constants that rules of any size name
 
     def __post_init__(self) -> None:
         _settle(self, variables=_as_tuple(self.variables), bias=_as_tuple(self.bias))

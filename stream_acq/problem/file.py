@@ -57,19 +57,21 @@ def _parse(source: Source, text: str) -> dict[str, Any]:
 
 def problem_from_dict(table: Mapping[str, Any], origin: Origin | None = None) -> Problem:
     """Build a problem from a dict that is laid out like a problem file."""
-    _check_table((), table, ("name", "variables", "bias", "test"))
+    _check_table((), table, ("name", "variables", "bias", "test", "sizes"))
     variables, test = table.get("variables", {}), table.get("test", {})
     _check_table(("variables",), variables)
     _check_table(("test",), test, [setting.name for setting in fields(Rule)])
     rule = Rule(**test)
     check_settings_belong(rule.rule, test)
     declared = tuple(_variable(name, entry) for name, entry in variables.items())
-    return Problem(table.get("name", "problem"), declared, table.get("bias", ()), rule, origin)
+    return Problem(
+        table.get("name", "problem"), declared, table.get("bias", ()), rule, origin, table.get("sizes", {})
+    )
 
 
 def _variable(name: str, entry: Any) -> Variable:
     field = ("variables", name)
-    _check_table(field, entry, ("shape", "domain", "type", "values", "axes", "heading", *FLAGS))
+    _check_table(field, entry, ("shape", "domain", "type", "values", "axes", "heading", "general", *FLAGS))
     kind = entry.get("type", "category" if "values" in entry else "int")
     if kind == "int" and "domain" not in entry:
         raise FieldError(field, 'needs domain = [lowest, highest], values = [...] or a type, such as "bool"')
@@ -102,7 +104,7 @@ def problem_to_dict(problem: Problem) -> dict[str, Any]:
         "variables": {variable.name: _entry(variable) for variable in problem.variables},
         "bias": json.loads(json.dumps(problem.bias, default=_plain)),
         "test": {name: value for name in settings if (value := getattr(problem.test, name)) is not None},
-    }
+    } | ({"sizes": problem.sizes} if problem.sizes else {})
 
 
 def _plain(value: Any) -> Any:
@@ -129,6 +131,8 @@ def _entry(variable: Variable) -> dict[str, Any]:
         entry |= {"axes": [*map(list, variable.axes)]} | (
             {"heading": variable.heading} if variable.heading else {}
         )
+    if variable.general:
+        entry["general"] = variable.general
     return entry | {flag: value for flag in FLAGS if (value := getattr(variable, flag)) is not FLAGS[flag]}
 
 

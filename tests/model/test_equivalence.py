@@ -108,7 +108,7 @@ def minizinc_solutions(model, folder):
     source = model.render("minizinc")
     enums = re.findall(r"^enum \w+ = \{(.*?)\}", source, re.MULTILINE)
     codes = {name: code for enum in enums for code, name in enumerate(enum.split(", "))}
-    names = re.findall(r"^(?:array.* of )?var \S+: (\w+);", source, re.MULTILINE)
+    names = re.findall(r"^(?:array.* of )?var [^:]+: (\w+);", source, re.MULTILINE)
     return [
         [codes[v["e"]] if isinstance(v, dict) else int(v) for name in names for v in np.ravel(solution[name])]
         for solution in run_minizinc(model, folder, "--all-solutions")

@@ -96,8 +96,9 @@ def _opened(expression: Expression, terms: Terms) -> list[Expression]:
             parts = [tree.comparison("!=", a, b) for a, b in combinations(root.args, 2)]
             return [_by_itself(part, cells, terms) for part in parts]
     elif root.op == "and":
+        # A rule of any size is opened too, so that `check` can name the instance that is broken.
         opened = [_by_itself(part, cells, terms) for part in root.args]
-        if all(len(part.cells) == 1 for part in opened):
+        if terms.problem.sizes or all(len(part.cells) == 1 for part in opened):
             return opened
     return [expression]
 

@@ -7,12 +7,36 @@ from typing import ClassVar
 from stream_acq.expression import Expression
 from stream_acq.expression.printing import Printer
 from stream_acq.expression.tree import Node
+from stream_acq.model.exports.loops import Loops, Syntax, shared_categories
 from stream_acq.model.exports.names import Identifiers, cell_symbols
 from stream_acq.model.lowering import for_solvers
 from stream_acq.problem import Problem, Variable
 
 COMMENT = "#"
-_RESERVED = {"categories", "cp", "model", "name", "print", "value", "variables", *keyword.kwlist}
+_RESERVED = {
+    "build",
+    "categories",
+    "cp",
+    "math",
+    "min",
+    "model",
+    "name",
+    "print",
+    "range",
+    "value",
+    "variables",
+}
+_RESERVED.update(keyword.kwlist)
+_SYNTAX = Syntax(
+    {name: f"cp.{name}({{}})" for name in ("abs", "all", "any", "max", "min", "sum")}
+    | {"alldifferent": "cp.AllDifferent({})", "count": "cp.Count({}, {})", "not": "({} == 0)"}
+    | {"isqrt": "math.isqrt({})", "least": "min({}, {})"},
+    loop=" for {} in range({}, {})",
+    test=" if {}",
+    comprehension="[{}{}]",
+    between_loops="",
+    between_lists=" + ",
+)
 _FUNCTIONS = {"abs": "abs", "alldifferent": "AllDifferent", "and": "all", "or": "any", "+": "sum"}
 _MAIN = """
 if __name__ == "__main__":
@@ -50,29 +74,42 @@ def takes(variable: Variable) -> bool:
     return variable.kind != "real"
 
 
-def export(problem: Problem, constraints: Sequence[Expression]) -> Iterator[str]:
+def export(problem: Problem, constraints: Sequence[Expression], any_size: bool = False) -> Iterator[str]:
     identifiers = Identifiers(
         lambda word: word in _RESERVED or word.startswith(("BV", "IV", "np", "SystemExit"))
-    ).take(variable.name for variable in problem.variables)
-    symbols = cell_symbols(problem, identifiers)
-    yield "import cpmpy as cp\nimport numpy as np\n"
+    )
+    names = identifiers.take(variable.name for variable in problem.variables)
+    words = {word: str(code) for word, code in shared_categories(problem).items()}
+    loops = Loops(problem, _SYNTAX, identifiers, names, words, any_size)
+    body = []
     for variable in problem.variables:
-        name = identifiers[variable.name]
-        call = (
-            "boolvar(" if variable.kind == "bool" else f"intvar({int(variable.low)}, {int(variable.high)}, "
-        )
-        shape = f"shape={variable.shape}, " if variable.shape else ""
-        yield f"{name} = cp.{call}{shape}name={name!r})"
-    yield f"variables = {{{', '.join(f'{name!a}: {symbol}' for name, symbol in identifiers.items())}}}"
+        call = "boolvar(" if variable.kind == "bool" else "intvar({}, {}, ".format(*loops.domain(variable))
+        shape = f"shape=({', '.join(loops.shape(variable))},), " if variable.shape else ""
+        body.append(f"{names[variable.name]} = cp.{call}{shape}name={names[variable.name]!r})")
+    body.append(f"variables = {{{', '.join(f'{name!a}: {symbol}' for name, symbol in names.items())}}}")
+    body += ["", "model = cp.Model()"]
+    if any_size:
+        body += [f"model += {loops.rule(expression)}" for expression in constraints]
+        free = [f"{names[v.name]} >= {loops.domain(v)[0]}" for v in problem.variables]
+    else:
+        printer = _CpmpyPrinter(symbols := cell_symbols(problem, names))
+        body += [f"model += {printer.write(form, cells)}" for _, form, cells in constraints]
+        mentioned = {cell for expression in constraints for cell in expression.cells}
+        free = [
+            f"{symbols[n]} >= {int(c.variable.low)}"
+            for n, c in enumerate(problem.cells)
+            if n not in mentioned
+        ]
+    body += ["# CPMpy gives a value only to the variables that a constraint mentions."] * bool(free)
+    body += [f"model += {bound}" for bound in free]
+
+    yield "import math\n\n" * any_size + "import cpmpy as cp\nimport numpy as np\n"
     yield "# A category's value is its place in this list."
-    yield f"categories = { {v.name: list(v.values) for v in problem.variables if v.values}!a}"
-    yield "\nmodel = cp.Model()"
-    printer = _CpmpyPrinter(symbols)
-    for _, form, cells in constraints:
-        yield f"model += {printer.write(form, cells)}"
-    constrained = {cell for expression in constraints for cell in expression.cells}
-    free = [cell for cell in range(len(symbols)) if cell not in constrained]
-    if free:
-        yield "# CPMpy gives a value only to the variables that a constraint mentions."
-        yield from (f"model += {symbols[cell]} >= {int(problem.cells[cell].variable.low)}" for cell in free)
+    yield f"categories = { {v.name: list(v.values) for v in problem.variables if v.values}!a}\n"
+    if any_size:
+        yield f"\ndef build({', '.join(f'{name}={size}' for name, size in loops.sizes.items())}):"
+        yield from (f"    {line}".rstrip() for line in [*body, "return model, variables"])
+        yield "\n\nmodel, variables = build()"
+    else:
+        yield from body
     yield _MAIN.rstrip()

@@ -8,6 +8,7 @@ from typing import ClassVar
 from stream_acq.expression import Expression
 from stream_acq.expression.printing import Printer
 from stream_acq.expression.tree import Node
+from stream_acq.model.exports.loops import Loops, Syntax, shared_categories
 from stream_acq.model.exports.names import Identifiers, cell_symbols
 from stream_acq.model.lowering import for_solvers
 from stream_acq.problem import Problem, Variable
@@ -26,6 +27,16 @@ _RESERVED = re.compile(
     |first_fail|input_order|no_output|output_(only|var)|var_is_introduced|.*(MZN|EPS|SolverConfig).*
     |(MinMax|Orbi|Quadr|Use)[A-Za-z].*|[fn][A-Z].*""",
     re.VERBOSE,
+)
+_SYNTAX = Syntax(
+    {name: f"{name}({{}})" for name in ("abs", "alldifferent", "max", "min", "sum")}
+    | {"all": "forall({})", "any": "exists({})", "count": "sum(it in {})(it == {})", "not": "(not {})"}
+    | {"isqrt": "floor(sqrt({}))", "least": "min({}, {})", "//": "div", "%": "mod", "**": "^"},
+    loop="{} in {}..{} - 1",
+    test=" where {}",
+    comprehension="[{} | {}]",
+    between_loops=", ",
+    between_lists=" ++ ",
 )
 
 
@@ -74,7 +85,7 @@ def takes(variable: Variable) -> bool:
     return True
 
 
-def export(problem: Problem, constraints: Sequence[Expression]) -> Iterator[str]:
+def export(problem: Problem, constraints: Sequence[Expression], any_size: bool = False) -> Iterator[str]:
     identifiers = Identifiers(_RESERVED.fullmatch)
     names = identifiers.take(variable.name for variable in problem.variables)
     yield 'include "alldifferent.mzn";\n'
@@ -86,13 +97,18 @@ def export(problem: Problem, constraints: Sequence[Expression]) -> Iterator[str]
             listed = ", ".join(members[variable.values])
             renamed = "" if tuple(members[variable.values]) == variable.values else f"  % {variable.values!a}"
             yield f"enum {enums[variable.values]} = {{{listed}}};{renamed}"
+    words = {word: next(iter(members.values()))[code] for word, code in shared_categories(problem).items()}
+    loops = Loops(problem, _SYNTAX, identifiers, names, words, any_size)
+    yield from (f"int: {name} = {size};" for name, size in loops.sizes.items())
     for variable in problem.variables:
-        domain = "bool" if variable.kind == "bool" else enums.get(variable.values) or _range(variable)
-        array = f"array[{', '.join(f'0..{n - 1}' for n in variable.shape)}] of " if variable.shape else ""
+        span = _range(variable) if variable.kind == "real" else "..".join(loops.domain(variable))
+        domain = "bool" if variable.kind == "bool" else enums.get(variable.values) or span
+        axes = [f"0..{int(n) - 1}" if n.isdigit() else f"0..{n} - 1" for n in loops.shape(variable)]
+        array = f"array[{', '.join(axes)}] of " if axes else ""
         renamed = "" if names[variable.name] == variable.name else f"  % {variable.name!a}"
         yield f"{array}var {domain}: {names[variable.name]};{renamed}"
     yield ""
     printer = _MiniZincPrinter(cell_symbols(problem, names), members)
-    for _, form, cells in constraints:
-        yield f"constraint {printer.write(form, cells)};"
+    for rule in constraints:
+        yield f"constraint {loops.rule(rule) if any_size else printer.write(rule.form, rule.cells)};"
     yield "\nsolve satisfy;"

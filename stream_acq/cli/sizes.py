@@ -1,0 +1,40 @@
+"""How `check` and `solve` choose the size of a model that holds at any."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from bn_batch.common.errors import InputError
+
+if TYPE_CHECKING:
+    from stream_acq.model import Model
+
+size_option = click.option(
+    "--size", metavar="NAME=N", multiple=True, help="For a model of any size, as in n=10."
+)
+
+
+def resized(
+    model: Model,
+    settings: Sequence[str],
+    file: Path | None,
+    label: str | None = None,
+    ignore: Sequence[str] = (),
+) -> Model:
+    """At the size of `file`, and of the `settings` for what it does not show."""
+    from stream_acq.examples.files import open_examples
+
+    sizes = {}
+    for setting in settings:
+        name, _, size = (part.strip() for part in setting.partition("="))
+        if not size.isascii() or not size.isdigit() or len(size) > 18:
+            raise InputError(f"--size takes NAME=N, with a whole number, not {setting!r}")
+        sizes[name] = int(size)
+    if file is None:
+        return model.at(**sizes) if sizes else model
+    examples = open_examples(file, label=label, ignore=ignore, strict=False)
+    return model.at(**sizes).like(examples.problem, {**getattr(examples, "sizes", {}), **sizes})

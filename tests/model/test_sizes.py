@@ -1,0 +1,123 @@
+"""Models that hold at any size."""
+
+import itertools
+import json
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from stream_acq import InputError, Model
+from stream_acq.cli import main
+from stream_acq.problem import Problem, Variable
+from tests.model.reference import accepted_by, all_rows, model_of
+from tests.model.test_equivalence import cpmpy_solutions, minizinc_solutions, needs_minizinc
+
+
+def sized(rules, shape, domain, **sizes):
+    variable = Variable(
+        "x",
+        "int" if domain else "bool",
+        shape=(1,) * len(shape),
+        general={"shape": shape} | ({"domain": domain} if domain else {}),
+    )
+    return model_of(Problem("puzzle", (variable,), sizes=sizes), rules).at()
+
+
+def queens():
+    rules = ["alldifferent(x)", *(f"alldifferent(x[i] {sign} i for i in range(n))" for sign in "+-")]
+    return sized(rules, ["n"], ["1", "n"], n=4)
+
+
+def latin():
+    rules = [f"all(alldifferent(x[{line}]) for i in range(n))" for line in ("i,:", ":,i")]
+    return sized(rules, ["n", "n"], ["1", "n"], n=2)
+
+
+def design():
+    rules = [
+        "all(sum(x[:,c]) == k for c in range(v))",
+        "all(sum(x[i,c] * x[j,c] for c in range(v)) == 1 for i in range(v) for j in range(i + 1, v))",
+        "all(not x[i,i] or x[0,0] for i in range(v) if i != 1 and i < 2)",
+    ]
+    return sized(rules, ["v", "v"], None, v=2, k=2)
+
+
+def assorted():
+    rules = [
+        "all(0 <= x[i] - x[i+1] + 1 < n for i in range(0, n - 1, 2))",
+        "all(count(x[i:i+2], 1) <= 1 for i in range(n))",
+        "max(x[:isqrt(n)], 1) >= abs(x[0] - 2) ** 2 // 2 or x[n-1] % 2 == 1",
+    ]
+    return sized(rules, ["n"], ["0", "n // 2"], n=3)
+
+
+CASES = [(queens, {"n": 5}), (latin, {"n": 3}), (design, {"v": 3}), (assorted, {"n": 5})]
+
+
+def solutions(model):
+    """By Python's own `eval`."""
+    rows, names = all_rows(model.problem), {"isqrt": lambda n: int(n**0.5), **model.problem.sizes}
+    found = rows[accepted_by(model.compact, model.problem, rows, **names)]
+    assert 0 < len(found) < len(rows) and (
+        model.check(rows).satisfied.sum(),
+        model.check(found).satisfied.all(),
+    ) == (len(found), True)
+    return found.tolist()
+
+
+@pytest.mark.parametrize(("make", "sizes"), CASES)
+def test_the_cpmpy_export_has_the_size_as_a_parameter(make, sizes):
+    source = make().render("cpmpy").replace("= build()", f"= build(**{sizes})")
+    larger = make().at(**sizes)
+    larger.render = lambda format: source
+    assert sorted(cpmpy_solutions(larger)) == solutions(larger)
+
+
+@needs_minizinc
+@pytest.mark.parametrize(("make", "sizes"), CASES)
+def test_the_minizinc_export_has_the_size_as_a_parameter(make, sizes, tmp_path):
+    ((name, size),), model = sizes.items(), make()
+    source = model.render("minizinc").replace(
+        f"int: {name} = {model.problem.sizes[name]};", f"int: {name} = {size};"
+    )
+    larger = model.at(**sizes)
+    larger.render = lambda format: source
+    assert sorted(minizinc_solutions(larger, tmp_path)) == solutions(larger)
+
+
+def test_a_rule_that_loops_cannot_state_is_written_for_one_size():
+    model = sized(["(x[0] - n) // 2 == x[-1] - 2"], ["n"], ["0", "n"], n=3)
+    assert "for {'n': 3} alone" in model.render("cpmpy")
+    assert sorted(cpmpy_solutions(model)) == solutions(model)
+
+
+def test_the_text_has_loops_in_the_size():
+    text = design().render()
+    assert "Variables: x, v x v, bool\nSizes: any; here v = 2, k = 2\n" in text
+    assert "  for each i in 0..v-1, j in i+1..v-1: sum(x[i,c] * x[j,c] for c in range(v)) == 1\n" in text
+
+
+def test_a_size_is_found_from_a_shape():
+    model = sized([], ["n * n"], None, n=2)
+    assert model.like(Problem("p", (Variable("x", "bool", shape=(49,)),))).problem.sizes == {"n": 7}
+    with pytest.raises(InputError, match="takes at no size"):
+        model.like(Problem("p", (Variable("x", "bool", shape=(50,)),)))
+    with pytest.raises(InputError, match="no size 'm'"):
+        model.at(m=3)
+
+
+def test_check_and_solve_take_the_size_from_a_file(tmp_path, monkeypatch):
+    def run(*arguments):
+        return CliRunner().invoke(main, arguments, catch_exceptions=False).stdout
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "model.json").write_text(latin().render("json"))
+    assert Model.load("model.json").problem == latin().problem
+    header = ",".join(f'"x[{i},{j}]"' for i, j in itertools.product(range(3), repeat=2))
+    (tmp_path / "three.csv").write_text(f"{header}\n1,2,3,2,3,1,3,1,2\n1,2,3,2,3,1,3,2,4\n")
+    checked = run("check", "model.json", "three.csv")
+    assert "line 3) breaks 2 rules:\n  alldifferent(x[:,1])\n  1 <= x[2,2] <= 3\n" in checked
+    for options, size in [(("--like", "three.csv"), 3), (("--size", "n=5"), 5)]:
+        square = np.array(json.loads(run("solve", "model.json", *options, "--format", "json"))["values"]["x"])
+        assert all(sorted(line) == list(range(1, size + 1)) for line in [*square, *square.T])
