@@ -27,9 +27,8 @@ def wording_of(nominee: Nominee, problem: Problem) -> Wording:
 def judged(nominees: Mapping[int, Nominee], block: Block) -> tuple[np.ndarray, np.ndarray]:
     """The masks of the rows that violate and that try each; and `(example, index)` for each exception."""
     flags = np.zeros((2, len(nominees), WORD * words_for(len(block.rows))), np.bool_)
-    rows, count = np.asfortranarray(block.rows, np.float64), len(block.rows)
-    for place, nominee in enumerate(nominees.values()):
-        flags[1, place, :count], flags[0, place, :count] = nominee.judge(rows, block.labels)
+    count = len(block.rows)
+    flags[::-1, :, :count] = records.judge(list(nominees.values()), block.rows, block.labels)
     places, examples = np.divmod(np.flatnonzero(flags[0, :, :count] & block.labels), count)
     breaches = np.column_stack([block.first_example + examples, np.fromiter(nominees, np.int64)[places]])
     return np.packbits(flags, axis=2, bitorder="little").view(np.int64), breaches
