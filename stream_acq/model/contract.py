@@ -51,13 +51,14 @@ def statements(
         )
         return
     on_arrays, wording = [], _Wording(problem, lookups)
-    said: set[int] = set()
-    for variable, places in whole_arrays(expressions, problem):
-        if expressions[places[0]].form.is_presence:
-            said.update(places)
-            yield Statement(Topic.PRESENCE, users_name(variable.name), places, _PRESENT, ", ")
-    for pair in _one_to_one(expressions):
-        said.update(pair)
+    complete = [
+        (v, places)
+        for v, places in whole_arrays(expressions, problem)
+        if expressions[places[0]].form.is_presence
+    ]
+    mutual = _one_to_one(expressions)
+    said = {place for places in [*mutual, *(places for _, places in complete)] for place in places}
+    for pair in mutual:
         one, other = (users_name(problem.cells[cell].name) for cell in expressions[pair[0]].cells)
         yield Statement(Topic.DEPENDENCIES, f"{one} and {other} decide each other", pair)
     for place, expression in enumerate(expressions):
@@ -69,6 +70,8 @@ def statements(
             yield wording.statement(expression)._replace(members=[place])
     for text, members in summarise([expressions[place] for place in on_arrays], problem):
         yield Statement(Topic.ARRAYS, printable(text), [on_arrays[member] for member in members])
+    for variable, places in complete:
+        yield Statement(Topic.ARRAYS, users_name(variable.name), places, _PRESENT, ", ")
 
 
 def users_name(name: str) -> str:
@@ -111,6 +114,9 @@ class _Wording(PythonPrinter):
                 return Statement(Topic.PRESENCE, self.items(cells), [], _PRESENT, ", ")
             case Node("missing", cells):
                 return Statement(Topic.PRESENCE, self.items(cells), [], "always missing: ", ", ")
+            case (Node("cell") as cell) | Node("not", (Node("cell") as cell,)):
+                opening = f"always {'true' if cell is root else 'false'}: "
+                return Statement(Topic.VALUES, self.text(cell), [], opening, ", ")
             case Node("==", (Node("missing", (one,)), Node("missing", (other,)))):
                 return Statement(
                     Topic.PRESENCE, self.text(other), [], f"missing together: {self.text(one)}, ", ", "

@@ -1,6 +1,7 @@
 """The model as text for people."""
 
 import math
+import statistics
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -44,7 +45,7 @@ def describe(
     """Without `lookups`, it lists no category or key beyond those that its rules name."""
     if unsure := all(member.provisional for member in members):
         members = [member._replace(provisional=False) for member in members]
-    bound = max((m.at_most for m in members if not m.provisional and not m.exceptions), default=0)
+    bound = _usual([m.at_most for m in members if not m.provisional and not m.exceptions])
     head, foot = [*_origin(problem, findings, lookups is not None), ""], [*_remarks(problem, findings, bound)]
     foot = [""] * bool(foot) + foot
     size = counted(len(briefly([member.expression for member in members], problem)), "constraint")
@@ -93,7 +94,7 @@ class _Rules:
     def lines(self, grouped: bool, packed: bool = False) -> list[str]:
         folded = self._folded(self._statements)
         if packed:
-            short = (s._replace(joint="; ") if s.topic in _PACKED else s for s in folded)
+            short = (s._replace(joint="; ") if self._is_packed(s) else s for s in folded)
             folded = self._folded(short)
         topics = [topic for topic in Topic if any(statement.topic is topic for statement in folded)]
         if not grouped or len(topics) < 2 or len(folded) < _LEAST_GROUPED:
@@ -111,25 +112,19 @@ class _Rules:
 
     def _folded(self, statements: Iterable[Statement]) -> list[Statement]:
         """Like statements of like standing share a line, as far as it has room."""
-        lines: list[Statement] = []
-        latest: dict[tuple, int] = {}
-        for topic, text, members, opening, joint in statements:
+        runs: dict[object, list[Statement]] = {}
+        for place, (topic, text, members, opening, joint) in enumerate(statements):
             first = self._members[members[0]]
-            key = (
-                topic,
-                opening,
-                joint,
-                first.provisional,
-                bool(first.exceptions),
-                first.at_most > self._bound,
-            )
-            place = latest.get(key) if joint else None
-            if place is not None and len(longer := lines[place].text + joint + text) <= _WIDTH - 4:
-                lines[place] = Statement(topic, longer, lines[place].members + members)
+            standing = (first.provisional, bool(first.exceptions), first.at_most > self._bound)
+            lines = runs.setdefault((topic, opening, joint, standing) if joint else place, [])
+            if lines and len(longer := lines[-1].text + joint + text) <= _WIDTH - 4:
+                lines[-1] = Statement(topic, longer, lines[-1].members + members)
             else:
-                latest[key] = len(lines)
                 lines.append(Statement(topic, opening + text, members))
-        return lines
+        return [line for lines in runs.values() for line in lines]
+
+    def _is_packed(self, statement: Statement) -> bool:
+        return statement.topic in _PACKED and not self._members[statement.members[0]].exceptions
 
     def _line(self, statement: Statement) -> str:
         members = [self._members[place] for place in statement.members]
@@ -145,8 +140,14 @@ class _Rules:
             )
             remarks.append(f"{each} exception{'s' * (counts != [1])} in {trials:,}")
         if bound > self._bound and (self._bound or pairs):
-            remarks.append(f"at most {share(bound)}")
+            remarks.append(f"at most {share(bound)}" if bound < 1 else "no bound yet")
         return f"{statement.text}  # {'; '.join(remarks)}" if remarks else statement.text
+
+
+def _usual(bounds: list[float]) -> float:
+    """A bound for all the rules but those that have had far fewer trials; 0 if there is none."""
+    limit = 3 * statistics.median_low(bounds or [0])
+    return max((bound for bound in bounds if bound <= limit and bound < 1), default=0)
 
 
 def _origin(problem: Problem, findings: Findings, with_values: bool) -> Iterator[str]:
@@ -159,9 +160,13 @@ def _origin(problem: Problem, findings: Findings, with_values: bool) -> Iterator
     if problem.sizes:
         yield f"Sizes: any; here {', '.join(f'{name} = {size}' for name, size in problem.sizes.items())}"
     families = ", ".join(f"{family} {size:,}" for family, size in findings.bias.items())
-    yield from _wrapped(
-        "Bias", f"{counted(findings.candidates, 'candidate')} ({families}), and no other kind"
-    )
+    fitted = [
+        family
+        for family in dict.fromkeys(c.family for c in findings.constraints)
+        if family not in findings.bias
+    ]
+    more = f", and rules fitted to the data ({', '.join(fitted)})" * bool(fitted)
+    yield from _wrapped("Bias", f"{counted(findings.candidates, 'candidate')} ({families}){more}")
     if findings.left_out:
         yield from _wrapped("Left out", "; ".join(findings.left_out))
     accepted = sum(constraint.status == "accepted" for constraint in findings.constraints)

@@ -49,6 +49,7 @@ def rules_in(model):
         ),
         (['(tip is None) == (currency == "EUR")'], 'tip is missing just when currency == "EUR"'),
         (["net is not None", "id is not None"], "never missing: net, id"),
+        (["not paid"], "always false: paid"),
         (["unique(id, placed)"], "(id, placed) is unique"),
         (["decides(id, net)", "decides(id, tip)"], "id decides net, tip"),
         (["decides(id, mail)", "decides(mail, id)"], "id and mail decide each other"),
@@ -82,10 +83,11 @@ def test_groups_strength_exceptions_and_bounds():
     findings = model.findings
     findings.near = [NearRule("decides(mail, currency)", "dependency", "", [], 33, 1000)]
     findings.flag_rate, findings.noise, findings.suspects = 0.004, 0.1, [Suspect(3, True, 1)]
+    model.constraints[4].at_most = 1
     assert model.render().split("\n\n", 1)[1] == (
         "Compact model (7 constraints):\n"
         "  Identities\n    total == net + tip  # 15 exceptions in 5,000; at most 0.7%\n"
-        "  Keys and dependencies\n    id is unique\n"
+        "  Keys and dependencies\n    id is unique  # no bound yet\n"
         "  Comparisons\n    tip <= total\n    placed <= shipped  # provisional\n"
         "  Presence\n    never missing: id\n"
         "  Values\n    0 <= tip <= 50\n    net >= 0\n\n"

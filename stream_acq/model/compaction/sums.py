@@ -48,7 +48,8 @@ def drop_implied_sums(rules: list[Rule], cliques: list[Clique], terms: Terms) ->
     premises.add(sums)
     # Rows are kept rather than their total, and a row rather than its windows.
     sums.sort(key=lambda rule: (-len(rule.term), -rule.place))
-    for bounds in (premises.by_parts, premises.by_other_values):
+    # The greedy split does better once most of the overlapping sums have gone.
+    for bounds in (premises.by_parts, premises.by_other_values, premises.by_parts):
         for rule in [rule for rule in sums if rule.live]:
             rule.live = False
             rule.live = not sets.covers(rule.values, *bounds(rule))
