@@ -70,7 +70,10 @@ def lists(sample: Sample) -> Iterator[Proposal]:
         if not short or column.filled < LEAST_ROWS or column.in_runs:
             continue
         early = column.count_by_level(np.arange(sample.size) < half)
-        named = [*range(len(listed)), *(column.levels[code] for code in column.common(_LISTED_AFTER))]
+        # A value that was seen before this sample is known from the list, unless columns share that list.
+        shared = any(other is not column and other.variable.values == listed for other in sample.columns)
+        known = column.levels[column.levels < len(listed)] if shared else range(len(listed))
+        named = [*known, *(column.levels[code] for code in column.common(_LISTED_AFTER))]
         values = sorted(set(named))
         new = column.counts[(early == 0) | ~np.isin(column.levels, values)].sum()
         if len(column.levels) > 1 and len(values) <= LONGEST_LIST and new <= GUARD_EXCEPTIONS * column.filled:

@@ -67,11 +67,18 @@ class Nominee:
     def cost(self) -> float:
         return self.proposal.cost
 
-    def judge(self, rows: np.ndarray, solutions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Which of the next rows try it, and which break it. Its memory takes in the solutions."""
+    def judge(
+        self, rows: np.ndarray, solutions: np.ndarray, *, filled: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Which of the next rows try it, and which break it. Its memory takes in the solutions.
+
+        `filled` promises that none of its cells is missing.
+        """
         if self.memory is None:
             form, cells = self.expression.form, self.expression.cells
             broken = form.broken(lambda slot: rows[:, cells[slot]], regular=False)
+            if filled and "/" not in form.operators:
+                return np.ones(len(rows), bool), broken
             return broken | surely(form.tree, True, lambda slot: rows[:, cells[slot]]), broken
         values = rows[:, self.cells]
         if self.family == "dependency":
@@ -92,15 +99,17 @@ def judge(nominees: Sequence[Nominee], rows: np.ndarray, solutions: np.ndarray) 
     """`Nominee.judge` for all of them, as flags of shape `(2, nominees, rows)`: tried, then broken."""
     flags = np.zeros((2, len(nominees), len(rows)), bool)
     flags[0] = True
-    if rows.dtype != np.float64:  # so every value is present and within its domain
-        trivial = [nominee.proposal.of_domains for nominee in nominees]
-    else:
-        complete = not np.isnan(rows.sum())
-        trivial = [complete and n.proposal.of_domains and n.family == "presence" for n in nominees]
-    if not all(trivial):
-        rows = np.asfortranarray(rows, np.float64)
-        for place in np.flatnonzero(np.logical_not(trivial)).tolist():
-            flags[0, place], flags[1, place] = nominees[place].judge(rows, solutions)
+    within_domains = rows.dtype != np.float64
+    if within_domains and all(nominee.proposal.of_domains for nominee in nominees):
+        return flags
+    rows = np.asfortranarray(rows, np.float64)
+    gaps = set(np.flatnonzero(np.isnan(rows).any(axis=0)).tolist())
+    for place, nominee in enumerate(nominees):
+        filled = gaps.isdisjoint(nominee.expression.cells)
+        if not (
+            nominee.proposal.of_domains and (within_domains or (filled and nominee.family == "presence"))
+        ):
+            flags[0, place], flags[1, place] = nominee.judge(rows, solutions, filled=filled)
     return flags
 
 

@@ -11,7 +11,7 @@ from stream_acq.records.identities.search import SPARE_ROWS, Draft, drafts, hand
 from stream_acq.records.identities.terms import Term, column_term, duration_term
 from stream_acq.records.proposal import MOST_EXCEPTIONS, Proposal
 from stream_acq.records.rounding import digits
-from stream_acq.records.sample import Condition, Sample
+from stream_acq.records.sample import Condition, Sample, convincing, evidence
 
 MOST_NUMBERS = 64
 _TRIES, _TRIES_FOR_A_KIND = 12, 2  # with 5% of the rows wrong, one of 12 handfuls is nearly always clean
@@ -116,11 +116,12 @@ class _Search:
             codes = [
                 code for code in column.common(SPARE_ROWS) if exceptions[code] <= most * trials[code] > 0
             ]
+            covered, wrong = int(trials[codes].sum()), int(exceptions[codes].sum())
             # Without another kind that it fails for outright, the exceptions are only dirt.
-            if codes and np.any((2 * exceptions > trials) & (trials >= SPARE_ROWS / 2)):
-                options.append(
-                    (trials[codes].sum() - 10 * exceptions[codes].sum(), Condition.of(column, codes))
-                )
+            fails = np.any((2 * exceptions > trials) & (trials >= SPARE_ROWS / 2))
+            nats = evidence(covered, wrong, float(share))
+            if fails and covered >= _CLEAN * self.sample.size and convincing(nats, self.sample.cost(1, 1)):
+                options.append((covered - 10 * wrong, Condition.of(column, codes)))
         condition = max(options, key=lambda option: option[0])[1] if options else None
         if condition is None and share > MOST_EXCEPTIONS:
             return None
