@@ -28,6 +28,7 @@ class Nominator:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self._cells, self._arrays = arrays.split(problem)
+        self.has_fields = bool(self._cells)
         default = not problem.bias or any(table["family"] == "default" for table in problem.bias)
         self.active = default and bool(self._cells or self._arrays)
         self.left_out: list[str] = []
@@ -41,7 +42,7 @@ class Nominator:
         """
         if not len(rows):
             return list(held)
-        if not self._cells:
+        if not self.has_fields:
             # Without fields there is nothing to search, and examples may be very wide.
             rows = rows[-_GLANCE:]
         sample = Sample(self.problem, self._cells[:MOST_COLUMNS], rows[-MOST_ROWS:], names)

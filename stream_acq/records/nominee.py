@@ -1,6 +1,6 @@
 """A fitted rule under test, and how it is stored."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
 
@@ -95,13 +95,18 @@ class Nominee:
         return [[names.get(code, code) for code in entry] for entry in entries]
 
 
+def can_break(nominees: Iterable[Nominee], rows: np.ndarray) -> bool:
+    """Rows of whole numbers are complete and within their domains, which is all that some rules ask."""
+    return any(rows.dtype == np.float64 or not nominee.proposal.of_domains for nominee in nominees)
+
+
 def judge(nominees: Sequence[Nominee], rows: np.ndarray, solutions: np.ndarray) -> np.ndarray:
     """`Nominee.judge` for all of them, as flags of shape `(2, nominees, rows)`: tried, then broken."""
     flags = np.zeros((2, len(nominees), len(rows)), bool)
     flags[0] = True
-    within_domains = rows.dtype != np.float64
-    if within_domains and all(nominee.proposal.of_domains for nominee in nominees):
+    if not can_break(nominees, rows):
         return flags
+    within_domains = rows.dtype != np.float64
     rows = np.asfortranarray(rows, np.float64)
     gaps = set(np.flatnonzero(np.isnan(rows).any(axis=0)).tolist())
     for place, nominee in enumerate(nominees):

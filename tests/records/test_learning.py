@@ -126,6 +126,17 @@ def test_batches_snapshots_and_questions_change_nothing(stream, rng):
     assert events == expected and pieces.model().constraints == whole.model().constraints
 
 
+def test_an_arrays_guard_reports_a_missing_cell_among_examples_that_come_singly(rng):
+    table = pd.DataFrame(rng.integers(0, 9, (2000, 6)), columns=[f"x[{n}]" for n in range(6)], dtype="Int64")
+    problem = infer_problem(table)
+    table.iloc[1900, 2] = None
+    whole, singly, rows = Learner(problem).learn_many(table), Learner(problem), table.to_dict("records")
+    each = [singly.learn_one(row) for row in rows]
+    assert [event for events in each for event in events] == list(whole)
+    assert each[1900].violations == whole.violations
+    assert [violation.violated for violation in whole.violations] == [["all(cell is not None for cell in x)"]]
+
+
 def test_a_rate_that_changes_is_retracted_and_learned_again(rng):
     net = rng.gamma(2, 40, 24_000).round(2)
     table = pd.DataFrame({"net": net, "tax": (net * np.where(np.arange(24_000) < 3000, 0.19, 0.16)).round(2)})

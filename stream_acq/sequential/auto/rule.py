@@ -8,6 +8,7 @@ from itertools import chain, islice
 
 import numpy as np
 
+from stream_acq import records
 from stream_acq.bias.catalogue import Wording
 from stream_acq.records import Nominee
 from stream_acq.sequential import events
@@ -82,7 +83,7 @@ class Auto(SequentialRule):
         return block
 
     def calm(self, stored: Stored, block: Block) -> int:
-        if self._door.nominees:  # they remember, so that violations cannot be found afterwards
+        if records.can_break(self._door.nominees.values(), block.rows):  # not to be found out afterwards
             return -1
         if self._noise == 0:
             return 0
@@ -127,7 +128,9 @@ class Auto(SequentialRule):
         """Judge the added rules, and those that the sample nominates."""
         entries, added = self._docket.split()
         nominating = sample is not None and self._door.open
-        accepted = entries["index"][(entries["state"] == ACCEPTED) & nominating]
+        accepted = entries["index"][
+            (entries["state"] == ACCEPTED) & nominating & self._door.nominator.has_fields
+        ]
         taken = {wording[0] for wording in self._bias.describe(accepted)}
         wrong = min(self._fit.wrong_share, MOST_WRONG) if self.non_solutions >= FEW else 0
         tolerance = Tolerance.of(max(wrong, self._noise or 0))
@@ -149,7 +152,9 @@ class Auto(SequentialRule):
             Allowed(tolerance, self._odds, shift),
             pooling,
         )
-        if found and hearing.nominees:  # one text is announced once
+        if found and not all(
+            nominee.proposal.of_domains for nominee in hearing.nominees
+        ):  # one text is announced once
             texts = {
                 n.text
                 for n, state in zip(hearing.nominees, hearing.entries["state"], strict=True)
