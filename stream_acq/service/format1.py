@@ -7,10 +7,9 @@ import numpy as np
 from stream_acq.bias.families import build_bias
 from stream_acq.examples.value import Examples
 from stream_acq.problem import Problem
+from stream_acq.sequential.shard import Shard
 
-# A snapshot names candidates by their place in the bias, which only these families still number alike.
-_UNCHANGED_FAMILIES = {"compare", "clause", "distance-pairs", "expression"}
-_CANDIDATE, _ACCEPTED = 2, 1  # a column of its events, and one of its states
+_CANDIDATE, _ACCEPTED, _REJECTED = 2, 1, 4  # a column of its events, one of its states, one of its counters
 
 
 def window(arrays: Mapping[str, np.ndarray], before: int) -> Examples | None:
@@ -24,14 +23,18 @@ def window(arrays: Mapping[str, np.ndarray], before: int) -> Examples | None:
     return Examples(rows[labels[order], places[order]], labels[order] == 1)
 
 
-def accepted(arrays: Mapping[str, np.ndarray], problem: Problem) -> tuple[str, ...] | None:
-    """None if they cannot be named. The events topic has them in any case."""
-    if not problem.bias or any(table["family"] not in _UNCHANGED_FAMILIES for table in problem.bias):
+def accepted(
+    arrays: Mapping[str, np.ndarray], problem: Problem, shard: tuple[int, int]
+) -> tuple[str, ...] | None:
+    """They are known by their places in the bias. None if that is no longer the bias it was."""
+    if "indices" not in arrays:  # still held back
+        return ()
+    closed = arrays["rule_accepted"][:, _CANDIDATE] if "rule_accepted" in arrays else np.empty(0, np.int64)
+    bias, candidates = (
+        build_bias(problem),
+        len(arrays["indices"]) + len(closed) + arrays["counters"][_REJECTED],
+    )
+    if Shard.of(*shard, bias.size).size(bias.size) != candidates:
         return None
-    if "rule_accepted" in arrays:
-        indices = arrays["rule_accepted"][:, _CANDIDATE]
-    else:
-        indices = (
-            arrays["indices"][arrays["states"] == _ACCEPTED] if "indices" in arrays else np.empty(0, int)
-        )
-    return tuple(text for text, *_ in build_bias(problem).describe(np.sort(indices)))
+    indices = np.union1d(closed, arrays["indices"][arrays["states"] == _ACCEPTED])
+    return tuple(text for text, *_ in bias.describe(indices))

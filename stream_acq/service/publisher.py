@@ -119,7 +119,7 @@ class Publisher:
             return []
         found = [
             one
-            for one in getattr(step.events, "violations", [])
+            for one in step.events.violations
             if manifest.first_example + one.example >= self.checkpoint.judged
         ]
         if not found:

@@ -67,14 +67,14 @@ class Sessions:
         clients.enter_context(closing(intake))
 
         loop, self._proposal = Loop(self._claim(inspector, publisher), state, self._metrics), None
+        caretaker = Caretaker(state, loop, publisher)
         try:
-            loop.run(self._entries(loop, intake, publisher, inferrer), publisher.publish)
+            loop.run(self._entries(loop, intake, caretaker, inferrer), publisher.publish)
         except Diverged:
             log.warning("Replaying %s does not give the events that were published.", state.folder)
             self._diverged = True
             return
-        loop.snapshot()
-        publisher.beat(loop.learning.position)
+        caretaker.settle()
         if inferrer and self._proposal:
             self._metrics.disconnected()
             inferrer.adopt(self._proposal)
@@ -110,11 +110,11 @@ class Sessions:
         return learning
 
     def _entries(
-        self, loop: Loop, intake: Intake, publisher: Publisher, inferrer: Inferrer | None
+        self, loop: Loop, intake: Intake, caretaker: Caretaker, inferrer: Inferrer | None
     ) -> Iterator[Entry]:
         """The journal after the snapshot, and then the topic."""
         state, metrics, stopping = self._state, self._metrics, self._cluster.stopping
-        start, caretaker = loop.learning.position, Caretaker(state, loop, publisher)
+        start = loop.learning.position
         for entry in state.ahead_of(loop.learning):
             yield entry
             if stopping.is_set():

@@ -188,7 +188,7 @@ class State(Folder):
             self._salvaged = msgspec.msgpack.encode((window.labels.tobytes(), *pack(window.rows)))
             if self.writable:
                 self.journal.write_note(_SALVAGED, self._salvaged)
-        accepted = format1.accepted(arrays, self.problem) if arrays else None
+        accepted = format1.accepted(arrays, self.problem, self.manifest.shard) if arrays else None
         if accepted is None:
             log.warning(
                 "Retention has cut the journal in %s. What release 0.1.0 accepted on the examples that are "

@@ -5,7 +5,6 @@ import resource
 import stat
 
 import numpy as np
-import pytest
 
 from stream_acq import Producer
 from stream_acq.service.state import State, read_engine
@@ -67,7 +66,6 @@ def test_on_a_full_disk_setting_retention_is_enough(stream):
     assert len(held(stream.all_events())) == 48
 
 
-@pytest.mark.xfail(reason="the engine does not carry constraints yet")
 def test_a_flipped_bit_in_an_old_entry_is_reported_and_costs_no_rule(stream):
     for seed, count in enumerate((1500, 10, 10, 10)):
         stream.send_latin(count, seed)

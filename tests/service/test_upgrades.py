@@ -53,7 +53,6 @@ def stage(stream, rule):
 
 
 @pytest.mark.parametrize(("rule", "relearned"), [("counts", False), ("auto", False), ("auto", True)])
-@pytest.mark.xfail(reason="the engine does not carry constraints yet")
 def test_a_service_of_the_first_release_with_retention_goes_on(
     bootstrap, tmp_path, unique_name, rule, relearned
 ):
@@ -72,13 +71,12 @@ def test_a_service_of_the_first_release_with_retention_goes_on(
         service.counted(6300).stop()
         stream.serve("--retain-examples", 100).counted(6300).stop()
         events = stream.all_events()
-        assert [event["type"] for event in events].count("reset") == 1
+        assert [event["type"] for event in events].count("reset") == events[-1]["epoch"] == 1
         assert true <= held(events) == set(read_engine(stream.state).accepted_texts())
         assert not stream.read("dead-letters")
 
 
 @pytest.mark.parametrize("rule", CUT)
-@pytest.mark.xfail(reason="the engine does not carry constraints yet")
 def test_readers_open_a_cut_folder_of_the_first_release_and_leave_it_as_it_is(tmp_path, rule):
     folder = tmp_path / "state"
     accepted = held(copy_of_sample(rule, folder)["events"])
@@ -86,6 +84,9 @@ def test_readers_open_a_cut_folder_of_the_first_release_and_leave_it_as_it_is(tm
     model = json.loads(run("model", "--state", folder, "--format", "json").stdout)
     found = {one["constraint"] for one in model["constraints"] if one["status"] == "accepted"}
     assert found >= (accepted if rule == "counts" else TRUE_OF_THE_WARD)
+    with State(folder) as state:
+        state.move_on()
+        assert set(state.manifest.carried) == accepted
     assert model["examples"] == 6000 if rule == "auto" else 100 <= model["examples"] < 6000
     run("report", "--state", folder, "--output", tmp_path / "report.html")
     run("network", "--state", folder, "--max-parents", 1)
@@ -116,9 +117,9 @@ def test_the_service_moves_to_a_new_epoch_and_repeats_no_dead_letter(stream, cha
 
 def cut_to_its_last_examples(stream):
     """Returns what consumers hold."""
-    for seed, count in enumerate((2000, 10, 0)):
+    for seed, count in enumerate((2000, 10)):
         stream.send_latin(count, seed)
-        stream.serve("--retain-examples", 5).counted(2000 + 10 * bool(seed)).stop()
+        stream.serve("--retain-examples", 5).counted(2000 + 10 * seed).stop()
     with State(stream.state) as state:
         assert state.journal.start().examples >= 2000
     accepted = held(stream.all_events())
@@ -126,7 +127,6 @@ def cut_to_its_last_examples(stream):
     return accepted
 
 
-@pytest.mark.xfail(reason="the engine does not carry constraints yet")
 def test_rules_outlive_their_examples_through_relearn_an_upgrade_and_a_lost_snapshot(stream):
     stream.define(LATIN)
     accepted = cut_to_its_last_examples(stream)
@@ -138,7 +138,7 @@ def test_rules_outlive_their_examples_through_relearn_an_upgrade_and_a_lost_snap
         assert (events[-1]["epoch"], held(events)) == (epoch, accepted)
 
     stream.send_latin(10, seed=3)
-    stream.serve("--retain-examples", 5, command=later_release(REVISED)).counted(2020).stop()
+    stream.serve("--retain-examples", 0, command=later_release(REVISED)).counted(2020).stop()
     (stream.state / "snapshot.npz").write_bytes(b"torn")
     assert set(read_engine(stream.state).accepted_texts()) == accepted
     service = stream.serve(command=later_release(REVISED)).counted(2020)
