@@ -1,7 +1,9 @@
 """`stream-acq demo`: the service's loop on built-in examples."""
 
+import shlex
 import sys
 from contextlib import ExitStack
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,20 +14,32 @@ from stream_acq.cli import startup
 
 
 @click.command("demo")
+@click.argument("story", type=click.Choice(["ward", "orders"]), default="ward")
 @click.option(
     "--state", metavar="DIR", type=click.Path(path_type=Path), help="Keep the state in this new folder."
 )
-@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Picks the rosters.")
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Picks the examples.")
 @click.option("--fast", is_flag=True, help="Do not pause for reading.  [default: pause on a terminal]")
-def command(state: Path | None, seed: int, fast: bool) -> None:
-    """Watch the service learn a ward's rules from its rosters. No broker is needed."""
+def command(story: str, state: Path | None, seed: int, fast: bool) -> None:
+    """Watch the service learn a ward's rules from its rosters, or a shop's from its orders.
+
+    No broker is needed.
+    """
     if state and state.exists() and any(state.iterdir()):
         raise InputError(f"{state} is not empty: give the demo a new folder")
     startup.collect_less()
     from stream_acq.demo.narrator import Narrator
-    from stream_acq.demo.story import tell
 
+    narrator = Narrator(paced=sys.stdout.isatty() and not fast)
     with ExitStack() as stack:
         folder = state or Path(stack.enter_context(TemporaryDirectory(prefix="stream-acq-demo-")))
         with startup.announcing_compiles():
-            tell(Narrator(paced=sys.stdout.isatty() and not fast), folder, seed, kept=state is not None)
+            import_module(f"stream_acq.demo.{story}").tell(narrator, folder, seed)
+    place = shlex.quote(str(state or story))
+    steps = [] if state else [f"stream-acq demo {story} --state {place}"]
+    steps += [
+        f"stream-acq report --state {place} --output {story}.html",
+        "stream-acq learn YOUR_EXAMPLES.csv",
+    ]
+    narrator.say("Next:")
+    narrator.show(steps)

@@ -1,1 +1,1 @@
-"""The story that `stream-acq demo` tells."""
+"""The stories that `stream-acq demo` tells."""

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import click
 
 _WIDTH = 100
-_COLOURS = {"accept": "green", "retract": "yellow", "suspect": "magenta"}
+_COLOURS = {"accept": "green", "retract": "yellow", "suspect": "magenta", "breaks": "red"}
 
 
 class Narrator:

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from stream_acq.demo.shop import MISTAKES
 from stream_acq.generators import benchmark
 from stream_acq.service.networks import read_network
 from stream_acq.service.state import read_engine
@@ -33,3 +34,16 @@ def test_a_folder_in_use_is_left_alone(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     assert "not empty" in run("demo", "--state", tmp_path, status=2).stderr
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
+
+
+@pytest.mark.parametrize("seed", [0, 7])
+def test_the_orders_demo_catches_each_mistake_and_follows_the_new_tax(tmp_path, seed):
+    told = run("demo", "orders", "--state", tmp_path, "--seed", seed).stdout
+    appear, wrong, change = re.split(r"^\d\. .*", told, flags=re.MULTILINE)[1:]
+    for rule in ("total == net + tax + fee", "id is unique", "buyer.country decides currency"):
+        assert rule in appear
+    assert all(re.search(f"breaks .*{mistake}", wrong) for mistake in MISTAKES) and "caught 6 of 6" in wrong
+    assert re.search(r"retract .*0\.19 \* net", change) and re.search(r"accept .*0\.21 \* net", change)
+    learned = " ".join(constraint.constraint for constraint in read_engine(tmp_path).findings().constraints)
+    assert "0.21 * net" in learned and "0.19 * net" not in learned
+    assert "0.21 * net" in run("report", "--state", tmp_path, "--output", "-").stdout

@@ -1,6 +1,5 @@
 """A ward's rosters, through the service's own loop. Every figure is read from what the loop has done."""
 
-import shlex
 import subprocess
 from collections import Counter
 from collections.abc import Iterator
@@ -29,18 +28,13 @@ _DROPPED = "two-nights-at-most"
 _NETWORK = NetworkOptions(method="scip", examples=800, time_limit=20)
 
 
-def tell(narrator: Narrator, folder: Path, seed: int, kept: bool) -> None:
+def tell(narrator: Narrator, folder: Path, seed: int) -> None:
     with rehearsing() as rehearsal, State.for_learning(folder, benchmark("roster").problem) as state:
         story = _Story(narrator, state, seed)
         story.rules_appear()
         story.a_label_is_wrong()
         story.a_rule_changes()
         _prove_a_network(narrator, folder, rehearsal)
-    narrator.say("Next:")
-    place = shlex.quote(str(folder)) if kept else "ward"
-    steps = [] if kept else [f"stream-acq demo --state {place}"]
-    steps += [f"stream-acq report --state {place} --output ward.html", "stream-acq learn YOUR_EXAMPLES.csv"]
-    narrator.show(steps)
 
 
 class _Story:
