@@ -114,7 +114,7 @@ def command(
 
 
 def _is_inferred(problem: Problem) -> bool:
-    return any(variable.inferred and variable.kind != "bool" for variable in problem.variables)
+    return any(variable.inferred and variable.kind in ("int", "real") for variable in problem.variables)
 
 
 def _read_partial(path: Path, problem: Problem) -> dict[str, Any]:

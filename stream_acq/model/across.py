@@ -6,8 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from bn_batch.common.errors import InputError
+from stream_acq.expression.printing import quoted
 from stream_acq.problem import Variable
 from stream_acq.problem.values import mixed
+
+MAX_ENTRIES = 300  # of a table that compaction and solvers take as clauses
 
 Entry = Sequence[float | str]  # a key, then its value
 
@@ -37,6 +40,19 @@ class Lookup:
         """The entries with texts in place of codes, but for those of which only a hash is known."""
         entries = ([*map(_spelt, entry, self._variables)] for entry in self._table)
         return [known for entry in entries if len(known := [x for x in entry if x is not None]) == len(entry)]
+
+    def as_clauses(self, symbols: Sequence[str]) -> str | None:
+        """The same rule as an expression on one row, if the table is short and every entry can be written."""
+        plain = all(variable.kind in ("int", "bool", "category", "real") for variable in self._variables)
+        if not plain or not 0 < len(self) == len(self.spelt) <= MAX_ENTRIES:
+            return None
+        signs = ["!="] * (len(symbols) - 1) + ["=="]
+        written = (
+            [quoted(x) if isinstance(x, str) else int(x) if x == int(x) else x for x in e] for e in self.spelt
+        )
+        return " and ".join(
+            f"({' or '.join(map('{} {} {}'.format, symbols, signs, items))})" for items in written
+        )
 
     @cached_property
     def _sorted(self) -> tuple[np.ndarray, np.ndarray]:

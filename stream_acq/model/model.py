@@ -175,7 +175,7 @@ class Model:
         objective = None if goal is None else parse(goal, self.problem, number=True)
         extra = [parse(text, self.problem) for text in ([where] if isinstance(where, str) else where)]
         request = Request(given or {}, extra, objective, minimize is None, time_limit, solver)
-        return solve(self.problem, self.compact_expressions, request)
+        return solve(self.problem, self.compact_expressions, self.lookups, request)
 
     def to_dict(self, compact: bool = True) -> dict[str, Any]:
         stored = {"version": FORMAT_VERSION, "problem": problem_to_dict(self.problem)}
@@ -208,7 +208,7 @@ class Model:
 
     def _exported(self, format: str) -> Iterator[str]:
         exporter = import_module(f"stream_acq.model.exports.{format}")
-        portion = Portion(self.problem, self.compact_expressions, exporter.takes)
+        portion = Portion(self.problem, self.compact_expressions, self.lookups, exporter.takes)
         yield f"{exporter.COMMENT} The model that stream-acq learned for {self.problem.name!a}."
         if any(portion.left_out):
             _log.warning(

@@ -2,13 +2,14 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from bn_batch.common.errors import InputError
 from stream_acq.expression import Expression, Form, Parser, parse, tree
 from stream_acq.expression.printing import printable
+from stream_acq.model.across import Lookup
 from stream_acq.model.summary import shortened
 from stream_acq.problem import Problem, Variable
 
@@ -22,10 +23,12 @@ class Portion:
         self,
         whole: Problem,
         constraints: Sequence[Expression],
+        lookups: Mapping[str, Lookup],
         takes: Callable[[Variable], bool],
         mentions: Iterable[Mention] = (),
     ) -> None:
-        wide = _widened(whole, [*mentions, *(one for e in constraints for one in mentioned(e, whole))])
+        written = [_on_one_row(e, lookups[e.text], whole) if e.text in lookups else e for e in constraints]
+        wide = _widened(whole, [*mentions, *(one for e in written for one in mentioned(e, whole))])
         kept = [v for v in wide.variables if not (v.is_time or v.kind == "text" or v.is_long) and takes(v)]
         if not kept:
             raise InputError(
@@ -36,7 +39,7 @@ class Portion:
         columns = (column for variable in kept for column in wide.columns[variable.name].ravel().tolist())
         self._places = {column: place for place, column in enumerate(columns)}
         self._parser = Parser(wide)
-        taken = [self._taken(expression) for expression in constraints]
+        taken = [self._taken(expression) for expression in written]
         self.constraints = [expression for expression in taken if expression]
         # A solver gives each of its variables a value, so a rule of presence needs no mention.
         rules = [e for e, one in zip(constraints, taken, strict=True) if not one and not e.form.is_presence]
@@ -79,6 +82,11 @@ def mentioned(expression: Expression, problem: Problem) -> Iterator[Mention]:
             cells = [problem.cells[expression.cells[part.value]] for part in node.args if part.op == "cell"]
             values = [part.word or part.value for part in node.args if part.op == "constant"]
             yield from ((cell.variable, value) for cell in cells[:1] for value in values)
+
+
+def _on_one_row(dependency: Expression, lookup: Lookup, problem: Problem) -> Expression:
+    clauses = lookup.as_clauses([problem.cells[cell].symbol for cell in dependency.cells])
+    return parse(clauses, problem) if clauses else dependency
 
 
 def _widened(problem: Problem, mentions: list[Mention]) -> Problem:

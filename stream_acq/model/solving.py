@@ -15,6 +15,7 @@ from bn_batch.common.spelling import NUMBER, TRUTH, tidy_name
 from stream_acq.examples.tables import to_examples
 from stream_acq.expression import Expression, Form, tree
 from stream_acq.expression.tree import Node
+from stream_acq.model.across import Lookup
 from stream_acq.model.lowering import for_solvers
 from stream_acq.model.portion import Portion, mentioned
 from stream_acq.model.solvers import Status, Task
@@ -50,14 +51,16 @@ class Request(NamedTuple):
     solver: str
 
 
-def solve(problem: Problem, constraints: Sequence[Expression], request: Request) -> Solution:
+def solve(
+    problem: Problem, constraints: Sequence[Expression], lookups: Mapping[str, Lookup], request: Request
+) -> Solution:
     """A variable that is left out keeps its given value, or has none."""
     if not 0 < request.time_limit < 1e9:
         raise InputError(f"the time limit must be a positive number of seconds, not {request.time_limit}")
     given = {problem.cells[column]: value for column, value in _by_column(problem, request.given)}
     mentions = [(cell.variable, _plain(cell, value)) for cell, value in given.items()]
     mentions += [one for condition in request.conditions for one in mentioned(condition, problem)]
-    portion = Portion(problem, constraints, lambda variable: True, mentions)
+    portion = Portion(problem, constraints, lookups, lambda variable: True, mentions)
     values = {cell.name: value for cell, value in given.items()}
     cells = enumerate(portion.problem.cells)
     fixed = {column: _code(cell, values[cell.name]) for column, cell in cells if cell.name in values}

@@ -197,6 +197,14 @@ def test_solvers_take_what_they_can_and_name_the_rest():
         model.solve(where="placed < shipped")
 
 
+def test_solvers_take_a_short_table():
+    model = model_of(ORDERS, ["decides([country, qty], currency)"])
+    model.constraints[0].table = [[0, 1, 1], ["JP", 2, "JPY"]]
+    for given, currency in [({"country": "DE", "qty": 1}, "USD"), ({"country": "JP", "qty": 2}, "JPY")]:
+        assert model.solve(given).values["currency"] == currency
+    assert "Rule left out" not in model.render("cpmpy")
+
+
 def test_a_model_of_format_1_opens_whole():
     """The sample is what release 0.1.0 wrote."""
     path = Path(__file__).parent / "samples" / "format-1.json"

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from stream_acq.expression import Expression, Parser, tree
 from stream_acq.expression.printing import PythonPrinter
 from stream_acq.expression.tree import Node
-from stream_acq.model.across import Lookup
+from stream_acq.model.across import MAX_ENTRIES, Lookup
 from stream_acq.model.compaction import values as sets
 from stream_acq.model.compaction.clauses import BUDGET, Clauses, Literal
 from stream_acq.model.compaction.cliques import as_expression, find_cliques
@@ -29,7 +29,6 @@ from stream_acq.model.compaction.values import Values
 from stream_acq.problem import Problem
 
 MAX_OPENED = 300  # cells of a user's own `alldifferent`
-MAX_ENTRIES = 300  # of a dependency's table, to be drawn on
 
 
 class Kept(NamedTuple):
