@@ -17,7 +17,7 @@ from stream_acq.service.state import State
 
 _POLL, _FIRST, _BETWEEN_MISTAKES, _AFTER_CHANGE = 200, 6000, 150, 12_000  # orders
 _NEW_RATE = 0.21
-_ROUTINE = ("presence", "range", "list", "bound")  # families whose many accepts would fill the screen
+_ANNOUNCED = ("identity", "dependency", "key", "conditional")  # the rest would fill the screen
 
 
 def tell(narrator: Narrator, folder: Path, seed: int) -> None:
@@ -44,7 +44,7 @@ class _Story:
         )
         for line in textwrap.wrap(json.dumps(orders[0]), 96):
             narrator.aside(line)
-        narrator.say("Each rule is accepted when its evidence suffices. Those that tie fields together:")
+        narrator.say("Each rule is accepted when its evidence suffices. Among them:")
         self._announce(self._feed(orders)[0])
         narrator.say(f"After {len(orders):,} orders, the model reads as a contract:")
         narrator.show(
@@ -101,7 +101,7 @@ class _Story:
 
     def _announce(self, events: list[Event]) -> None:
         for event in events:
-            if event.family not in _ROUTINE or len(event.scope or ()) > 1:
+            if event.family in _ANNOUNCED:
                 self._narrator.decision(event.example or 0, event.type, event.constraint or "")
 
 
