@@ -29,8 +29,10 @@ def _is_key(sample: Sample, column: Column) -> bool:
     repeated = column.filled - len(column.levels)
     if repeated > FEW_EXCEPTIONS * column.filled:
         return False
-    if column.variable.kind in ("text", "category") or _NAMED_AS_ID.search(column.variable.name):
+    if _NAMED_AS_ID.search(column.variable.name):
         return True
+    if column.variable.kind in ("text", "category"):
+        return column.filled >= 2 * LEAST_ROWS
     # Amounts and times that are merely many fall on the same value half as often as on neighbouring ones.
     gaps = np.diff(column.levels).astype(np.int64)
     expected = int(np.count_nonzero(gaps == np.gcd.reduce(gaps))) / 2

@@ -14,20 +14,10 @@ _IS = {True: "is not None", False: "is None"}
 
 
 def filled(sample: Sample) -> Iterator[Proposal]:
-    """The columns that are never missing, or always."""
+    """The columns that are never missing. That an empty one starts to be filled is no fault of a record."""
     for column in sample.columns if sample.size >= LEAST_ROWS else ():
-        if column.variable.inferred and (not column.filled or _is_full(column)):
-            yield Proposal(
-                f"{column.symbol} {_IS[column.filled > 0]}",
-                "presence",
-                column.cell,
-                chance=0,
-                of_domains=column.filled > 0,
-            )
-
-
-def _is_full(column: Column) -> bool:
-    return column.filled >= (1 - GUARD_EXCEPTIONS) * len(column.values)
+        if column.variable.inferred and column.filled >= (1 - GUARD_EXCEPTIONS) * sample.size:
+            yield Proposal(f"{column.symbol} is not None", "presence", column.cell, chance=0, of_domains=True)
 
 
 def together(sample: Sample) -> tuple[list[Proposal], list[Column]]:

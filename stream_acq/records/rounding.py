@@ -49,7 +49,8 @@ def rounding_unit(values: np.ndarray) -> float:
     size = float(np.abs(values).max(initial=0))
     precision = 1e-7 if size < 1e38 and np.array_equal(values.astype(np.float32), values) else 1e-12
     places = 0
-    while size * 10.0**places < 1e9 and places < 300:
+    # Money keeps its cents in large sums. A longer fraction was computed, and six digits of it will do.
+    while size * 10.0**places < (1e9 if places < 4 else 1e6) and places < 300:
         scaled = values * 10.0**places
         if (
             np.count_nonzero(np.abs(scaled - np.rint(scaled)) > precision * np.abs(scaled))

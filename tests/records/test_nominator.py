@@ -92,6 +92,13 @@ def test_a_sum_of_ten_columns_is_found_among_wrong_rows(rng):
     assert (found.exceptions, found.trials) == (80, 2000)
 
 
+def test_a_few_wrong_rows_leave_no_rate_in_the_place_of_a_sum():
+    for seed in range(5):
+        table = tables.invoices(1000, seed)
+        table.loc[seed::50, "vat"] += 1
+        assert "abs(total - (vat + subtotal)) <= 0.005" in texts(table, "identity")
+
+
 def test_a_sum_takes_in_fees_that_hardly_ever_vary(rng):
     table = frame(fare=rng.gamma(3, 5, 3000).round(2), tip=rng.gamma(2, 1, 3000).round(2), levy=0.3)
     table["toll"] = np.where(np.arange(3000) % 400, 0, 5.76)
@@ -129,6 +136,12 @@ def test_a_quotient_says_nothing_where_its_divisor_is_zero(rng):
 def test_a_close_correlation_is_no_identity(rng):
     x = rng.normal(100, 30, 3000)
     assert not texts(frame(x=x.round(2), y=(2 * x + rng.normal(0, 0.5, 3000)).round(2)), "identity")
+
+
+def test_a_curved_relation_is_not_passed_off_as_its_tangent(rng):
+    x, y, depth = rng.normal(6, 1, 3000), rng.normal(0, 0.05, 3000), rng.normal(62, 1.5, 3000)
+    table = frame(x=x, y=x + y, z=depth * (2 * x + y) / 200).round(2).assign(depth=depth.round(1))
+    assert not texts(table, "identity")
 
 
 def test_a_kind_gets_a_constant_or_a_sharp_bound_but_no_thin_tail(rng):
@@ -229,6 +242,14 @@ def test_a_fence_from_the_first_few_rows_moves_in_and_a_habit_of_theirs_is_dropp
     assert {"x <= 200", "decides(key, value)"} <= {nominee.text for nominee in held}
     later = {nominee.text for nominee in nominees(table, held, problem)}
     assert "x <= 20" in later and not later & {"x <= 200", "decides(key, value)"}
+
+
+def test_a_fence_moves_out_before_a_wandering_column_reaches_it(rng):
+    table = frame(level=rng.normal(6, 1, 600).round(1))
+    table.loc[200:, "level"] += (7 * np.sin(np.arange(400) / 130)).round(1)
+    problem, held = infer_problem(table), nominees(table[:200])
+    assert "level <= 20" in {nominee.text for nominee in held} and table.level.max() < 20
+    assert "level <= 20" not in {nominee.text for nominee in nominees(table, held, problem)}
 
 
 def test_a_season_is_no_bound_for_the_station_whose_rows_it_fills(rng):

@@ -28,6 +28,8 @@ def identities(sample: Sample) -> tuple[list[Proposal], list[set[int]]]:
         return [], []
     with np.errstate(all="ignore"):
         search = _Search(sample, terms)
+        # Exact sums go first, or one wrong row could leave a rate in the place of a sum.
+        search.among(np.ones(sample.size, bool), _TRIES // 2, None)
         search.among(np.ones(sample.size, bool), _TRIES, search.products.all)
         kinds = [column.codes == code for column in sample.kinds for code in column.common(_LEAST_ROWS)]
         for rows in sorted(kinds, key=lambda rows: -np.count_nonzero(rows))[:_MOST_KINDS]:
@@ -43,10 +45,10 @@ class _Search:
         self.sample, self.terms, self.products = sample, terms, Products(terms)
         self.found: list[Scoped] = []
 
-    def among(self, scope: np.ndarray, tries: int, products: np.ndarray) -> None:
+    def among(self, scope: np.ndarray, tries: int, products: np.ndarray | None) -> None:
         rows = self.sample.shuffle[scope[self.sample.shuffle]]
         seen: set[frozenset[str]] = set()
-        products = products.copy()
+        products = None if products is None else products.copy()
         while tries:
             known = [identity for identity, _ in self._covering(scope)]
             given = {identity.target.text for identity in known}
@@ -57,7 +59,7 @@ class _Search:
             for draft, product in drafts(terms, few, self.products, products, given) if terms else ():
                 support = frozenset(term.text for term in draft.terms)
                 found = None if support in seen else self._fitted(draft, rows)
-                if product is not None and (found or support in seen):
+                if products is not None and product is not None and (found or support in seen):
                     products[product] = False  # or it would hide the next best
                 seen.add(support)
                 if found:
@@ -150,11 +152,16 @@ def _usual(values: np.ndarray) -> float:
 
 def _proposal(sample: Sample, identity: Identity, condition: Condition | None) -> Proposal:
     unless = f"{condition.unless} or " if condition else ""
+    # Whichever column it is solved for, and whichever rare values join the commonest, it is the same rule.
+    kind = ""
+    if condition:
+        column = condition.column
+        kind = column.among([column.levels[column.count_by_level(condition.rows).argmax()]])
     numbers = sum(map(digits, (*identity.weights, identity.constant)))
     return Proposal(
         unless + identity.text,
         "identity",
         identity.target.cells[0],
         sample.cost(1 + len(identity.terms) + bool(condition), numbers + bool(condition)),
-        topic=f"{condition and condition.column.symbol}: {identity.target.text} == {identity.formula}",
+        topic=f"{sorted(identity.cells)} {kind}",
     )

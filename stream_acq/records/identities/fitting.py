@@ -13,7 +13,7 @@ from stream_acq.records.identities.terms import Term
 from stream_acq.records.rounding import digits, number_text, round_above, shortest
 
 _FIRST_ROWS = 512
-_MOST_DIGITS, _MOST_RATES = 7, 3
+_MOST_DIGITS, _MOST_NUMBERS = 7, 3
 _DIGITS_FOR_PRECISION = 4  # that a way of writing it may take, if it pins its target ten times as finely
 _TIGHT_SHARE = (
     0.9  # where fewer rows are right to the target's last digit, the other columns were rounded too
@@ -161,10 +161,10 @@ def _solved_for(
         errors = np.abs(residuals - constant) / target.unit
         tolerance = _tolerance(errors)
         loosest = goal.std() / 2 if tolerance < 1 else min(4 * widest, goal.std() / 10)
-        # With many coefficients to choose, a fit to within rounding is a regression and no formula.
-        if tolerance * target.unit > loosest or (
-            tolerance > 0.5 and sum(abs(rate) != 1 for rate in short) > _MOST_RATES
-        ):
+        # With many numbers to choose, a fit to within rounding is a regression and no formula.
+        numbers = sum(abs(rate) != 1 for rate in short) + bool(constant)
+        numbers += (tolerance > 1) + any(term.factors for term in terms)
+        if tolerance * target.unit > loosest or (tolerance > 0.5 and numbers > _MOST_NUMBERS):
             continue
         # A longer coefficient must earn its digits.
         misfit = math.log(tolerance) + 0.3 * int(np.count_nonzero(errors > tolerance))

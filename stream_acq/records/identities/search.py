@@ -38,11 +38,12 @@ def handful(terms: Sequence[Term], rows: np.ndarray) -> tuple[list[Term], np.nda
 
 
 def drafts(
-    terms: Sequence[Term], rows: np.ndarray, products: Products, tried: np.ndarray, given: Set[str]
+    terms: Sequence[Term], rows: np.ndarray, products: Products, tried: np.ndarray | None, given: Set[str]
 ) -> Iterator[tuple[Draft, int | None]]:
     """The exact relations, those that hold to rounding, then those with one of the products `tried`.
 
     Each comes with its product's number. No product is sought for a column that is `given` already.
+    With None for `tried`, only exact relations are.
     """
     values = np.array([term.values[rows] for term in terms]).T
     variety = distinct(values)
@@ -62,6 +63,8 @@ def drafts(
     unexplained = np.abs(_triangle(centred[:, order]).diagonal())
     for last in np.array(order)[unexplained <= _EXACT * np.linalg.norm(centred[:, order], axis=0)].tolist():
         yield from relation(last)
+    if tried is None:
+        return
     while order:
         basis, triangle = np.linalg.qr(centred[:, order] / noise[order])
         inverse = np.linalg.inv(triangle)
