@@ -10,8 +10,10 @@ _HOMES = {
     "Model": "stream_acq.model",
     "Problem": "stream_acq.problem",
     "Producer": "stream_acq.service.producer",
+    "ScheduleModel": "stream_acq.schedules.model",
     "Variable": "stream_acq.problem",
     "infer_problem": "stream_acq.examples.tables",
+    "learn_schedules": "stream_acq.schedules.engine",
     "load_problem": "stream_acq.problem",
     "register_family": "stream_acq.bias.families",
 }

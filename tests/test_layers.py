@@ -13,6 +13,7 @@ LAYERS = [
     "records",
     "sequential",
     "model",
+    "schedules",
     "learner",
     "service",
     "report",

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from stream_acq.cli import options, sizes, startup
+from stream_acq.cli import options, schedules, sizes, startup
 
 
 @click.command("check")
@@ -36,6 +36,9 @@ def command(
     from stream_acq.model import Model
     from stream_acq.model.verdicts import Verdicts
 
+    if of_schedules := schedules.load(model_file, accepted_only):
+        schedules.check(of_schedules, file, format, show)
+        return
     model = Model.load(model_file)
     model = model.accepted_only() if accepted_only else model
     # A pipe cannot be read twice, and a file with no header shows no shape.

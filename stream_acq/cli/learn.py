@@ -12,7 +12,7 @@ import click
 
 from bn_batch.common.errors import InputError
 from bn_batch.common.replacing import replacing
-from stream_acq.cli import options, startup
+from stream_acq.cli import options, schedules, startup
 
 if TYPE_CHECKING:
     from stream_acq.examples.value import Examples
@@ -24,7 +24,7 @@ _PATH = click.Path(readable=False, path_type=Path)
 
 
 @click.command("learn")
-@options.file_argument
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=options.FILE)
 @click.option(
     "--problem",
     "problem_file",
@@ -32,6 +32,7 @@ _PATH = click.Path(readable=False, path_type=Path)
     help="A problem file.  [default: that of --state, or inferred from FILE]",
 )
 @options.file_options
+@schedules.schedule_options()
 @click.option("--bias", metavar="FAMILY,...", help="The families of candidates.  [default: all that suit]")
 @click.option("--relations", metavar="RELATION,...", help='For the families of --bias, such as "<=,!=,>=".')
 @click.option("--arity", type=int, help="For --bias clause: the literals in a clause.")
@@ -53,11 +54,14 @@ _PATH = click.Path(readable=False, path_type=Path)
 @click.option("--smoothing", type=float, help="bayes: added to each count.")
 @click.option("--kappa", type=float, help="bayes: the likelihood ratio that a constraint must exceed.")
 def command(
-    file: Path,
+    files: tuple[Path, ...],
     problem_file: Path | None,
     label: str | None,
     header: bool,
     ignore: tuple[str, ...],
+    schedule: bool,
+    per: str | None,
+    along: str | None,
     bias: str | None,
     relations: str | None,
     arity: int | None,
@@ -87,9 +91,22 @@ def command(
     if stored:
         options.say(f"Using the problem stored in {state}.")
     given = load_problem(problem_file) if problem_file else stored
-    kept = (file, problem_file, *((state / JOURNAL, state / SNAPSHOT) if state else ()))
+    kept = (*files, problem_file, *((state / JOURNAL, state / SNAPSHOT) if state else ()))
+    if schedules.asked_for(schedule, per, along) or (given and given.schedule is not None):
+        problem = _with_test(
+            _with_bias(schedules.problem_of(files[0], given, per, along, ignore), bias, relations, arity),
+            test,
+        )
+        with _event_writer(events, kept) as write:
+            text = schedules.learn(files, problem, state, write, format, accepted_only)
+        click.echo(text.encode(), nl=False)
+        return
+    file, *others = files
+    if others:
+        raise InputError("give one FILE, or several with --schedule")
     with startup.announcing_compiles(), _event_writer(events, kept) as write:
         examples = options.open_file(file, given, label, header, ignore)
+        schedules.suggest(examples)
         problem = _with_test(_with_bias(examples.problem, bias, relations, arity), test)
         with options.progress_bar("Learning") as report:
             batches = (

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import csv
+import io
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,6 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+
+from bn_batch.common.errors import InputError
 
 if TYPE_CHECKING:
     from stream_acq.examples.files import ExampleTable
@@ -18,8 +23,17 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 FORMATS = ("text", "json", "cpmpy", "minizinc", "dimacs", "sql")
 DIALECTS = ("duckdb", "postgres", "spark", "databricks", "snowflake", "bigquery", "trino")
+_FORMULA = re.compile(r"\s*([=@].|[-+].*[A-Za-z(])", re.DOTALL)
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+FAILURES = {
+    "infeasible": "The model has no solution that meets these conditions.",
+    "unbounded": "The objective has no best value: bound it with --where.",
+    "time_limit": "Time ran out before a solution was found or ruled out: raise --time-limit, or for a "
+    "stronger solver of whole numbers install 'stream-acq[cpmpy]'.",
+}
 
-file_argument = click.argument("file", type=click.Path(allow_dash=True, readable=False, path_type=Path))
+FILE = click.Path(allow_dash=True, readable=False, path_type=Path)
+file_argument = click.argument("file", type=FILE)
 model_argument = click.argument(
     "model_file", metavar="MODEL.json", type=click.Path(readable=False, path_type=Path)
 )
@@ -91,3 +105,14 @@ def progress_bar(description: str, total: float | None = 1) -> Iterator[Callable
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
         task = progress.add_task(description, total=total)
         yield lambda done: progress.update(task, completed=done)
+
+
+def as_csv(rows: Sequence[Sequence[Any]]) -> str:
+    for item in {item for row in rows for item in row}:
+        if isinstance(item, str) and _FORMULA.match(item):
+            raise InputError(f"a spreadsheet would run {item!r} as a formula: use --format json")
+        if isinstance(item, str) and _CONTROL.search(item):
+            raise InputError(f"a terminal would act on the control characters in {item!r}: use --format json")
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return text.getvalue()

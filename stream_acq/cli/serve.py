@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
+from stream_acq.cli import schedules, startup
 from stream_acq.cli import service_options as shared
-from stream_acq.cli import startup
 from stream_acq.cli.service_options import setting
 
 _TOPICS = ("examples", "events", "models", "networks", "dead-letters", "violations")
@@ -21,6 +21,7 @@ _PERIOD: dict[str, Any] = {"type": click.FloatRange(0), "metavar": "SECONDS"}
 @shared.state_setting
 @setting("--label", metavar="FIELD|none", help="The field that marks solutions. [default: solution]")
 @setting("--ignore", metavar="FIELD", multiple=True, help="Leave out a field.")
+@schedules.schedule_options(setting)
 @setting("--schema-registry", metavar="URL", help="For Avro. It may start with https://user:password@.")
 @setting(
     "--start",
@@ -63,6 +64,7 @@ def command(
     from bn_batch.common.compiling import announcing_compiles
     from stream_acq.examples.registry import Registry
     from stream_acq.problem import load_problem
+    from stream_acq.schedules.engine import schedule_problem
     from stream_acq.service.cluster import Cluster
     from stream_acq.service.jobs import Schedule
     from stream_acq.service.networks import NetworkOptions
@@ -73,6 +75,11 @@ def command(
     problem = load_problem(problem_file) if problem_file else None
     names = {kind.replace("-", "_"): options.pop(kind.replace("-", "_")) for kind in _TOPICS}
     topics = Topics.of(problem.name, **names) if problem else shared.topics_of(None, names)
+    per, along = options.pop("per"), options.pop("along")
+    if schedules.asked_for(options.pop("schedule"), per, along) and not problem:
+        problem = schedule_problem(topics.examples.removesuffix(".examples"), per, along, options["ignore"])
+    if problem and problem.schedule is not None:
+        network_every = 0  # a schedule is no row of a table
     memory, upkeep = options.pop("network_memory"), shared.take_upkeep(options)
     network = NetworkOptions(**shared.take_network_settings(options))
     schedule = Schedule(model_every, network_every, network, memory)

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -14,21 +11,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bn_batch.common.errors import InputError
-from stream_acq.cli import options, sizes, startup
+from stream_acq.cli import options, schedules, sizes, startup
 
 if TYPE_CHECKING:
     from stream_acq.model.solving import Solution
     from stream_acq.problem import Problem
 
 _MAX_PARTIAL_BYTES = 2**26
-_FORMULA = re.compile(r"\s*([=@].|[-+].*[A-Za-z(])", re.DOTALL)
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_FAILURES = {
-    "infeasible": "The model has no solution that meets these conditions.",
-    "unbounded": "The objective has no best value: bound it with --where.",
-    "time_limit": "Time ran out before a solution was found or ruled out: raise --time-limit, or for a "
-    "stronger solver of whole numbers install 'stream-acq[cpmpy]'.",
-}
 
 
 @click.command("solve")
@@ -56,7 +45,7 @@ _FAILURES = {
     "--like",
     metavar="FILE",
     type=click.Path(readable=False, path_type=Path),
-    help="For a model of any size: take the size from this file of examples.",
+    help="Take the size from this file of examples; for a schedule, its people and dates.",
 )
 @sizes.size_option
 @options.accepted_only_option
@@ -79,13 +68,17 @@ def command(
     from stream_acq.expression.printing import printable
     from stream_acq.model import Model
 
-    model = sizes.resized(Model.load(model_file), size, like)
-    given = _read_partial(partial, model.problem) if partial else {}
+    wishes = {}
     for setting in settings:
         name, equals, value = setting.partition("=")
         if not equals:
             raise InputError(f"--set takes NAME=VALUE, not {setting!r}")
-        given[name.strip()] = value
+        wishes[name.strip()] = value
+    if of_schedules := schedules.load(model_file, accepted_only):
+        schedules.solve(of_schedules, like, wishes, format, partial=partial, size=size, **request)
+        return
+    model = sizes.resized(Model.load(model_file), size, like)
+    given = (_read_partial(partial, model.problem) if partial else {}) | wishes
     with options.progress_bar("Solving"):
         solution = (model.accepted_only() if accepted_only else model).solve(given, **request)
     for line in solution.left_out if format != "json" else ():
@@ -97,7 +90,7 @@ def command(
     elif solution.values is None:
         options.say(
             "\n  The given values break ".join(
-                [_FAILURES[solution.status], *map(printable, solution.violated)]
+                [options.FAILURES[solution.status], *map(printable, solution.violated)]
             )
         )
     else:
@@ -173,11 +166,4 @@ def _as_csv(values: dict[str, Any], problem: Problem) -> str:
 
     row = [item for value in values.values() for item in np.array(value, object).flat]
     header = [cell.name for cell in problem.cells]
-    for item in header + row:
-        if isinstance(item, str) and _FORMULA.match(item):
-            raise InputError(f"a spreadsheet would run {item!r} as a formula: use --format json")
-        if isinstance(item, str) and _CONTROL.search(item):
-            raise InputError(f"a terminal would act on the control characters in {item!r}: use --format json")
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([header, row])
-    return text.getvalue()
+    return options.as_csv([header, row])

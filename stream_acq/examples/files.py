@@ -13,7 +13,7 @@ from bn_batch.common.tables.source import Source
 from bn_batch.common.tables.survey import Survey
 from stream_acq.examples.binding import Binding
 from stream_acq.examples.documents import renamed
-from stream_acq.examples.inference import infer_variables, problem_of
+from stream_acq.examples.inference import infer_variables, name_of
 from stream_acq.examples.json_files import is_json, open_json
 from stream_acq.examples.labels import OPTION_REMEDY, refuse_misnamed_label
 from stream_acq.examples.naming import Naming, is_variable
@@ -69,7 +69,7 @@ class ExampleTable:
             self.notes += [f"Passed over the columns {shown(spare)}."] * bool(spare)
             self._text |= {profile.name for profile in free if profile.kind in ("category", "text")}
             variables = [] if problem else infer_variables(free, survey.rows, self.notes, table.sparse)
-            self.problem = problem or problem_of(name, variables)
+            self.problem = problem or Problem(name_of(name), tuple(variables))
         self._binding = Binding(self.problem, strict=strict, decimal=table.decimal, day_first=orders)
         self.notes += [UNLABELLED] * (not self.labelled)
 
@@ -117,7 +117,7 @@ def open_examples(
         with _placed(source):
             table, declared = open_json(source, naming)
             if declared and not problem:
-                problem = problem_of(name, [variable for variable in declared if variable.name not in ignore])
+                problem = Problem(name_of(name), tuple(v for v in declared if v.name not in ignore))
                 naming = Naming(problem, label, ignore)
     elif not header and label not in ("last", "none"):
         raise InputError("--no-header needs --label last or --label none, to say where the label is")

@@ -10,7 +10,7 @@ from bn_batch.common.errors import InputError
 from bn_batch.common.spelling import ELEMENT, MAX_CATEGORIES, shown, usual_spellings
 from bn_batch.common.tables.profile import Form, Profile
 from stream_acq.examples.grids import find_grids
-from stream_acq.problem import Problem, Variable
+from stream_acq.problem import Variable
 from stream_acq.problem.checks import HIGHEST, LOWEST
 
 _MOST_SHARED_LISTS = 100
@@ -18,9 +18,9 @@ _MOST_RARE_FIELDS = 100
 _WORDS = {"category", "text"}
 
 
-def problem_of(name: str, variables: Sequence[Variable]) -> Problem:
-    """Named in the letters that a Kafka topic may have."""
-    return Problem(re.sub(r"[^A-Za-z0-9_.-]+", "-", name).strip("-")[:200] or "examples", tuple(variables))
+def name_of(text: str) -> str:
+    """For a problem, in the letters that a Kafka topic may have."""
+    return re.sub(r"[^A-Za-z0-9_.-]+", "-", text).strip("-")[:200] or "examples"
 
 
 def infer_variables(profiles: Sequence[Profile], rows: int, notes: list[str], sparse: bool) -> list[Variable]:

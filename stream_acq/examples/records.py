@@ -24,7 +24,7 @@ from stream_acq.problem.checks import LABEL
 
 ARROW_CONTENT_TYPE = "application/vnd.apache.arrow.stream"
 MAX_RECORD_BYTES = 16 << 20
-_ARROW_START = b"\xff\xff\xff\xff"
+ARROW_START = b"\xff\xff\xff\xff"
 _OBJECTS_AT_ONCE = 2048
 
 
@@ -174,7 +174,7 @@ class _Reader:
                 return (
                     f"it has {len(record):,} bytes and the limit is {MAX_RECORD_BYTES:,}; send smaller ones"
                 )
-            if _is_arrow(content_type) or record.startswith(_ARROW_START):
+            if _is_arrow(content_type) or record.startswith(ARROW_START):
                 return self._documents.named(read_stream(record, len(self._documents.naming.cells)))
             if record[0] or len(record) < FRAME_BYTES:
                 return record

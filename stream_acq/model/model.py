@@ -41,7 +41,7 @@ _log = logging.getLogger(__name__)
 _OLD_SYMBOL = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|\btimedelta\b""")
 
 
-class _Header(msgspec.Struct):
+class Header(msgspec.Struct):
     version: int
     problem: dict[str, Any] = {}
 
@@ -61,9 +61,11 @@ class Model:
             data = Path(path).read_bytes()
             # As `json.loads` does: a shell may have saved the output with a byte order mark, or as UTF-16.
             text = data.decode(json.detect_encoding(data))
-            header = msgspec.json.decode(text, type=_Header)
+            header = msgspec.json.decode(text, type=Header)
             if header.version > FORMAT_VERSION:
                 raise InputError(f"it has format {header.version}, from a later release: upgrade stream-acq")
+            if "schedule" in header.problem:
+                raise InputError("it is a model of schedules, which `ScheduleModel.load` reads")
             problem, findings = problem_from_dict(header.problem), msgspec.json.decode(text, type=Findings)
             return cls(problem, _from_format_1(problem, findings) if header.version == 1 else findings)
         except OSError as error:

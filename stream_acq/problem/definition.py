@@ -158,6 +158,8 @@ class Problem:
     test: Rule = field(default_factory=Rule)
     origin: Origin | None = field(default=None, compare=False, repr=False)
     sizes: dict[str, int] = field(default_factory=dict, hash=False)  # constants that rules of any size name
+    # If each example is a whole schedule: `per`, `along` and `ignore`. Its one variable is then that text.
+    schedule: dict[str, Any] | None = field(default=None, hash=False)
 
     def __post_init__(self) -> None:
         _settle(self, variables=_as_tuple(self.variables), bias=_as_tuple(self.bias))

@@ -57,16 +57,28 @@ def _parse(source: Source, text: str) -> dict[str, Any]:
 
 def problem_from_dict(table: Mapping[str, Any], origin: Origin | None = None) -> Problem:
     """Build a problem from a dict that is laid out like a problem file."""
-    _check_table((), table, ("name", "variables", "bias", "test", "sizes"))
+    _check_table((), table, ("name", "variables", "bias", "test", "sizes", "schedule"))
     variables, test = table.get("variables", {}), table.get("test", {})
     _check_table(("variables",), variables)
     _check_table(("test",), test, [setting.name for setting in fields(Rule)])
+    if (schedule := table.get("schedule")) is not None:
+        _check_table(("schedule",), schedule, ("per", "along", "ignore"))
+        ignored = schedule.get("ignore", [])
+        names = (
+            [*ignored, schedule.get("per", ""), schedule.get("along", "")]
+            if isinstance(ignored, list)
+            else [0]
+        )
+        if variables or not all(isinstance(name, str) for name in names):
+            raise FieldError(
+                ("schedule",), "takes names of columns, with `ignore` a list, and no [variables]"
+            )
+        variables = {"schedule": {"type": "text"}}
     rule = Rule(**test)
     check_settings_belong(rule.rule, test)
     declared = tuple(_variable(name, entry) for name, entry in variables.items())
-    return Problem(
-        table.get("name", "problem"), declared, table.get("bias", ()), rule, origin, table.get("sizes", {})
-    )
+    name, bias, sizes = table.get("name", "problem"), table.get("bias", ()), table.get("sizes", {})
+    return Problem(name, declared, bias, rule, origin, sizes, schedule)
 
 
 def _variable(name: str, entry: Any) -> Variable:
@@ -99,9 +111,14 @@ def _check_table(field: Field, table: Any, keys: Iterable[str] | None = None) ->
 def problem_to_dict(problem: Problem) -> dict[str, Any]:
     """The problem in its file's layout, fit for JSON. The rule's settings are written out, defaults too."""
     settings = ("rule", *SETTINGS[problem.test.rule], "summarise_rejections")
+    variables = {variable.name: _entry(variable) for variable in problem.variables}
     return {
         "name": problem.name,
-        "variables": {variable.name: _entry(variable) for variable in problem.variables},
+        **(
+            {"variables": variables}
+            if problem.schedule is None
+            else {"variables": {}, "schedule": problem.schedule}
+        ),
         "bias": json.loads(json.dumps(problem.bias, default=_plain)),
         "test": {name: value for name in settings if (value := getattr(problem.test, name)) is not None},
     } | ({"sizes": problem.sizes} if problem.sizes else {})
@@ -141,4 +158,4 @@ def problem_to_toml(problem: Problem) -> str:
     table["bias"] = [
         {key: value for key, value in bias.items() if value is not None} for bias in table["bias"]
     ]
-    return tomli_w.dumps({key: value for key, value in table.items() if value})
+    return tomli_w.dumps({key: value for key, value in table.items() if value or key == "schedule"})

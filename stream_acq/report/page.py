@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.resources import files
 from pathlib import Path
+from typing import cast
 from xml.etree.ElementTree import Element, tostring
 
 import msgspec
@@ -17,13 +18,15 @@ from stream_acq.model.description import counted, share
 from stream_acq.model.summary import shortened
 from stream_acq.report.charts import paths_chart, progress_chart
 from stream_acq.report.drawing import draw_network
+from stream_acq.report.grid import schedule_sections
 from stream_acq.report.history import History, replay
 from stream_acq.report.markup import Content, note, table, tag
+from stream_acq.schedules.engine import ScheduleEngine
 from stream_acq.sequential.findings import Constraint, Findings, NearRule
 from stream_acq.service.merging import read_model
 from stream_acq.service.messages import NetworkRecord
 from stream_acq.service.networks import read_network
-from stream_acq.service.state import State
+from stream_acq.service.state import State, read_engine, read_problem
 
 _MOST_LINES, _MOST_ROWS, _MOST_ARCS, _MOST_NAMED = 2000, 30, 120, 3
 _QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
@@ -32,6 +35,11 @@ _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
 def build_report(folders: Sequence[Path], seconds: float, report: Callable[[float], None]) -> str:
     """The model is that of all the shards, and the history that of the first. Safe while `serve` runs."""
+    if (problem := read_problem(folders[0])) and problem.schedule is not None:
+        engine = cast(ScheduleEngine, read_engine(folders[0]))
+        return _page(
+            problem.name, _tiles(engine.findings(), None), schedule_sections(engine.model(), engine.latest)
+        )
     whole = read_model(folders)
     findings = whole.findings
     # These two have places of their own on the page.

@@ -42,15 +42,14 @@ def main(job: str, folder: str, memory: str, options: str = "{}") -> None:
 
 def _model_record(folder: Path) -> bytes:
     from bn_batch.common.compiling import announcing_compiles
-    from stream_acq.model import Model
+    from stream_acq.service.learners import model_of
     from stream_acq.service.messages import ModelRecord
     from stream_acq.service.state import read_engine
 
     with announcing_compiles(logging.info):
         engine = read_engine(folder)
-        findings = engine.findings()
+        model = model_of(engine).to_dict()
     place = {"shard": engine.shard[0], "shards": engine.shard[1], "epoch": engine.epoch, "seq": engine.seq}
-    model = Model(engine.problem, findings).to_dict()
     return msgspec.json.encode(model | msgspec.to_builtins(msgspec.convert(model | place, ModelRecord)))
 
 

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from stream_acq.examples.records import Decoded, RecordDecoder, infer_problem
 from stream_acq.examples.registry import Registry, RegistryOutage
 from stream_acq.problem import Problem
+from stream_acq.schedules.decoding import decode_schedules
 from stream_acq.service.errors import Outage
 
 Decode = Callable[[Sequence[Any]], Decoded]
@@ -26,6 +27,8 @@ class Decoding:
     waiting: Callable[[object], None]
 
     def decoder(self, problem: Problem) -> Decode:
+        if problem.schedule is not None:
+            return lambda records: decode_schedules(problem, [record.value for record in records])
         decoder = RecordDecoder(problem, label=self.label, ignore=self.ignore, registry=self.registry)
         return lambda records: self._patiently(lambda: decoder.decode(*_contents(records)))
 

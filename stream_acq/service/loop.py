@@ -17,6 +17,7 @@ from stream_acq.problem import Problem
 from stream_acq.sequential.engine import Engine
 from stream_acq.sequential.events import Events
 from stream_acq.service.entries import Entry, Position
+from stream_acq.service.learners import engine_for
 from stream_acq.service.snapshots import Learning
 from stream_acq.service.state import State
 
@@ -119,7 +120,7 @@ def learn_batches(
 
     entries = (Entry(Examples(*part)) for part in batches)
     if state is None:
-        loop = Loop(Learning(Engine(problem), Position()), None, metrics)
+        loop = Loop(Learning(engine_for(problem), Position()), None, metrics)
         run(loop, entries)
     else:
         with State.for_learning(state, problem) as folder:

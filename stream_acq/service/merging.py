@@ -7,6 +7,7 @@ from pathlib import Path
 from bn_batch.common.errors import InputError
 from stream_acq.model import Model
 from stream_acq.sequential.engine import Engine
+from stream_acq.service.learners import model_of
 from stream_acq.service.state import read_engine
 
 log = logging.getLogger(__name__)
@@ -25,6 +26,8 @@ def read_model(folders: Sequence[Path]) -> Model:
         if engine.shard[0] in engines:
             raise InputError(f"{folder} is shard {engine.shard[0]} again: give --state once for each shard")
         engines[engine.shard[0]] = engine
+    if first.problem.schedule is not None:
+        return model_of(first)
     findings = Engine.merged_findings([engines[index] for index in sorted(engines)])
     notes = []
     if missing := sorted(set(range(first.shard[1])) - engines.keys()):

@@ -8,11 +8,11 @@ from contextlib import ExitStack
 from kafka.errors import KafkaError
 
 from stream_acq.problem import Problem
-from stream_acq.sequential.engine import Engine
 from stream_acq.service.cluster import Cluster
 from stream_acq.service.endpoints import serving_metrics
 from stream_acq.service.errors import Outage
 from stream_acq.service.jobs import running_jobs
+from stream_acq.service.learners import engine_for
 from stream_acq.service.memory import tune_memory
 from stream_acq.service.metrics import Metrics
 from stream_acq.service.sessions import Sessions
@@ -28,7 +28,7 @@ def serve(problem: Problem | None, cluster: Cluster, topics: Topics, settings: S
     """Run until SIGTERM or SIGINT. With no problem, it is the folder's own, or else is inferred."""
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: cluster.stopping.set())
-    engine = problem and Engine(
+    engine = problem and engine_for(
         problem, shard=settings.shard
     )  # refuses a bad bias before the folder is touched
     with State.for_learning(settings.state, problem, settings.shard) as state:

@@ -14,6 +14,7 @@ from stream_acq.sequential.engine import Engine
 from stream_acq.service import format1
 from stream_acq.service.entries import Cursor, Entry, Position
 from stream_acq.service.folder import JOURNAL, MANIFEST, Folder
+from stream_acq.service.learners import engine_for
 from stream_acq.service.manifest import Inference, Manifest
 from stream_acq.service.packing import pack, stacked, unpack
 from stream_acq.service.snapshots import SNAPSHOT, Arrays, Header, Learning, read_snapshot, unusable
@@ -31,7 +32,7 @@ class State(Folder):
         """At the start of the epoch."""
         self.require_problem()
         manifest = self.manifest
-        return Engine(
+        return engine_for(
             self.problem,
             shard=manifest.shard,
             epoch=manifest.epoch,

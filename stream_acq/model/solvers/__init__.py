@@ -7,6 +7,8 @@ from stream_acq.expression.tree import Node
 from stream_acq.problem import Problem
 
 Status = Literal["optimal", "feasible", "infeasible", "unbounded", "time_limit"]
+# With fewer, CP-SAT leaves out the searches that use a linear relaxation, and may never prove an optimum.
+LEAST_WORKERS = 8
 
 
 class Task(NamedTuple):

@@ -8,10 +8,8 @@ import cpmpy
 from cpmpy.solvers.solver_interface import ExitStatus
 
 from stream_acq.expression.tree import ARITHMETIC, COMPARISONS, Node
-from stream_acq.model.solvers import Outcome, Task
+from stream_acq.model.solvers import LEAST_WORKERS, Outcome, Task
 
-# With fewer, CP-SAT leaves out the searches that use a linear relaxation, and may never prove an optimum.
-_LEAST_WORKERS = 8
 _OF_LISTS: dict[str, Callable[[list], Any]] = {
     "+": cpmpy.sum,
     "abs": lambda parts: cpmpy.abs(parts[0]),
@@ -43,7 +41,7 @@ def search(task: Task) -> Outcome:
     solver += [*map(built, task.constraints), *(cells[cell] == int(v) for cell, v in task.fixed.items())]
     if task.minimized and task.minimized.op != "constant":
         solver.minimize(built(task.minimized))
-    if not solver.solve(time_limit=task.time_limit, num_workers=max(_LEAST_WORKERS, os.cpu_count() or 1)):
+    if not solver.solve(time_limit=task.time_limit, num_workers=max(LEAST_WORKERS, os.cpu_count() or 1)):
         return Outcome(
             "infeasible" if solver.status().exitstatus == ExitStatus.UNSATISFIABLE else "time_limit"
         )

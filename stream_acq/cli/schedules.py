@@ -1,0 +1,175 @@
+"""What `learn`, `check` and `solve` do with schedules."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from bn_batch.common.errors import InputError
+from stream_acq.cli import options
+
+if TYPE_CHECKING:
+    from stream_acq.examples.files import ExampleTable
+    from stream_acq.problem import Problem
+    from stream_acq.schedules.model import ScheduleModel
+    from stream_acq.sequential.events import Events
+
+_PLACES_AS_JSON = 10_000  # of each schedule
+
+
+def schedule_options(option: Any = click.option) -> Any:
+    """Adds the parameters `schedule`, `per` and `along`."""
+
+    def add(command: options.Command) -> options.Command:
+        for add_one in (
+            option("--along", metavar="COLUMN", help="--schedule: the column that orders the rows."),
+            option("--per", metavar="COLUMN", help="--schedule: each value of this column is a schedule."),
+            option(
+                "--schedule", is_flag=True, help="A whole table of assignments, or a sheet, is one example."
+            ),
+        ):
+            command = add_one(command)
+        return command
+
+    return add
+
+
+def asked_for(schedule: bool, per: str | None, along: str | None) -> bool:
+    if (per or along) and not schedule:
+        raise InputError("--per and --along need --schedule")
+    return schedule
+
+
+def problem_of(
+    file: Path, given: Problem | None, per: str | None, along: str | None, ignore: Sequence[str]
+) -> Problem:
+    from stream_acq.examples.inference import name_of
+    from stream_acq.schedules.engine import schedule_problem
+
+    if given and given.schedule is None:
+        raise InputError(
+            "--schedule does not suit a problem with [variables]; give another --state or --problem"
+        )
+    asked = schedule_problem(
+        given.name if given else name_of(file.name.partition(".")[0]), per, along, ignore
+    )
+    return replace(given, schedule=(given.schedule or {}) | (asked.schedule or {})) if given else asked
+
+
+def learn(
+    files: Sequence[Path],
+    problem: Problem,
+    state: Path | None,
+    write: Callable[[Events], None],
+    format: str,
+    accepted_only: bool,
+) -> str:
+    from stream_acq.schedules.engine import read_examples
+    from stream_acq.service.learners import model_of
+    from stream_acq.service.loop import learn_batches
+
+    if format not in ("text", "json"):
+        raise InputError("--schedule has the formats text and json; `solve --like` solves the model")
+    engine = learn_batches(problem, [read_examples(files, problem)], state=state, on_events=write)
+    return model_of(engine).render(format, accepted_only)
+
+
+def suggest(examples: ExampleTable) -> None:
+    from stream_acq.schedules.reading import looks_like_schedule
+
+    if not examples.labelled and looks_like_schedule(examples.problem, lambda: next(examples.batches()).rows):
+        options.say(f"{examples.name}: This looks like one schedule. For its rules, give --schedule.")
+
+
+def load(path: Path, accepted_only: bool) -> ScheduleModel | None:
+    """None for any other model."""
+    from stream_acq.schedules.model import ScheduleModel
+
+    model = ScheduleModel.load(path)
+    return model.accepted_only() if model and accepted_only else model
+
+
+def check(model: ScheduleModel, file: Path, format: str, show: int) -> None:
+    from stream_acq.expression.printing import printable
+    from stream_acq.model.description import counted
+
+    verdicts = model.check(file)
+    for skipped in sorted({name for verdict in verdicts for name in verdict.skipped}):
+        options.say(printable(f"{file}: There is no column {skipped}, so its rules were not checked."))
+    failing = sum(not verdict.satisfied for verdict in verdicts)
+    if format == "json":
+        examples = [
+            {
+                "name": v.name,
+                "satisfied": v.satisfied,
+                "violated": [b.text for b in v.violated[:_PLACES_AS_JSON]],
+            }
+            | {"near": [b.text for b in v.near[:_PLACES_AS_JSON]]}
+            | ({"more": len(v.violated) - _PLACES_AS_JSON} if len(v.violated) > _PLACES_AS_JSON else {})
+            for v in verdicts
+        ]
+        click.echo(json.dumps({"examples": examples, "violations": failing}))
+    else:
+        lines = []
+        for name, violated, near, _ in verdicts:
+            lines += [
+                f"{name}: "
+                + (
+                    f"rules are broken in {counted(len(violated), 'place')}"
+                    if violated
+                    else "no rule is broken"
+                )
+            ]
+            lines += [f"  {breach.text}" for breach in violated[:show]]
+            lines += [f"  and {len(violated) - show:,} more: see --show or --format json"] * (
+                len(violated) > show
+            )
+            assert model.learned
+            counts = Counter(model.learned.wording.sentence(breach.rule) for breach in near)
+            lines += [
+                f"  Near rule, broken in {counted(n, 'place')}: {sentence}" for sentence, n in counts.items()
+            ]
+        lines += [
+            "",
+            f"Satisfy the model: {len(verdicts) - failing:,} of {counted(len(verdicts), 'schedule')}",
+        ]
+        click.echo("".join(f"{printable(line)}\n" for line in lines).encode(), nl=False)
+    if failing:
+        raise click.exceptions.Exit(1)
+
+
+def solve(
+    model: ScheduleModel, like: Path | None, given: Mapping[str, str], format: str, **request: Any
+) -> None:
+    from stream_acq.model.description import counted
+    from stream_acq.schedules.writing import rows_of
+
+    limits = {name: request.pop(name) for name in ("time_limit", "solver")}
+    if like is None or any(request.values()):
+        raise InputError(
+            "a model of schedules is solved with --like FILE, for that file's people and dates, and --set"
+        )
+    with options.progress_bar("Solving", None):
+        status, listing, verdict = model.solve(like, given, **limits)
+    rows = rows_of(listing) if listing else None
+    if format == "json":
+        values = [dict(zip(map(str, rows[0]), row, strict=True)) for row in rows[1:]] if rows else None
+        click.echo(
+            json.dumps(
+                {"status": status, "values": values, "near": verdict and [b.text for b in verdict.near]}
+            )
+        )
+    elif rows and verdict:
+        click.echo(options.as_csv(rows).encode(), nl=False)
+        best = "which is the fewest" if status == "optimal" else "the fewest found in the time"
+        options.say(f"Near rules are broken in {counted(len(verdict.near), 'place')}, {best}.")
+    else:
+        options.say(options.FAILURES[status])
+    if not rows:
+        raise click.exceptions.Exit(1)

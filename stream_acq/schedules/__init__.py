@@ -1,0 +1,1 @@
+"""Rosters, seasons and timetables: a whole table of assignments is one example."""

@@ -1,0 +1,266 @@
+"""The rules learned from schedules: to read, store, check against and solve."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from bn_batch.common.errors import InputError
+from stream_acq.expression.printing import printable, printable_json
+from stream_acq.model.description import counted
+from stream_acq.model.model import FORMAT_VERSION, Header
+from stream_acq.problem import Problem, problem_from_dict, problem_to_dict
+from stream_acq.schedules.measures import Places, Rows, columns_of
+from stream_acq.schedules.reading import Listing, read_listings
+from stream_acq.schedules.roles import Roles
+from stream_acq.schedules.rules import Rule
+from stream_acq.schedules.schedule import Schedule
+from stream_acq.schedules.words import Wording
+from stream_acq.sequential.findings import Constraint, Findings, NearRule
+
+if TYPE_CHECKING:
+    from stream_acq.schedules.solving import Plan
+
+
+class Learned(msgspec.Struct):
+    """`kinds` has each such column's values, and `workloads` the least and most that anyone worked."""
+
+    roles: Roles
+    wording: Wording
+    kinds: dict[str, list[str]]
+    workloads: list[float]
+    rules: list[Rule]
+    candidates: int
+
+
+class Breach(NamedTuple):
+    """A place where a rule is broken."""
+
+    rule: Rule
+    place: dict[str, str]  # a value of each column that names it
+    length: int  # in steps
+    text: str
+
+
+class Verdict(NamedTuple):
+    """One schedule, checked. `skipped` are the columns that some rule reads and it lacks."""
+
+    name: str
+    violated: list[Breach]
+    near: list[Breach]
+    skipped: list[str]
+
+    @property
+    def satisfied(self) -> bool:
+        return not self.violated
+
+
+class _Stored(msgspec.Struct):
+    examples: int
+    schedule: Learned | None
+    notes: list[str] = []
+
+
+class ScheduleModel:
+    """`learned` is None until a schedule has come."""
+
+    def __init__(
+        self, problem: Problem, learned: Learned | None, examples: int, notes: list[str], seconds: float = 0
+    ) -> None:
+        self.problem, self.learned, self.examples, self.notes, self._seconds = (
+            problem,
+            learned,
+            examples,
+            notes,
+            seconds,
+        )
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> "ScheduleModel | None":
+        """Read what `learn --schedule --format json` wrote. None for any other file."""
+        try:
+            data = Path(path).read_bytes()
+            text = data.decode(json.detect_encoding(data))
+            header = msgspec.json.decode(text, type=Header)
+        except (OSError, msgspec.MsgspecError, UnicodeError, RecursionError):
+            return None
+        if header.version > FORMAT_VERSION or "schedule" not in header.problem:
+            return None
+        try:
+            stored = msgspec.json.decode(text, type=_Stored)
+        except msgspec.MsgspecError as error:
+            raise InputError(
+                f"{path} is damaged ({error}): write it again with `learn --format json`"
+            ) from None
+        return cls(problem_from_dict(header.problem), stored.schedule, stored.examples, stored.notes)
+
+    def __str__(self) -> str:
+        return self.render()
+
+    @property
+    def rules(self) -> list[Rule]:
+        return self.learned.rules if self.learned else []
+
+    @property
+    def compact(self) -> list[str]:
+        return [rule.text for rule in self.rules if not rule.near]
+
+    def accepted_only(self) -> "ScheduleModel":
+        learned = self.learned and msgspec.structs.replace(
+            self.learned, rules=[r for r in self.rules if r.accepted or r.near]
+        )
+        return ScheduleModel(self.problem, learned, self.examples, self.notes, self._seconds)
+
+    def read(self, source: Any) -> list[Listing]:
+        """A file or a data frame, split and trimmed as those were that the model was learned from."""
+        settings = self.problem.schedule or {}
+        return read_listings(source, settings.get("per"), settings.get("ignore", ()))
+
+    def schedule(self, listing: Listing) -> Schedule:
+        if not self.learned:
+            raise InputError("the model has not been learned from any schedule yet")
+        return Schedule.of(listing, self.learned.roles, self.learned.kinds)
+
+    def check(self, source: Any) -> list[Verdict]:
+        """Each schedule in a file or a data frame. It may have other people and dates."""
+        return [self.verdict(listing) for listing in self.read(source)]
+
+    def verdict(self, listing: Listing) -> Verdict:
+        schedule = self.schedule(listing)
+        rules, skipped = self.applicable(schedule)
+        breaches = [breach for rule in rules for breach in self._breaches(rule, schedule)]
+        violated, near = (
+            [breach for breach in breaches if breach.rule.near == soft] for soft in (False, True)
+        )
+        return Verdict(listing.name, violated, near, skipped)
+
+    def applicable(self, schedule: Schedule) -> tuple[list[Rule], list[str]]:
+        """The rules whose columns it has, and the columns that it lacks."""
+        lacking = [set(columns_of(rule.measure)) - schedule.solo.values.keys() for rule in self.rules]
+        rules = [rule for rule, columns in zip(self.rules, lacking, strict=True) if not columns]
+        return rules, sorted(set().union(*lacking))
+
+    def solve(
+        self, like: Any, given: Mapping[str, str] = {}, *, time_limit: float = 60, solver: str = "auto"
+    ) -> "Plan":
+        """A new schedule for the people and dates of `like`, which breaks as few near rules as it can.
+
+        `given` maps a place to its shift: `{"Alice,2024-01-03": "Night"}`, or to `"off"`.
+        """
+        from stream_acq.schedules.solving import solve
+
+        return solve(self, self.read(like)[-1], given, time_limit, solver)
+
+    def _breaches(self, rule: Rule, schedule: Schedule) -> Iterator[Breach]:
+        assert self.learned
+        places: Places = rule.measure.places(schedule)
+        broken = (
+            places.values > rule.limit
+            if rule.relation == "<="
+            else (places.values < rule.limit) & places.whole
+        )
+        values, along, roles = schedule.solo.values, schedule.roles.along, schedule.roles
+        sentence = msgspec.structs.replace(
+            self.learned.wording, steps=len(values.get(along or "", ()))
+        ).sentence(rule)
+        lengths = np.broadcast_to(places.length, broken.shape)
+        counts = rule.measure.family in ("key", "cover", "run", "weekly")
+        for index in np.flatnonzero(broken).tolist():
+            names = sorted(
+                places.keys, key=lambda name: (name not in (*roles.who, roles.party), name != along)
+            )
+            place = {name: values[name][places.keys[name][index]] for name in names}
+            parts = [
+                text if text[:1].isalpha() or "-" in text else f"{name} {text}"
+                for name, text in place.items()
+            ]
+            if (length := int(lengths[index])) > 1 and along:
+                parts[-1] += f" to {values[along][places.keys[along][index] + length - 1]}"
+            here = f" (here {places.values[index]})" * counts
+            yield Breach(rule, place, length, f"{', '.join(parts)}: {sentence}{here}")
+
+    def described(self, rule: Rule) -> tuple[str, str, str, list[str]]:
+        """Its text, family, relation and columns, as events give them."""
+        assert self.learned
+        roles, own = self.learned.roles, columns_of(rule.measure)
+        shared = () if isinstance(rule.measure, Rows) else (*roles.who, roles.along, *roles.kinds[:1])
+        scope = (
+            side
+            for name in (*shared, *own)
+            if name
+            for side in (roles.who if name == roles.party else [name])
+        )
+        return rule.text, rule.measure.family, rule.relation, list(dict.fromkeys(scope))
+
+    def at_most(self, rule: Rule) -> float:
+        """A Chernoff bound on the share of places that break it, for all candidates at once."""
+        assert self.learned
+        half = (
+            math.log(
+                self.learned.candidates * self.examples * (self.examples + 1) / self.problem.test.error_rate
+            )
+            / 2
+        )
+        return min(1.0, (math.sqrt(rule.exceptions + half) + math.sqrt(half)) ** 2 / max(rule.trials, 1))
+
+    def findings(self) -> Findings:
+        constraints = [
+            Constraint(
+                *self.described(rule), "accepted" if rule.accepted else "provisional", self.examples - 1,
+                a=0, r=rule.exceptions, evidence=rule.evidence, weight=0, satisfied_weight=0,
+                at_most=self.at_most(rule), exceptions=rule.exceptions, trials=rule.trials,
+            )
+            for rule in self.rules
+            if not rule.near
+        ]  # fmt: skip
+        near = [NearRule(*self.described(r), r.exceptions, r.trials) for r in self.rules if r.near]
+        candidates = self.learned.candidates if self.learned else 0
+        counts: Any = {"examples": self.examples, "solutions": self.examples, "non_solutions": 0}
+        return Findings(
+            rule="auto", **counts, candidates=candidates, seconds=self._seconds, notes=self.notes,
+            bias={"schedule": candidates}, left_out=[], constraints=constraints, near=near,
+        )  # fmt: skip
+
+    def to_dict(self) -> dict[str, Any]:
+        stored = {
+            "version": FORMAT_VERSION,
+            "problem": problem_to_dict(self.problem),
+            "compact": self.compact,
+        }
+        return stored | msgspec.to_builtins(self.findings()) | {"schedule": msgspec.to_builtins(self.learned)}
+
+    def render(self, format: str = "text", accepted_only: bool = False, *_: object) -> str:
+        if accepted_only:
+            return self.accepted_only().render(format)
+        if format == "json":
+            return printable_json(msgspec.json.encode(self.to_dict())).decode() + "\n"
+        if format != "text":
+            raise InputError(
+                f"a model of schedules has the formats text and json, not {format}; `solve --like` solves it"
+            )
+        return "".join(f"{printable(line)}\n" for line in self._lines())
+
+    def _lines(self) -> Iterator[str]:
+        yield f"{self.problem.name}: learned from {counted(self.examples, 'schedule')}"
+        if self.learned:
+            roles, wording = self.learned.roles, self.learned.wording
+            hard, near = ([rule for rule in self.rules if rule.near == soft] for soft in (False, True))
+            rest = [name for name in roles.free if name not in (*roles.who, roles.along)]
+            parts = [
+                f"who: {roles.party}",
+                f"when: {roles.along}" * bool(roles.along),
+                f"what: {', '.join(rest)}" * bool(rest),
+            ]
+            yield "Columns: " + "; ".join(filter(None, parts))
+            yield from (
+                ["", "Rules:", *wording.lines(hard)] if hard else ["", "No rule stands out from chance."]
+            )
+            yield from ["", "Near rules, which are not enforced:"] * bool(near)
+            for rule in sorted(near, key=lambda rule: rule.text):
+                yield f"  {wording.sentence(rule)}  # broken in {rule.exceptions:,} of {rule.trials:,} places"
+        yield from (f"Note: {note}" for note in self.notes)

@@ -1,0 +1,129 @@
+"""What each column of a schedule stands for."""
+
+import re
+from itertools import combinations
+
+import msgspec
+import numpy as np
+
+from bn_batch.common.errors import InputError
+from bn_batch.common.spelling import shown
+from stream_acq.schedules.reading import Listing
+
+DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_ORDERED_NAME = re.compile(r"(?i)(match|game|week)?[ _]?(date|day|round|week|tag|spieltag|runde|jour|d[ií]a)")
+_SHIFT_NAME = re.compile(r"(?i).*(shift|duty|schicht|dienst|turno|poste).*")
+MOST_KINDS = 30
+_MOST_COLUMNS = 7
+_FEWEST_STEPS = 7
+
+
+class Roles(msgspec.Struct, frozen=True):
+    """`who` is one column, or two with the same values, as home and away. `along` orders the rows.
+
+    With `has_grid`, each of `who` has about one row a step at most, and `kinds` say what is done there,
+    the shift first. `free` lists all the columns that make up an assignment, and `details` the others that
+    follow from one of them.
+    """
+
+    who: tuple[str, ...]
+    along: str | None
+    has_grid: bool
+    kinds: tuple[str, ...]
+    free: tuple[str, ...]
+    details: dict[str, str]
+
+    @property
+    def party(self) -> str:
+        return " or ".join(self.who)
+
+
+def encode(texts: list[str | None]) -> tuple[list[str], np.ndarray]:
+    """The sorted values, and each cell's place among them; -1 where it is missing."""
+    values = sorted(filter(None, set(texts)), key=lambda text: (text.isdigit() and len(text), text))
+    places = {value: place for place, value in enumerate(values)}
+    return values, np.array([places.get(text or "", -1) for text in texts], np.int64)
+
+
+def positions(values: list[str]) -> np.ndarray | None:
+    """Dates as days since 1970, or whole numbers; None for anything else."""
+    if all(map(DATE.match, values)):
+        return np.array([value[:10] for value in values], "M8[D]").astype(np.int64)
+    return np.array(values, np.int64) if all(re.fullmatch(r"-?\d{1,9}", value) for value in values) else None
+
+
+def find_roles(listing: Listing, along: str | None = None) -> Roles:
+    encoded = {name: encode(texts) for name, texts in listing.columns.items()}
+    values = {name: own for name, (own, _) in encoded.items()}
+    codes = {name: own for name, (_, own) in encoded.items()}
+    if listing.headings:
+        person, date, shift = listing.columns
+        return Roles((person,), date, True, (shift,), (person, date, shift), {})
+    rows = len(next(iter(codes.values())))
+
+    def distinct(*names: str) -> int:
+        return len(
+            np.unique(np.ravel_multi_index([codes[name] + 1 for name in names], [rows + 1] * len(names)))
+        )
+
+    ordered = {name: at for name in values if values[name] and (at := positions(values[name])) is not None}
+    dates = [name for name in ordered if DATE.match(values[name][0])]
+    if along is not None and along not in ordered:
+        raise InputError(
+            f"--along needs a column of dates or whole numbers, and those are {shown([*ordered])}"
+        )
+    for name in dates:  # a shift's start is on its day
+        codes[name] = np.where(
+            codes[name] < 0, -1, np.unique(ordered[name], return_inverse=True)[1][codes[name]]
+        )
+    steps = [name for name in ordered if name in dates or name == along or _ORDERED_NAME.fullmatch(name)]
+    plain = [name for name in values if name not in dates and name != along and 1 < distinct(name) < rows]
+    if not (people := [name for name in plain if name not in steps]):
+        raise InputError(
+            "no column names people, teams or the like: each has one value, or a new one in each row"
+        )
+    pairs = (pair for pair in combinations(people, 2) if _overlap(values[pair[0]], values[pair[1]]))
+    who: tuple[str, ...] = next(pairs, (max(people, key=distinct),))
+    # Rounds group the dates of games, and weeks those of shifts; only in a round is nobody twice.
+    once = [name for name in steps if distinct(who[0], name) >= 0.95 * rows]
+    along = along or (min(once, key=distinct) if once else next(iter(dates or steps), None))
+    bases, details = [*who, *filter(None, [along])], {}
+    rest = [name for name in plain if name not in bases and not (dates and name in steps)]
+    for name in sorted(rest, key=lambda name: (not _SHIFT_NAME.fullmatch(name), -distinct(name))):
+        if base := next((b for b in bases if distinct(b, name) == distinct(b) <= rows / 2), None):
+            details[name] = base
+        elif distinct(name) <= rows / 2 and len(bases) < _MOST_COLUMNS:
+            bases.append(name)
+    has_grid = (
+        bool(along) and distinct(along or "") >= _FEWEST_STEPS and distinct(who[0], along or "") >= 0.7 * rows
+    )
+    kinds = [name for name in bases[len(who) + 1 :] if distinct(name) <= MOST_KINDS] if has_grid else []
+    return Roles(who, along, has_grid, tuple(kinds), tuple(name for name in values if name in bases), details)
+
+
+def _overlap(one: list[str], other: list[str]) -> bool:
+    """Numbers coincide by chance, unless they are the same many."""
+    shared, either = len(set(one) & set(other)), len({*one, *other})
+    return shared >= 4 and (shared == either >= 10 if one[0].isdigit() else shared >= 0.7 * either)
+
+
+def matched(listing: Listing, roles: Roles) -> dict[str, str]:
+    """For each column of `roles`, the listing's that stands for it: by name, or else by its role there."""
+    names = {name.casefold(): name for name in listing.columns}
+    found = {
+        name: names[name.casefold()] for name in (*roles.free, *roles.details) if name.casefold() in names
+    }
+    needed = [*roles.who, *filter(None, [roles.along]), *roles.kinds[:1]]
+    if not found.keys() >= set(needed) and roles.has_grid:
+        own = find_roles(listing)
+        theirs = (
+            [*own.who, own.along or "", *own.kinds[:1]]
+            if own.has_grid and len(own.who) == len(roles.who)
+            else []
+        )
+        found |= dict(zip(needed, theirs, strict=False))
+    for name in (name for name in needed if name not in found):
+        raise InputError(
+            f"{listing.name or 'the schedule'} has no {shown(name)}, but {shown([*listing.columns])}"
+        )
+    return found

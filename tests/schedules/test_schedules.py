@@ -1,0 +1,260 @@
+import csv
+import io
+import json
+from datetime import date
+
+import pytest
+import xlsxwriter
+from click.testing import CliRunner
+
+from stream_acq import InputError, ScheduleModel, learn_schedules
+from stream_acq.cli import main
+from stream_acq.schedules.engine import ScheduleEngine, read_examples, schedule_problem
+from stream_acq.schedules.writing import rows_of
+from tests.schedules import made
+
+ROSTER, OTHER, SEASON = made.roster(0), made.roster(1, 14, 42, date(2027, 5, 5)), made.season(0)
+MODEL, LEAGUE = learn_schedules(ROSTER), learn_schedules(SEASON)
+SUCCESSIONS = {f'succession("{first}", "{then}") <= 0' for first, then in made.FORBIDDEN}
+COVERS = {f'cover("shift", "{shift}") >= 1' for shift in made.SHIFTS}
+
+
+def run(*arguments, status=0):
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def saved(path, rows):
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows(
+            [rows[0], *(row.values() for row in rows)] if isinstance(rows[0], dict) else rows
+        )
+    return path
+
+
+def as_sheet(rows, spelt=str, corner="nurse", off=""):
+    days, people = (sorted({row[name] for row in rows}) for name in ("date", "nurse"))
+    shifts = {(row["nurse"], row["date"]): row["shift"] for row in rows}
+    top = [corner, *(spelt(date.fromisoformat(day)) for day in days)]
+    return [top, *([person, *(shifts.get((person, day), off) for day in days)] for person in people)]
+
+
+def dicts(listing):
+    top, *rows = rows_of(listing)
+    return [dict(zip(top, row, strict=True)) for row in rows]
+
+
+def texts(model, rows):
+    (verdict,) = model.check(rows)
+    return [breach.text for breach in verdict.violated]
+
+
+def test_one_roster_gives_its_rules():
+    never = 'rows_of(["P0-0", "P0-1", "P0-2", "P0-3"], "role", "Lead") <= 0'
+    wanted = {'rows("date", "nurse") <= 1', "run() >= 3", "run() <= 6", "rest() >= 2", never}
+    assert set(MODEL.compact) >= wanted | SUCCESSIONS | COVERS
+    assert "run() <= 5" in [rule.text for rule in MODEL.rules if rule.near]
+    assert "A run of work lasts 3 to 6 days" in str(MODEL) and "No Day or Early follows Late" in str(MODEL)
+
+
+def test_other_people_and_dates_pass_and_an_edge_cuts_no_rule():
+    assert [text for text in texts(MODEL, OTHER) if "at most" not in text] == []
+
+
+def test_a_habit_of_one_person_is_no_rule_of_the_ward():
+    rows = [row for row in made.at_random(1) if (row["nurse"], row["shift"]) != ("P0", "Early")]
+    assert {rule.measure.family for rule in learn_schedules(rows).rules} <= {"key", "never"}
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"corner": "", "off": "OFF"}, {"spelt": lambda day: f"{day:%d/%m/%Y}"}], ids=str
+)
+def test_a_sheet_gives_the_rules_of_the_long_table(tmp_path, options):
+    sheet = as_sheet(ROSTER, **options)
+    sheet = [[*sheet[0], "Total"], *([*row, 50] for row in sheet[1:]), ["At work", *[8] * len(sheet[0])]]
+    model = learn_schedules(saved(tmp_path / "sheet.csv", sheet))
+    of_shifts = [rule for rule in MODEL.rules if '"role"' not in rule.text and "rows(" not in rule.text]
+    assert [rule for rule in model.rules if "rows(" not in rule.text] == of_shifts
+    assert texts(model, ROSTER) == texts(MODEL, tmp_path / "sheet.csv") == []
+
+
+def test_a_workbook_with_a_title_and_real_dates(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "ward.xlsx", {"default_date_format": "ddd d mmm"}) as book:
+        sheet = book.add_worksheet()
+        sheet.write(0, 0, "Ward 3, spring")
+        for line, cells in enumerate(as_sheet(ROSTER, lambda day: day), 2):
+            sheet.write_row(line, 0, cells)
+    assert set(learn_schedules(tmp_path / "ward.xlsx").compact) >= SUCCESSIONS | COVERS
+
+
+def test_each_planted_fault_is_named_with_its_place():
+    first = ROSTER[100]
+    assert f"{first['nurse']}, {first['date']}: Each nurse has at most one shift a day (here 2)" in texts(
+        MODEL, [*ROSTER, first]
+    )
+    days = sorted({row["date"] for row in ROSTER})
+
+    def with_line(*shifts):
+        kept = [
+            row
+            for row in ROSTER
+            if row["nurse"] != "P0-5" or not days[19] <= row["date"] <= days[20 + len(shifts)]
+        ]
+        return kept + [
+            {"date": d, "nurse": "P0-5", "shift": s, "role": "Staff"}
+            for d, s in zip(days[20:], shifts, strict=False)
+        ]
+
+    assert f"P0-5, {days[21]} to {days[22]}: No Early follows Night" in texts(
+        MODEL, with_line("Night", "Night", "Early")
+    )
+    assert f"P0-5, {days[20]} to {days[31]}: A run of work lasts at most 6 days (here 12)" in texts(
+        MODEL, with_line(*["Day"] * 12)
+    )
+    uncovered = [row for row in ROSTER if (row["date"], row["shift"]) != (days[9], "Night")]
+    assert f"{days[9]}: Each day has at least 1 on shift Night (here 0)" in texts(MODEL, uncovered)
+
+
+def test_one_season_gives_its_rules_and_they_hold_at_another_size():
+    assert made.season_faults(SEASON) == []
+    exactly = {
+        f"rows({by}) {side} 1"
+        for by in ('"home", "away"', '"round", "home or away"')
+        for side in ("<=", ">=")
+    }
+    assert set(LEAGUE.compact) == exactly | {
+        "same_sides() <= 0",
+        "unmirrored() <= 0",
+        'run("home") <= 2',
+        'run("away") <= 2',
+    }
+    assert texts(LEAGUE, made.season(1, 10)) == []
+    swapped = [dict(row) for row in SEASON]
+    swapped[0]["round"], swapped[20]["round"] = swapped[20]["round"], swapped[0]["round"]
+    assert f"{SEASON[0]['away']}, round 1: Each home or away has at least one row a round (here 0)" in texts(
+        LEAGUE, swapped
+    )
+
+
+def test_one_timetable_gives_its_clashes_and_a_new_one():
+    rows = made.timetable(0)
+    model = learn_schedules(rows)
+    assert set(model.compact) == {
+        'rows("course", "day", "period") <= 1',
+        'rows("room", "day", "period") <= 1',
+    }
+    new = dicts(model.solve(rows, {"C0,Mon,1": "R3"}, solver="scip").listing)
+    assert (
+        len({(r["course"], r["day"], r["period"]) for r in new})
+        == len({(r["room"], r["day"], r["period"]) for r in new})
+        == len(rows)
+    )
+    assert any(
+        row.items() >= {"course": "C0", "day": "Mon", "period": "1", "room": "R3"}.items() for row in new
+    )
+
+
+def test_random_schedules_give_no_rule_beyond_their_shape():
+    found = [{rule.text for rule in learn_schedules(made.at_random(seed)).rules} for seed in range(40)]
+    assert sum(bool(texts - {'rows("date", "nurse") <= 1'}) for texts in found) <= 2
+
+
+def test_a_new_roster_keeps_the_rules_and_the_wishes_in_the_form_that_came(tmp_path):
+    (tmp_path / "model.json").write_text(MODEL.render("json"))
+    like = as_sheet([row for row in OTHER if row["date"] < "2027-05-19"], lambda day: f"{day:%d.%m.%Y}")
+    wishes = ("--set", "P1-0,2027-05-07=Night", "--set", "shift[P1-1,2027-05-07]=off", "--time-limit", 40)
+    output = run(
+        "solve", tmp_path / "model.json", "--like", saved(tmp_path / "like.csv", like), *wishes
+    ).stdout
+    top, *lines = csv.reader(io.StringIO(output))
+    assert (top, [line[0] for line in lines]) == (like[0], [line[0] for line in like[1:]])
+    assert (lines[0][3], lines[1][3]) == ("Night", "")
+    rows = [
+        {"date": day, "nurse": line[0], "shift": s} for line in lines for day, s in enumerate(line[1:]) if s
+    ]
+    assert made.roster_faults(rows, longest=6) == []
+
+
+def test_a_new_season_has_the_fewest_breaks():
+    plan = LEAGUE.solve(made.season(2, 6))
+    assert made.season_faults(dicts(plan.listing)) == []
+    assert (plan.status, len(plan.verdict.near)) == ("optimal", 3 * 6 - 6)  # de Werra's bound
+    assert all(row["date"] for row in dicts(plan.listing))
+
+
+def test_wishes_that_break_a_rule_or_name_nobody():
+    like = [row for row in ROSTER if row["date"] < "2026-03-10"]
+    assert MODEL.solve(like, {"P0-0,2026-03-03": "Night", "P0-0,2026-03-04": "Day"}).status == "infeasible"
+    with pytest.raises(InputError, match="the schedule has no 'Zoe'"):
+        MODEL.solve(like, {"Zoe,2026-03-03": "Night"})
+
+
+def test_rules_come_and_go_whatever_the_batches_and_restarts():
+    problem = schedule_problem("ward")
+    lax = [
+        [row | {"shift": "Late"} if k % 9 == 0 else row for k, row in enumerate(made.roster(s, 14, 28))]
+        for s in (2, 3)
+    ]
+    rows, labels, names, *_ = read_examples([ROSTER, ROSTER, *lax], problem)
+    whole, events = ScheduleEngine(problem).update(rows, labels, names), []
+    engine = ScheduleEngine(problem)
+    for k in range(len(rows)):
+        events += engine.update(rows[k : k + 1], labels[k : k + 1], names)
+        engine, arrays = ScheduleEngine(problem), engine.snapshot()
+        engine.restore(arrays)
+    assert whole == events and [event.seq for event in events] == list(range(len(events)))
+    fate = [(e.type, e.example) for e in events if e.constraint == 'succession("Late", "Early") <= 0']
+    assert fate == [("accept", 0), ("retract", 2)]
+    assert whole.violations[0].example == 2 and any(
+        "No Early follows Late" in text for text in whole.violations[0].violated
+    )
+    assert engine.progress().repeats == 1
+
+
+def test_one_slip_among_many_schedules_retracts_nothing():
+    assert 'rows("date", "nurse") <= 1' in learn_schedules(ROSTER, [*OTHER, OTHER[50]]).compact
+
+
+def test_the_commands(tmp_path):
+    seasons = [row | {"season": name} for name in (1, 2) for row in made.season(name, 14)]
+    file, state = saved(tmp_path / "league.csv", seasons), ("--state", tmp_path / "state")
+    assert "give --schedule" in run("learn", saved(tmp_path / "r.csv", ROSTER), "--bias", "bound").stderr
+    model = run(
+        "learn", file, "--schedule", "--per", "season", "--format", "json", *state, "--events", tmp_path / "e"
+    ).stdout
+    assert json.loads(model)["examples"] == 2 and '"type":"accept"' in (tmp_path / "e").read_text()
+    (tmp_path / "model.json").write_text(model)
+    assert (
+        ScheduleModel.load(tmp_path / "model.json").compact
+        == json.loads(run("model", *state, "--format", "json").stdout)["compact"]
+    )
+    seasons[-1]["home"], seasons[-1]["away"] = seasons[-1]["away"], "<b>Team 2-0</b>"
+    bad = saved(tmp_path / "bad.csv", seasons[len(seasons) // 2 :])
+    checked = json.loads(
+        run("check", tmp_path / "model.json", saved(file, seasons), "--format", "json", status=1).stdout
+    )
+    assert [example["satisfied"] for example in checked["examples"]] == [True, False]
+    assert "learned from 3 schedules" in run("learn", bad, *state).stdout
+    page = run("report", *state, "-o", "-").stdout
+    assert 'class="schedule"' in page and "&lt;b&gt;Team" in page and "<b>Team" not in page
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "message"),
+    [
+        ([{"a": k, "b": -k} for k in range(9)], {}, "no column names people"),
+        (ROSTER, {"along": "shift"}, "--along needs a column of dates or whole numbers"),
+        (ROSTER, {"per": "ward"}, "no column 'ward' for --per"),
+        ([*ROSTER[:200], ROSTER[0] | {"nurse": None}], {}, "row 201 has no nurse"),
+        (
+            [*made.at_random(2)[:300], made.at_random(2)[0] | {"date": "9999-01-01"}],
+            {},
+            "date runs from .* past the limit",
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_is_no_schedule_is_refused(rows, options, message):
+    with pytest.raises(InputError, match=message):
+        learn_schedules(rows, **options)
