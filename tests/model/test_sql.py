@@ -113,6 +113,15 @@ def test_columns_of_text_are_read_as_check_reads_them():
     assert set(by_duckdb(model, pa.table({"n": range(5), **columns}), "other")) == {0, 1, 3}
 
 
+def test_a_category_may_have_become_a_boolean_or_be_written_as_missing():
+    variables = (
+        Variable(name, "category", values=values) for name, values in [("b", ("f", "t")), ("c", ("N/A", "x"))]
+    )
+    model = model_of(loosened(Problem("p", tuple(variables))), ['b == "t"', 'c == "x"'])
+    table = pa.table({"n": range(3), "b": [True, False, True], "c": ["NA", "x", "N/A"]})
+    assert set(by_duckdb(model, table)) == {1, 2}
+
+
 def test_a_wide_model_stays_within_the_engines_limits():
     problem = loosened(Problem("wide", (Variable("x", "int", 0, 1, (1100,)),)))
     model = model_of(problem, ["sum(x) <= 1"])

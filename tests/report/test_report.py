@@ -187,3 +187,17 @@ def test_the_page_names_no_value_beyond_its_rules_and_no_labels_where_there_are_
     text = Page(page_of(tmp_path)).text
     assert set(re.findall(r"user\d", text)) == {"user2"} and 'mail != "..."' in text
     assert "noise" not in text and "uspect" not in text
+
+
+def test_exceptions_and_near_rules_have_a_table(tmp_path):
+    problem = Problem(
+        "pairs", tuple(Variable(name, "int", 0, 999) for name in "abcd"), ({"family": "compare"},)
+    )
+    rows = np.sort(np.random.default_rng(0).integers(0, 1000, (6000, 2, 2))).reshape(-1, 4).astype(np.int16)
+    rows[500::1000, :2], rows[20::25, 2:] = (9, 1), rows[20::25, :1:-1].copy()
+    learn(tmp_path, problem, rows, np.ones(len(rows), bool))
+    text = Page(page_of(tmp_path)).text
+    assert re.search(r"a <=? b\d+ in [\d,]+[\d.]+%accepted", text) and re.search(
+        r"c <=? d\d+ in [\d,]+near", text
+    )
+    assert "flag rate" in text

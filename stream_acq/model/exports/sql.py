@@ -13,7 +13,7 @@ from sqlglot import ErrorLevel, exp
 from sqlglot.errors import SqlglotError
 
 from bn_batch.common.errors import InputError
-from bn_batch.common.spelling import TRUTH, tidy
+from bn_batch.common.spelling import GAPS, TRUTH, tidy
 from stream_acq.expression import Expression, Parser, tree
 from stream_acq.expression.printing import printable
 from stream_acq.expression.tree import Node
@@ -30,7 +30,8 @@ _SOURCE = "t"
 _LONGEST_CHAIN = 64  # engines limit how deep an expression may nest
 _OPERATORS = {"<": exp.LT, "<=": exp.LTE, "==": exp.EQ, "!=": exp.NEQ, ">=": exp.GTE, ">": exp.GT}
 _OPERATORS |= {"+": exp.Add, "-": exp.Sub, "*": exp.Mul, "and": exp.And, "or": exp.Or}
-_TRUE_WORDS = ["1", "1.0", *(word for word, truth in TRUTH.items() if truth)]
+_TRUTH_WORDS = {n: [f"{n}", f"{n}.0", *(word for word in TRUTH if TRUTH[word] == n)] for n in (1, 0)}
+_SNIFFED = {"true": ("t", "true", "yes"), "false": ("f", "false", "no")}
 # Terminals act on control characters, and Spark puts a setting in place of ${name}, even within quotes.
 _UNSAFE = re.compile(r"([\x00-\x1f\x7f-\x9f]|\$(?=\{))")
 
@@ -62,7 +63,9 @@ def export(
     yield "-- The rows that break a rule of the model that stream-acq learned."
     yield from (f"-- {note}" for note in query.notes)
     try:
-        yield outer.sql(dialect, copy=False, pretty=True, unsupported_level=ErrorLevel.RAISE)
+        yield outer.sql(
+            dialect, copy=False, pretty=True, max_text_width=1000, unsupported_level=ErrorLevel.RAISE
+        )
     except SqlglotError as error:
         raise InputError(f"this model cannot be written for {dialect}: {error}") from None
 
@@ -190,8 +193,19 @@ class _Query:
             if variable.is_long:
                 return number
             return exp.Nullif(this=number, expression=exp.cast(_text("NaN"), "double"))
-        text = exp.Nullif(this=exp.Trim(this=exp.cast(column, "text")), expression=_text(""))
-        return _as_number(exp.Lower(this=text).isin(*_TRUE_WORDS)) if variable.kind == "bool" else text
+        text = exp.Trim(this=exp.cast(column, "text"))
+        if variable.kind == "bool":
+            yes, no = (exp.Lower(this=text.copy()).isin(*words) for words in _TRUTH_WORDS.values())
+            return exp.case().when(yes, _literal(1)).when(no, _literal(0))
+        gaps = sorted({"", *(GAPS if variable.inferred else ())} - variable.codes.keys())
+        read = exp.case().when(text.isin(*gaps), exp.null())
+        # An engine may have taken a column of t and f for Booleans.
+        for truth, words in _SNIFFED.items():
+            if listed := truth not in variable.codes and [
+                v for w in words for v in variable.codes if v.lower() == w
+            ]:
+                read = read.when(text.eq(_text(truth)), _text(listed[0]))
+        return read.else_(text)
 
     def _identifier(self, name: str) -> Sql:
         # Quotes do not keep these from having a meaning.
