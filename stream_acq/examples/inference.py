@@ -122,7 +122,7 @@ def _variable(
 def _with_shared_categories(variables: list[Variable]) -> list[Variable]:
     """A column that has some of another's categories gets them all, so that the two can be compared.
 
-    A few letters may be shared by chance, so it must have half of them, or several columns must have all.
+    Some may be shared by chance: it must have half of them, or they must be words that several columns list.
     """
     uses = Counter(variable.values for variable in variables if variable.values)
     longest = {
@@ -130,7 +130,11 @@ def _with_shared_categories(variables: list[Variable]) -> list[Variable]:
     }
 
     def widened(own: tuple[str, ...]) -> tuple[str, ...]:
-        alike = (values for values in longest if 2 * len(own) >= len(values) or uses[values] > 1)
+        alike = (
+            values
+            for values in longest
+            if 2 * len(own) >= len(values) or (uses[values] > 1 and any(word[1:] for word in own))
+        )
         return next((values for values in alike if longest[values].issuperset(own)), own)
 
     wider = {own: widened(own) for own in uses}

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -14,17 +14,17 @@ from bn_batch.common.errors import InputError
 from stream_acq.expression.printing import printable, printable_json
 from stream_acq.model.description import counted
 from stream_acq.model.model import FORMAT_VERSION, Header
+from stream_acq.model.solvers import Status
 from stream_acq.problem import Problem, problem_from_dict, problem_to_dict
 from stream_acq.schedules.measures import Places, Rows, columns_of
 from stream_acq.schedules.reading import Listing, read_listings
 from stream_acq.schedules.roles import Roles
 from stream_acq.schedules.rules import Rule
 from stream_acq.schedules.schedule import Schedule
+from stream_acq.schedules.solving import solve
 from stream_acq.schedules.words import Wording
+from stream_acq.schedules.writing import listing_like
 from stream_acq.sequential.findings import Constraint, Findings, NearRule
-
-if TYPE_CHECKING:
-    from stream_acq.schedules.solving import Plan
 
 
 class Learned(msgspec.Struct):
@@ -58,6 +58,14 @@ class Verdict(NamedTuple):
     @property
     def satisfied(self) -> bool:
         return not self.violated
+
+
+class Plan(NamedTuple):
+    """`listing` has the form of the schedule that it is like, and `verdict` the near rules that it breaks."""
+
+    status: Status
+    listing: Listing | None = None
+    verdict: Verdict | None = None
 
 
 class _Stored(msgspec.Struct):
@@ -147,14 +155,18 @@ class ScheduleModel:
 
     def solve(
         self, like: Any, given: Mapping[str, str] = {}, *, time_limit: float = 60, solver: str = "auto"
-    ) -> "Plan":
+    ) -> Plan:
         """A new schedule for the people and dates of `like`, which breaks as few near rules as it can.
 
         `given` maps a place to its shift: `{"Alice,2024-01-03": "Night"}`, or to `"off"`.
         """
-        from stream_acq.schedules.solving import solve
-
-        return solve(self, self.read(like)[-1], given, time_limit, solver)
+        listing = self.read(like)[-1]
+        old, workloads = self.schedule(listing), self.learned.workloads if self.learned else []
+        status, new = solve(old, self.applicable(old)[0], workloads, given, time_limit, solver)
+        if new is None:
+            return Plan(status)
+        listing = listing_like(listing, new)
+        return Plan(status, listing, self.verdict(listing))
 
     def _breaches(self, rule: Rule, schedule: Schedule) -> Iterator[Breach]:
         assert self.learned

@@ -61,9 +61,8 @@ def find_rules(window: Sequence[Tallies], roles: Roles) -> list[Rule]:
         found = [rule for tally in tallies for rule in _bounds(tally, math.log(len(tallies)))]
         # Every shift may be covered daily, though no one shift shows it surely.
         for shared in _bounds(_summed(tallies), 0) if isinstance(key, Cover) and len(tallies) > 1 else ():
-            found += [
-                _bound(tally, shared.relation, shared.limit, shared) for tally in tallies if not shared.near
-            ]
+            own = (_bound(tally, shared.relation, shared.limit, shared) for tally in tallies)
+            found += [rule for rule in own if not shared.near and rule.exceptions <= _SLIPS * rule.trials]
         rules += found
     return [*_without_implied([r for r in rules if _is_special(r, summed)], roles), *_never(window)]
 

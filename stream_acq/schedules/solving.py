@@ -3,10 +3,9 @@
 import math
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -15,42 +14,37 @@ from bn_batch.common.errors import InputError
 from bn_batch.common.spelling import shown
 from stream_acq.model.solvers import Status
 from stream_acq.schedules import measures
-from stream_acq.schedules.model import ScheduleModel, Verdict
 from stream_acq.schedules.program import Program
-from stream_acq.schedules.reading import Listing
 from stream_acq.schedules.rules import Rule
 from stream_acq.schedules.schedule import REST_WORDS, Schedule
-from stream_acq.schedules.writing import listing_like
 
 MAX_CHOICES = 2_000_000
 _SEARCH_SHARE = 0.8  # of the time limit, which also has to cover starting and writing
 
 
-class Plan(NamedTuple):
-    """`listing` has the form of the schedule that it is like, and `verdict` the near rules that it breaks."""
-
-    status: Status
-    listing: Listing | None = None
-    verdict: Verdict | None = None
-
-
-def solve(model: ScheduleModel, like: Listing, given: Mapping[str, str], seconds: float, solver: str) -> Plan:
+def solve(
+    like: Schedule,
+    rules: Sequence[Rule],
+    workloads: list[float],
+    given: Mapping[str, str],
+    seconds: float,
+    solver: str,
+) -> tuple[Status, Schedule | None]:
     if not 0 < seconds < math.inf:
         raise InputError(f"the time limit must be a positive number of seconds, not {seconds}")
-    deadline, old = time.monotonic() + _SEARCH_SHARE * seconds, model.schedule(like)
-    choice = _Choice(_all_rows(old))
-    for rule in model.applicable(old)[0]:
+    deadline, choice = time.monotonic() + _SEARCH_SHARE * seconds, _Choice(_all_rows(like))
+    for rule in rules:
         choice.obey(rule)
-    choice.keep_workloads(old, model.learned.workloads if model.learned else [])
+    choice.keep_workloads(like, workloads)
     for place, value in given.items():
         choice.grant(place, value)
     status, found = choice.program.solve(max(0.0, deadline - time.monotonic()), solver)
     if found is None:
-        return Plan(status)
+        return status, None
     chosen = found[choice.taken] > 0
-    new = replace(choice.rows, codes={name: codes[chosen] for name, codes in choice.rows.codes.items()})
-    listing = listing_like(like, new)
-    return Plan(status, listing, model.verdict(listing))
+    return status, replace(
+        choice.rows, codes={name: codes[chosen] for name, codes in choice.rows.codes.items()}
+    )
 
 
 def _all_rows(like: Schedule) -> Schedule:

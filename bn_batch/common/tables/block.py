@@ -88,9 +88,11 @@ def _parts(name: str, column: pa.Array) -> Iterator[tuple[str, pa.Array]]:
         return
     names = (element_name(name, position) for position in np.ndindex(*shape))
     if arrays.is_numeric(values.type) and not (values.null_count or column.null_count):
-        yield from zip(
-            names, map(arrays.from_numpy, arrays.to_numpy(values).reshape(-1, size).T), strict=True
-        )
+        numbers = arrays.to_numpy(values)
+        if numbers.dtype == np.int64 and -128 <= numbers.min() <= numbers.max() < 128:  # less to move about
+            numbers = numbers.astype(np.int8)
+        dealt = arrays.from_numpy(numbers.reshape(-1, size).T.ravel())
+        yield from zip(names, (dealt.slice(k * len(column), len(column)) for k in range(size)), strict=True)
         return
     absent = arrays.to_numpy(column.is_null())
     starts = (np.cumsum(~absent) - 1) * size
