@@ -28,7 +28,7 @@ def main() -> None:
     ):
         outage = losing(kafka, stream) if replicated else lambda: restarting(kafka)
         counts = random_faults(stream, outage, report=lambda text: print(text, file=sys.stderr), **options)
-    print("Exactly once: {:,} examples, {:,} events, {:,} dead letters.".format(*counts))
+    print("Exactly once: {:,} examples, {:,} events, {:,} dead letters, {:,} violations.".format(*counts))
 
 
 if __name__ == "__main__":

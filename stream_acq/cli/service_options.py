@@ -77,7 +77,7 @@ memory_setting = setting(
     "--network-memory",
     type=click.IntRange(1, 1 << 30),
     metavar="MIB",
-    help="The most that a network run may allocate. [default: half of what is free in the container]",
+    help="The most that a network run may take, on Linux. [default: half of what is free in the container]",
 )
 
 

@@ -1,4 +1,4 @@
-"""The process that runs one periodic job: `python -m stream_acq.service.child JOB STATE BYTES [OPTIONS]`."""
+"""The process that runs one periodic job: `python -m stream_acq.service.child JOB STATE [OPTIONS]`."""
 
 import logging
 import os
@@ -6,18 +6,15 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 
 import msgspec
 
 from bn_batch.common.errors import InputError
 from stream_acq.service.errors import RunError
-from stream_acq.service.memory import bound_memory
 
 
-def main(job: str, folder: str, memory: str, options: str = "{}") -> None:
-    """`memory` is how many bytes the work may allocate, or 0 for no bound."""
+def main(job: str, folder: str, options: str = "{}") -> None:
     # Before the heavy imports, and before any thread starts: threads inherit the priority.
     if sys.platform != "win32":
         os.nice(10)
@@ -26,16 +23,10 @@ def main(job: str, folder: str, memory: str, options: str = "{}") -> None:
     threading.Thread(target=_end_with_parent, args=(os.getppid(),), daemon=True).start()
     logging.basicConfig(format=f"{job}: %(message)s")
     try:
-        # Libraries reserve much that they never touch, so the bound starts after their import.
-        import_module("stream_acq.model" if job == "model" else "bn_batch.learning")
-        if int(memory):
-            bound_memory(int(memory))
         if job == "model":
             sys.stdout.buffer.write(_model_record(Path(folder)))
         else:
             _learn_network(Path(folder), options)
-    except MemoryError:
-        sys.exit(f"{job}: out of memory")
     except (InputError, RunError) as error:
         sys.exit(f"{job}: {error}")
 

@@ -19,18 +19,19 @@ from kafka import TopicPartition
 from kafka.errors import KafkaError
 
 from bn_batch.common.errors import InputError
+from stream_acq.service.causes import is_lasting
 from stream_acq.service.cluster import Cluster
 from stream_acq.service.errors import Outage, RunError
-from stream_acq.service.memory import free_memory
+from stream_acq.service.memory import free_memory, memory_of
 from stream_acq.service.metrics import Metrics
 from stream_acq.service.networks import NETWORK, NetworkOptions, read_network
 from stream_acq.service.state import State
 from stream_acq.service.topics import Inspector, Topics
 
-_LOOK_EVERY = 0.25  # seconds
+_LOOK_EVERY, _WEIGH_EVERY = 0.25, 0.05  # seconds
 _ALLOWANCE = 900.0  # seconds for a child to start, compile and read, before it counts as hung
 # Of the memory that is free when a child starts. Only a network's need has no bound of its own.
-_MEMORY_SHARES = {"model": 0.9, "network": 0.5}
+_MEMORY_SHARES = {"model": 0.8, "network": 0.5}
 log = logging.getLogger(__name__)
 
 
@@ -83,29 +84,32 @@ class _Job(ABC):
                 if not stopping.is_set():
                     log.warning("The %s job failed, and learning goes on: %s", self.name, error)
                     self._metrics.failures[self.name] += 1
-                    stopping.wait(1)
+                    stopping.wait(60 if is_lasting(error) else 1)
 
     def _run_child(self, *arguments: str, seconds: float = 0, mebibytes: int | None = None) -> bytes:
         self._started_at = time.monotonic()
         self._metrics.runs[self.name] += 1
         command = [sys.executable, "-P", "-m", "stream_acq.service.child", self.name, str(self._folder)]
-        free = free_memory()
-        if not mebibytes and free is not None:
-            mebibytes = max(1, int(free * _MEMORY_SHARES[self.name]) >> 20)
-        command.append(str((mebibytes or 0) << 20))
+        allowed = mebibytes << 20 if mebibytes else free_memory() * _MEMORY_SHARES[self.name]
         # In a process group of its own, so that Ctrl-C reaches only the service.
         with subprocess.Popen([*command, *arguments], stdout=subprocess.PIPE, process_group=0) as child:
+            ending = None
             while True:
                 try:
-                    output, _ = child.communicate(timeout=_LOOK_EVERY)
+                    output, _ = child.communicate(timeout=_WEIGH_EVERY)
                     break
                 except subprocess.TimeoutExpired:
-                    overdue = time.monotonic() - self._started_at > seconds + _ALLOWANCE
-                    if overdue or self._cluster.stopping.is_set():
+                    # Kubernetes ends every process of a container that runs out of memory.
+                    if memory_of(child.pid) > allowed:
+                        ending = (
+                            f"it needs more than the {allowed / 2**20:,.0f} MiB of memory that it may take"
+                        )
+                    elif time.monotonic() - self._started_at > seconds + _ALLOWANCE:
+                        ending = "it ran far past its time"
+                    if ending or self._cluster.stopping.is_set():
                         child.kill()
         if child.returncode:
-            allowed = f", and was allowed {mebibytes:,} MiB" if mebibytes else ""
-            raise RunError(f"its process ended with status {child.returncode}{allowed}")
+            raise RunError(ending or f"its process ended with status {child.returncode}")
         return output
 
     def _send(self, topic: str, value: bytes) -> None:

@@ -1,10 +1,10 @@
-"""The allocator and the collector of a process that polls Kafka for long, and a bound on its children."""
+"""The allocator and the collector of a process that polls Kafka for long, and what memory is in use."""
 
 import ctypes
 import gc
+import math
 import platform
 import re
-import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -40,26 +40,24 @@ def _keep_collecting() -> None:
         gc.collect(1)
 
 
-def free_memory(root: Path = Path("/")) -> int | None:
-    """Bytes left under the tightest limit, the container's or the machine's. None except on Linux."""
+def free_memory(root: Path = Path("/")) -> float:
+    """Bytes left under the tightest limit, the container's or the machine's. Only Linux tells."""
     try:
         return min([1024 * _count(root / "proc/meminfo", "MemAvailable:"), *_left_in_cgroups(root)])
     except OSError:
-        return None
+        return math.inf
 
 
-def bound_memory(more: int) -> None:
-    """Make allocations fail once this process has grown by so many bytes.
+def memory_of(process: int) -> int:
+    """The bytes that it holds, on Linux.
 
-    Kubernetes ends every process of a container that runs out of memory, so it must not come to that.
+    A resource limit cannot stand in for watching this: it would count the gigabytes that Arrow and BLAS
+    reserve and never touch.
     """
-    if sys.platform == "linux":
-        import resource
-
-        wanted = 1024 * _count(Path("/proc/self/status"), "VmData:") + more
-        present, highest = resource.getrlimit(resource.RLIMIT_DATA)
-        if present == resource.RLIM_INFINITY or wanted < present:
-            resource.setrlimit(resource.RLIMIT_DATA, (wanted, highest))
+    try:
+        return 1024 * _count(Path(f"/proc/{process}/status"), "RssAnon:")
+    except OSError:
+        return 0
 
 
 def _left_in_cgroups(root: Path) -> Iterator[int]:

@@ -69,8 +69,13 @@ def replay(cluster: Cluster, topics: Topics, letters: Iterable[DeadLetter] | Non
         for topic in (topics.examples, topics.dead_letters):
             if not inspector.partitions(topic):
                 raise InputError(f"there is no topic {topic}: check the names, which are those of `serve`")
-        limit = ensure_topics(cluster, {topics.examples: Need(), topics.receipts: Need(vital=KEPT)})
-        room = limit[topics.examples].record_bytes - _RECORD_OVERHEAD
+        traits = ensure_topics(cluster, {topics.examples: Need(), topics.receipts: Need(vital=KEPT)})
+        if traits[topics.examples].compacted:
+            raise InputError(
+                f"{topics.examples} is compacted, so an old record could replace a newer one of its key: "
+                "have its producer send the records again. --list shows them"
+            )
+        room = traits[topics.examples].record_bytes - _RECORD_OVERHEAD
         name = f"stream-acq.{topics.receipts}"
         with cluster.closing(cluster.producer(transactional_id=name)) as producer:
             # First, so that a run that was killed is settled, and one that still runs can add no receipt.

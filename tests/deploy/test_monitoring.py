@@ -88,7 +88,10 @@ def test_every_dashboard_query_returns_data(ward, tmp_path):
                 if alert["state"] == "firing"
             }
 
-        until(lambda: firing() == {"StreamAcqDeadLetters", "StreamAcqRetraction"}, "the alerts")
+        until(
+            lambda: firing() == {"StreamAcqDeadLetters", "StreamAcqRetraction", "StreamAcqViolations"},
+            "the alerts",
+        )
         until(lambda: values(port, "bn_batch_arcs"), "a network", 300)
         queries = [target["expr"] for panel in DASHBOARD["panels"] for target in panel.get("targets", [])]
         assert len(queries) > 20

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 import sys
 import threading
 import time
@@ -31,7 +32,7 @@ reject = {reject}
 
 
 class Load:
-    """Numbered examples and some bad records. Each is counted as sent only once the broker has it."""
+    """Numbered examples, some of which break the rules, and bad records."""
 
     def __init__(self, stream, seed=0):
         self._stream, self._rng = stream, np.random.default_rng(seed)
@@ -39,23 +40,25 @@ class Load:
             bootstrap_servers=stream.bootstrap, linger_ms=5, reconnect_backoff_max_ms=500
         )
         self._chances = self._rng.uniform(0.02, 0.98, 60)
-        self._bad, self._sends, self.examples = set(), [], 0
+        self._bad, self._sends, self._example_sends, self.examples = set(), [], [], 0
 
     def send(self, count):
-        rows = np.column_stack(
-            [self._rng.random((count, 60)) < self._chances, self.examples + np.arange(count)]
-        )
+        values, labels = self._rng.random((count, 60)) < self._chances, self._rng.random(count) < 0.7
+        planted = self._rng.random(count) < 0.03
+        values[labels & ~planted, :30] = True  # the rules: the rest is chance
+        rows = np.column_stack([values, self.examples + np.arange(count)])
         bad = f"bad {len(self._bad)}"
-        for record in [*as_records(rows, self._rng.random(count) < 0.5), bad.encode()]:
+        for record in [*as_records(rows, labels), bad.encode()]:
             partition = int(self._rng.integers(PARTITIONS))
             self._sends.append(
                 self._producer.send(self._stream.topic("examples"), record, partition=partition)
             )
+        self._example_sends += self._sends[-1 - count : -1]
         self._bad.add(bad)
         self.examples += count
 
     def finish_and_check(self):
-        """Returns the numbers of events and dead letters."""
+        """Returns the numbers of events, dead letters and violations."""
         stream = self._stream
         for send in self._sends:
             send.get(180)
@@ -65,14 +68,39 @@ class Load:
             lambda: service.metric("stream_acq_dead_letters_total") >= len(self._bad), "dead letters"
         )
         service.stop()
-        serials = np.concatenate([rows[:, -1] for rows, _ in read_examples(stream.state)])
-        assert np.array_equal(np.sort(serials), np.arange(self.examples))
+        rows, labels = map(np.concatenate, zip(*read_examples(stream.state), strict=True))
+        assert np.array_equal(np.sort(rows[:, -1]), np.arange(self.examples))
         stream.assert_events_are_the_journals()
         events = stream.read("events")
         assert [event["seq"] for event in events] == list(range(len(events)))
         until(lambda: len(stream.read("dead-letters")) >= len(self._bad), "dead letters", 30)
         assert sorted(letter["value"] for letter in stream.read("dead-letters")) == sorted(self._bad)
-        return len(events), len(self._bad)
+        return len(events), len(self._bad), self._check_violations(rows, labels, events)
+
+    def _check_violations(self, rows, labels, events):
+        """Against the clauses as the events spell them, and the offsets that the broker gave the producer."""
+        stream, cells = self._stream, np.ascontiguousarray(rows[:, :-1].T).astype(bool)
+        accepted_at = {event["constraint"]: event["example"] for event in events if event["type"] == "accept"}
+        breaking = np.zeros(len(labels), bool)
+        for clause, example in accepted_at.items():
+            breaking[example + 1 :] |= _breaks(clause, cells[:, example + 1 :])
+        expected = np.flatnonzero(breaking & labels).tolist()
+        until(lambda: len(stream.read("violations")) >= len(expected), "violations", 30)
+        violations = stream.read("violations")
+        assert [violation["example"] for violation in violations] == expected
+        for violation, example in zip(violations, expected, strict=True):
+            sent = self._example_sends[int(rows[example, -1])].get()
+            origin = [violation[field] for field in ("topic", "partition", "offset", "row")]
+            assert origin == [sent.topic, sent.partition, sent.offset, 0]
+            assert violation["violated"]
+            for clause in violation["violated"]:
+                assert accepted_at[clause] < example and _breaks(clause, cells[:, example])
+        return len(violations)
+
+
+def _breaks(clause, cells):
+    literals = [re.fullmatch(r"x\[(\d+)\] == ([01])", literal).groups() for literal in clause.split(" or ")]
+    return np.logical_and.reduce([cells[int(cell)] != int(value) for cell, value in literals])
 
 
 @contextmanager
@@ -110,7 +138,7 @@ def losing(trio, stream):
 
 
 def random_faults(stream, outage, *, kills, restarts, seed=0, report=lambda text: None):
-    """Returns the numbers of examples, events and dead letters. `outage()` upsets Kafka for a block."""
+    """Returns the numbers of examples, events, dead letters and violations. `outage()` upsets Kafka."""
     threshold = 30 * kills
     stream.define(PROBLEM, accept=threshold, reject=threshold)
     chance, load, done = random.Random(seed), Load(stream, seed), threading.Event()

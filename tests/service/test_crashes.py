@@ -14,9 +14,9 @@ def test_a_kill_after_each_step_of_the_commit_order(bootstrap, tmp_path, unique_
             process = stream.serve(command=[*CRASHING, step]).process
             until(lambda: process.poll() is not None, f"the kill after {step}")  # noqa: B023
             assert process.returncode == -signal.SIGKILL, step
-        events, _ = load.finish_and_check()
+        events, _, violations = load.finish_and_check()
         assert len({event["example"] // 400 for event in stream.read("events")}) >= len(STEPS) - 2
-        assert events > 1000
+        assert events > 1000 and violations > 20
 
 
 def test_random_kills_and_a_broker_restart(broker, tmp_path, unique_name):

@@ -1,17 +1,19 @@
 """A child's memory is bounded, since Kubernetes would end the whole container."""
 
-import resource
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from stream_acq.service.memory import free_memory
-from tests.tools import ROOT
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the limits")
 GIB = 1 << 30
+IN_A_SMALL_CONTAINER = """
+from stream_acq.cli import main
+from stream_acq.service import jobs
+jobs.free_memory = lambda: 20 << 20
+main()
+"""
 
 
 @pytest.mark.parametrize(
@@ -37,34 +39,14 @@ def test_free_memory_is_what_the_tightest_limit_leaves(tmp_path, groups, files, 
     assert free_memory(tmp_path) == free
 
 
-def test_an_allocation_past_the_bound_fails():
-    program = (
-        "from stream_acq.service.memory import bound_memory; bound_memory(100 << 20); "
-        "print(len(bytearray(50 << 20))); bytearray(150 << 20)"
-    )
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, cwd=ROOT)
-    assert done.stdout and done.stderr.endswith("MemoryError\n")
-
-
-def test_a_network_run_is_bounded_by_default(stream):
-    def bounds():
-        """Of the service's children."""
-        try:
-            tasks = Path(f"/proc/{service.process.pid}/task").iterdir()
-            children = " ".join((task / "children").read_text() for task in tasks).split()
-            return {resource.prlimit(int(child), resource.RLIMIT_DATA)[0] for child in children}
-        except OSError:
-            return set()
-
+@pytest.mark.parametrize(
+    ("options", "allowed"), [([], 10), (["--network-memory", 7], 7)], ids=["by default", "as given"]
+)
+def test_a_network_run_that_outgrows_its_memory_fails_alone(stream, options, allowed):
     stream.send_latin(300)
-    service = stream.serve("--network-every", 0.1, "--network-max-parents", 1).counted(300)
-    (bound,) = service.until(lambda: bounds() - {resource.RLIM_INFINITY}, "a bounded child")
-    assert bound < free_memory() * 0.75 + GIB
-
-
-def test_a_network_run_that_outgrows_its_memory_fails_alone(stream):
-    stream.send_latin(300)
-    service = stream.serve("--network-every", 0.1, "--network-memory", 1).counted(300)
-    service.until(lambda: "was allowed 1 MiB" in service.log, "a failure")
+    command = [sys.executable, "-c", IN_A_SMALL_CONTAINER]
+    service = stream.serve("--network-every", 0.1, *options, command=command).counted(300)
+    service.until(lambda: f"needs more than the {allowed} MiB" in service.log, "a failure")
     stream.send_latin(100, seed=1)
     assert service.counted(400).metric("bn_batch_failures_total")
+    assert not stream.read("networks")

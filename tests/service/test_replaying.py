@@ -95,7 +95,10 @@ def test_a_killed_run_and_letters_published_twice_repeat_nothing(stream):
     assert [record.value.decode() for record in examples_records(stream)] == values
 
 
-def test_a_mistyped_topic_is_not_made(stream):
+def test_a_mistyped_or_compacted_topic_is_refused(stream):
     stream.create("dead-letters")
     done = run("replay", *stream.kafka, "--examples-topic", stream.topic("exmaples"), status=2)
     assert f"there is no topic {stream.topic('exmaples')}" in done.stderr
+    stream.create("changes", **{"cleanup.policy": "compact"})
+    done = run("replay", *stream.kafka, "--examples-topic", stream.topic("changes"), status=2)
+    assert "is compacted" in done.stderr
