@@ -88,7 +88,8 @@ class Choice:
         if not held or self._counts(held)[1] > nominee.exceptions:
             return nominee
         if nominee.family == "range":
-            return nominee if _has_moved(nominee, held) else held
+            column = next(column for column in self.sample.columns if column.cell == proposal.target)
+            return nominee if _has_moved(nominee, held, column.wanders) else held
         return nominee if caught and self._catches(held).sum() < _AS_GOOD * caught else held
 
     def _counts(self, nominee: Nominee) -> tuple[int, int]:
@@ -110,11 +111,13 @@ class Choice:
         )
 
 
-def _has_moved(fence: Nominee, held: Nominee) -> bool:
-    """Far out, as the values use up their margin; or far in, if the held one came from the first few rows.
+def _has_moved(fence: Nominee, held: Nominee, wanders: bool) -> bool:
+    """Far out, as wandering values use up their margin; or far in, if the held one came from a few rows.
 
     Later it never moves in, since the sample may be one season of a longer history.
     """
     sign = 1 if fence.relation == "<=" else -1
     new, old = (sign * float(nominee.text.rpartition(" ")[2]) for nominee in (fence, held))
-    return new - old > abs(old) or (fence.trials >= _FAR * held.trials and old > 0 and _FAR * new <= old)
+    if new > old:
+        return wanders and new - old > abs(old)
+    return fence.trials >= _FAR * held.trials and old > 0 and _FAR * new <= old

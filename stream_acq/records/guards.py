@@ -28,7 +28,7 @@ def ranges(sample: Sample, keys: Collection[int]) -> Iterator[Proposal]:
         for sign, relation, end in ((-1, ">=", low), (1, "<=", high)):
             fence = sign * round_above(sign * end + margin)
             # A reading that moves, as a temperature does, may yet pass zero; a count or a large amount not.
-            if sign < 0 and fence < 0 <= low and not (wanders and 0 < low < 100 and low != 1):
+            if sign < 0 and fence < 0 <= low and not (wanders and trend <= 0 and 0 < low < 100 and low != 1):
                 fence = 0
             if trend != sign:
                 text = f"{column.symbol} {relation} {column.literal(fence)}"

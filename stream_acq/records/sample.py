@@ -14,6 +14,7 @@ from stream_acq.problem.values import UNITS, duration_text
 from stream_acq.records.rounding import number_text, rounding_unit
 
 FEW_LEVELS = 16  # a column with no more values than this sorts rows into kinds
+_GLANCE = 512
 _MARGIN = 7.0  # nats beyond the cost of the search, so that one table in a thousand yields a rule by luck
 
 
@@ -138,14 +139,21 @@ class Sample:
 
     @cached_property
     def durations(self) -> list[Duration]:
-        """From each time to the one that usually comes next."""
-        durations = []
-        for kind in ("time", "clock"):
-            times = [column for column in self.columns if column.variable.kind == kind and column.filled]
-            ranks = [sum(np.nansum(np.sign(a.values - b.values)) > 0 for b in times) for a in times]
-            in_order = (times[place] for place in np.argsort(ranks, kind="stable"))
-            durations += [Duration(start, end) for start, end in itertools.pairwise(in_order)]
-        return [duration for duration in durations if duration.filled]
+        """Between the times that keep closest together, and enough of them to tie all times to each other."""
+        times = [column for column in self.columns if column.variable.is_time and column.filled][:FEW_LEVELS]
+        rows, gaps = self.shuffle[:_GLANCE], []
+        for first, second in itertools.combinations(times, 2):
+            gap = (second.values[rows] - first.values[rows])[first.present[rows] & second.present[rows]]
+            if first.variable.kind == second.variable.kind and len(gap):
+                pair = (first, second) if np.sign(gap).sum() >= 0 else (second, first)
+                gaps.append((np.abs(gap - np.median(gap)).mean(), pair))
+        # Kruskal's spanning tree.
+        groups, durations = {time: {time} for time in times}, []
+        for _, (start, end) in sorted(gaps, key=lambda gap: gap[0]):
+            if groups[start] is not groups[end]:
+                groups |= dict.fromkeys(joined := groups[start] | groups[end], joined)
+                durations.append(Duration(start, end))
+        return durations
 
     def cost(self, columns: int, constants: int = 0) -> float:
         """The nats that it takes to pick a rule with that many columns and listed constants."""

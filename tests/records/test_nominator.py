@@ -133,6 +133,13 @@ def test_a_quotient_says_nothing_where_its_divisor_is_zero(rng):
     assert (found.text, found.exceptions, found.trials) == ("abs(speed - km / hours) <= 0.06", 0, 990)
 
 
+def test_a_duration_is_found_whatever_other_times_fall_within_it(rng):
+    table = tables.stays(1000)[["arrival", "departure", "nights"]]
+    for n in range(6):
+        table[f"other{n}"] = tables.START + pd.to_timedelta(rng.integers(0, 368, 1000), "D")
+    assert texts(table, "identity") == {"abs(nights - (departure - arrival) / timedelta(days=1)) <= 0.5"}
+
+
 def test_a_close_correlation_is_no_identity(rng):
     x = rng.normal(100, 30, 3000)
     assert not texts(frame(x=x.round(2), y=(2 * x + rng.normal(0, 0.5, 3000)).round(2)), "identity")
