@@ -8,10 +8,11 @@ import numpy as np
 from bn_batch.common.errors import InputError
 from stream_acq.problem import Problem
 from stream_acq.records.nominee import Nominee
-from stream_acq.records.proposal import FEW_EXCEPTIONS, MOST_EXCEPTIONS, Proposal
+from stream_acq.records.proposal import FEW_EXCEPTIONS, Proposal
 from stream_acq.records.sample import Sample
 
 MOST_CONDITIONALS = 12
+LATEST = 256  # rows that show what holds now
 _LEAST_NEW = 0.3  # of the faults that a rule catches, the share that stronger ones must miss
 _AS_GOOD = 0.9  # of what a new version catches: not worth a retraction
 _FAR = 4  # how many times the rows, and how many times tighter, before an unbroken fence is moved in
@@ -29,6 +30,11 @@ class Choice:
         nominees = list(filter(None, map(self._nominee, proposals)))
         self.taken += nominees
         return nominees
+
+    def take_successors(self, nominees: Iterable[Nominee], scopes: Sequence[Set[int]]) -> None:
+        """Those that have the cells of a rule which failed, and no other version yet."""
+        topics = {nominee.proposal.topic for nominee in self.taken} | self._held.keys()
+        self.taken += [n for n in nominees if set(n.cells) in scopes and n.proposal.topic not in topics]
 
     def take_if_new(
         self, proposals: Iterable[Proposal], family: str, decided: Mapping[int, Set[int]]
@@ -65,7 +71,8 @@ class Choice:
         for held in self._held.values():
             if held.family == "identity":
                 new = not any(held.proposal.target in cells for cells in formulas)
-                stays = new and self._holds(held, MOST_EXCEPTIONS)
+                lately = held.expression.holds(self.sample.rows[-LATEST:]).mean() >= 1 - FEW_EXCEPTIONS
+                stays = new if self._holds(held, FEW_EXCEPTIONS) else bool(lately)
             elif held.family == "dependency":
                 new = held.cells[-1] not in values and not any(set(held.cells) <= cells for cells in formulas)
                 stays = new and self._holds(held, FEW_EXCEPTIONS)

@@ -1,12 +1,13 @@
 """Runs the searches on recent solutions, and keeps the few rules that each add something."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
+from stream_acq.expression import parse
 from stream_acq.problem import Problem
 from stream_acq.records import arrays, guards, presence
-from stream_acq.records.choice import MOST_CONDITIONALS, Choice
+from stream_acq.records.choice import LATEST, MOST_CONDITIONALS, Choice
 from stream_acq.records.conditionals import conditionals
 from stream_acq.records.dependencies import MOST_PAIRED, dependencies
 from stream_acq.records.identities import MOST_NUMBERS, identities
@@ -34,11 +35,16 @@ class Nominator:
         self.left_out: list[str] = []
 
     def nominate(
-        self, rows: np.ndarray, names: Mapping[int, str], held: Sequence[Nominee] = ()
+        self,
+        rows: np.ndarray,
+        names: Mapping[int, str],
+        held: Sequence[Nominee] = (),
+        failed: Collection[str] = (),
     ) -> list[Nominee]:
         """Every rule that these solutions, in their order of arrival, speak for.
 
         One of those `held` is returned as the same object, unless it has been replaced or is implied.
+        `failed` has the texts of those that have lately stopped holding.
         """
         if not len(rows):
             return list(held)
@@ -48,7 +54,11 @@ class Nominator:
         sample = Sample(self.problem, self._cells[:MOST_COLUMNS], rows[-MOST_ROWS:], names)
         choice = Choice(self.problem, sample, held)
         equations, formulas = identities(sample)
-        choice.take(equations)
+        choice.take(equation for equation in equations if equation.text not in failed)
+        # A rate that has changed would otherwise be found only once the old rows had left the sample.
+        if changed := self.formulas_among(failed):
+            latest = Sample(self.problem, self._cells[:MOST_COLUMNS], rows[-LATEST:], names)
+            choice.take_successors(Choice(self.problem, latest, ()).take(identities(latest)[0]), changed)
         mappings, decided = dependencies(sample, formulas)
         choice.take(mappings)
         unique = choice.take(keys(sample))
@@ -71,3 +81,8 @@ class Nominator:
         }
         self.left_out = [what for what, reached in limits.items() if reached]
         return choice.taken
+
+    def formulas_among(self, texts: Collection[str]) -> list[set[int]]:
+        """The cells of each of these rules that does arithmetic."""
+        rules = [parse(text, self.problem) for text in texts]
+        return [set(rule.cells) for rule in rules if not rule.form.operators.isdisjoint("+-*/")]

@@ -138,10 +138,10 @@ def test_an_arrays_guard_reports_a_missing_cell_among_examples_that_come_singly(
 
 
 def test_a_rate_that_changes_is_retracted_and_learned_again(rng):
-    net = rng.gamma(2, 40, 24_000).round(2)
-    table = pd.DataFrame({"net": net, "tax": (net * np.where(np.arange(24_000) < 3000, 0.19, 0.16)).round(2)})
+    net = rng.gamma(2, 40, 9000).round(2)
+    table = pd.DataFrame({"net": net, "tax": (net * np.where(np.arange(9000) < 3000, 0.19, 0.16)).round(2)})
     events = Learner(infer_problem(table[:500])).learn_many(table).of_type("accept", "retract")
     old, new = (f"abs(tax - {rate} * net) <= 0.006" for rate in (0.19, 0.16))
     story = [event for event in events if event.family == "identity"]
     assert [(e.type, e.constraint) for e in story] == [("accept", old), ("retract", old), ("accept", new)]
-    assert story[1].example < 3030
+    assert story[1].example < 3030 and story[2].example < 5000

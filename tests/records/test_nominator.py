@@ -140,6 +140,16 @@ def test_a_duration_is_found_whatever_other_times_fall_within_it(rng):
     assert texts(table, "identity") == {"abs(nights - (departure - arrival) / timedelta(days=1)) <= 0.5"}
 
 
+def test_a_product_is_not_given_again_through_a_rate(rng):
+    table = frame(quantity=rng.integers(1, 9, 2000), price=rng.gamma(2, 20, 2000).round(2))
+    table["net"] = (table.quantity * table.price).round(2)
+    table["tax"] = (0.19 * table.net).round(2)
+    assert texts(table, "identity") == {
+        "abs(net - quantity * price) <= 0.005",
+        "abs(tax - 0.19 * net) <= 0.006",
+    }
+
+
 def test_a_close_correlation_is_no_identity(rng):
     x = rng.normal(100, 30, 3000)
     assert not texts(frame(x=x.round(2), y=(2 * x + rng.normal(0, 0.5, 3000)).round(2)), "identity")

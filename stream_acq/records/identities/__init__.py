@@ -58,7 +58,7 @@ class _Search:
             terms, few = handful(terms, np.roll(rows, -start))
             for draft, product in drafts(terms, few, self.products, products, given) if terms else ():
                 support = frozenset(term.text for term in draft.terms)
-                found = None if support in seen else self._fitted(draft, rows)
+                found = None if support in seen else self._fitted(draft, rows, self.terms)
                 if products is not None and product is not None and (found or support in seen):
                     products[product] = False  # or it would hide the next best
                 seen.add(support)
@@ -82,9 +82,9 @@ class _Search:
             if np.count_nonzero(given[found.identity.target.text, found.identity.has_product]) >= enough
         ]
 
-    def _fitted(self, draft: Draft, rows: np.ndarray) -> Scoped | None:
+    def _fitted(self, draft: Draft, rows: np.ndarray, addable: list[Term]) -> Scoped | None:
         identity = fit(draft, rows)
-        if identity is None or (found := self._scoped(completed(identity, self.terms))) is None:
+        if identity is None or (found := self._scoped(completed(identity, addable))) is None:
             return None
         identity, condition = found
         rows = np.flatnonzero(np.isfinite(identity.residuals()) & (condition.rows if condition else True))
@@ -98,13 +98,12 @@ class _Search:
             ):
                 if term.factors or len(identity.terms) == 1:
                     return None
-                usual = _usual(term.values[rows])
-                return self._fitted(identity.without(place, usual).draft(), rows[term.values[rows] == usual])
-        for other, _ in self._covering(condition.rows if condition else np.ones(self.sample.size, bool)):
-            alike = other.has_product == identity.has_product and other.target is identity.target
-            if alike or (other.has_product and identity.cells <= other.cells):
-                return None
-        return found
+                usual, others = _usual(term.values[rows]), [other for other in addable if other is not term]
+                return self._fitted(
+                    identity.without(place, usual).draft(), rows[term.values[rows] == usual], others
+                )
+        scope = condition.rows if condition else np.ones(self.sample.size, bool)
+        return None if _follows(identity, [other for other, _ in self._covering(scope)]) else found
 
     def _scoped(self, identity: Identity) -> Scoped | None:
         """For all rows, or else for those values of one column which cover the most."""
@@ -128,6 +127,23 @@ class _Search:
         if condition is None and share > MOST_EXCEPTIONS:
             return None
         return Scoped(identity, condition)
+
+
+def _follows(identity: Identity, known: list[Identity]) -> bool:
+    """Whether its target is given already, or it has only what a known product has once sums are put in."""
+
+    def sources(cells: set[int]) -> set[int]:
+        for other in known:  # no sum has the target of an earlier one, so one pass will do
+            if not other.has_product and other.target.cells[0] in cells:
+                cells = (cells | other.cells) - set(other.target.cells)
+        return cells
+
+    return any(
+        (other.target is identity.target and other.has_product == identity.has_product)
+        or (other.has_product and identity.cells <= other.cells)
+        or (other.has_product and identity.has_product and sources(identity.cells) <= sources(other.cells))
+        for other in known
+    )
 
 
 def _is_code(term: Term, weight: float) -> bool:

@@ -67,7 +67,7 @@ def drafts(
         return
     while order:
         basis, triangle = np.linalg.qr(centred[:, order] / noise[order])
-        inverse = np.linalg.inv(triangle)
+        inverse = _inverse(triangle)
         deviations = 1 / np.linalg.norm(inverse, axis=0) / np.sqrt(len(rows) - 1 - np.arange(len(order)))
         if deviations.min() > _ROUNDING:
             break
@@ -100,6 +100,10 @@ def _triangle(values: np.ndarray) -> np.ndarray:
     return np.asarray(np.linalg.qr(values, mode="r"))
 
 
+def _inverse(triangle: np.ndarray) -> np.ndarray:
+    return np.linalg.inv(triangle + np.diag(1e-150 * (triangle.diagonal() == 0)))
+
+
 def _sparsest(terms: list[Term], rows: np.ndarray) -> Iterator[Draft]:
     """The last term as a sum of as few of the others as will do, by backward elimination."""
     values = np.array([term.values[rows] for term in terms]).T
@@ -109,7 +113,7 @@ def _sparsest(terms: list[Term], rows: np.ndarray) -> Iterator[Draft]:
     kept, floor = list(range(len(terms))), _EXACT * np.linalg.norm(centred[:, -1])
     while len(kept) > 1:
         triangle = _triangle(centred[:, kept])
-        inverse = np.linalg.inv(triangle[:-1, :-1])
+        inverse = _inverse(triangle[:-1, :-1])
         weights = inverse @ triangle[:-1, -1]
         needed = np.abs(weights) / np.linalg.norm(inverse, axis=1)
         if needed.min() > max(floor, _SIGNIFICANT * abs(triangle[-1, -1]) / np.sqrt(len(rows) - len(kept))):

@@ -48,16 +48,23 @@ class Door:
             new = [code for code in codes if code in names and code not in self.names]
             self.names |= {code: names[code] for code in new[: _MOST_NAMES - len(self.names)]}
 
+    def failed(self, entries: np.ndarray) -> list[str]:
+        """The texts of the rules that have lately stopped holding."""
+        gone = entries["index"][entries["state"] == GONE].tolist()
+        return [*self._barred, *(self.nominees[index].text for index in gone)]
+
     def hear(
         self, entries: np.ndarray, solutions: np.ndarray | None, tolerance: Tolerance, taken: Set[str]
     ) -> Hearing:
         """Judge the added rules, and those fitted to any `solutions`, unless their texts are `taken`."""
-        entries = entries[entries["state"] != GONE]
+        failed, entries = self.failed(entries), entries[entries["state"] != GONE]
         nominees = [self.nominees[index] for index in entries["index"].tolist()]
         wanted = np.ones(len(entries), np.bool_)
         if solutions is not None and self.open:
             held = [nominee for nominee in nominees if nominee.family != CARRIED]
-            proposed = self.nominator.nominate(solutions.astype(np.float64, copy=False), self.names, held)
+            proposed = self.nominator.nominate(
+                solutions.astype(np.float64, copy=False), self.names, held, failed
+            )
             texts = {nominee.text: nominee for nominee in proposed}
             wanted[:] = [nominee.family == CARRIED or nominee.text in texts for nominee in nominees]
             known = {nominee.text for nominee in nominees} | taken | self._barred.keys()

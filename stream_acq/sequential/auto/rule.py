@@ -113,6 +113,7 @@ class Auto(SequentialRule):
             self._fit = Fit(0, 0, self.non_solutions, self.non_solutions, self.solutions, self.non_solutions)
             return events.NO_EVENTS
         entries, added = self._docket.split()
+        paused |= bool(self._door.nominator.formulas_among(self._door.failed(added)))  # seek a successor
         hearing = self._hear(sample if paused or (added["state"] == GONE).any() else None)
         added, tables = self._door.admit(hearing, added, self._docket, self._window.solutions()[0], example)
         if stored is not None:
