@@ -3,6 +3,7 @@
 import gzip
 import json
 import shutil
+import signal
 import sys
 
 import pytest
@@ -10,6 +11,7 @@ from kafka import KafkaProducer, TopicPartition
 
 from stream_acq.sequential.engine import Engine
 from stream_acq.service.state import State, read_engine
+from tests.service.faults import CRASHING
 from tests.service.harness import LATIN, Stream, as_records, change_journal, held, latin_examples, run
 from tests.service.test_state import ROWS, expected, learn, pieces
 from tests.service.write_samples import CUT, SAMPLES
@@ -63,6 +65,8 @@ def test_a_service_of_the_first_release_with_retention_goes_on(
         assert true and true <= held(before)
         if relearned:
             run("relearn", "--state", stream.state, "--problem", stream.problem_file)
+        elif rule == "counts":
+            assert stream.serve(command=[*CRASHING, "claimed"]).process.wait(120) == -signal.SIGKILL
         service = stream.serve("--retain-examples", 100).counted(6000)
         events = stream.all_events()
         assert events[: len(before)] == before and events[len(before)]["type"] == "reset"
