@@ -35,6 +35,8 @@ def _by_sort(request: Request, sorts: list[list[Variable]]) -> Iterator[Part]:
         cells = request.cells(sort)
         yield on_all_pairs(request, cells, cells, _informative(sort[0], sort[0]))
     for one, other in combinations(sorts, 2):
+        if one[0].inferred and is_binary(one[0]) != is_binary(other[0]):
+            continue  # two values in a user's table are a code, and no amount
         left, right = np.sort(
             np.reshape(np.meshgrid(request.cells(one), request.cells(other)), (2, -1)), axis=0
         )

@@ -40,7 +40,8 @@ def waits_in(found: Review, sample: Sample, threshold: float) -> np.ndarray:
     own, new, left = found.contenders.only(kept), found.credit.new[kept].T, found.credit.left[kept].T
     solutions, others, steps = len(sample.solutions), len(sample.non_solutions), np.maximum(own.steps, 1)
     # A candidate with r > 0 is looked at many times, and its exceptions had to be excused: ask for more.
-    needed = threshold * (1 + (own.r > 0)) / np.maximum(own.worth, 1e-9)
+    nats = threshold * (1 + (own.r > 0))
+    needed = nats / np.maximum(own.worth, 1e-9)
     share = np.maximum(NEARLY_TRUE * found.leeway[kept], NEARLY_IMPLIED)
     r, by_chance = np.minimum(own.r, own.strays) / steps, own.chance * own.trials / steps
     # A nearly true rule would have its own violations on top of those from wrong labels.
@@ -51,7 +52,7 @@ def waits_in(found: Review, sample: Sample, threshold: float) -> np.ndarray:
         [
             waits(needed, share, r, solutions, by_chance, own.trials),
             waits(needed, NEARLY_IMPLIED, own.r, solutions, own.telling_a, others),
-            waits(needed, NEARLY_TRUE + noise, *unexplained),
+            waits(nats / np.maximum(own.label_worth, 1e-9), NEARLY_TRUE + noise, *unexplained),
         ]
     )
     routes[:2, 0, ~found.trusted[kept]] = np.inf

@@ -11,7 +11,7 @@ from stream_acq.bias.vocabulary import CLAUSE, RELATIONS
 from stream_acq.sequential.auto.edges import EXPECTED, INSIDE, SPAN, STRAYS, edges_of
 from stream_acq.sequential.auto.novelty import novelty
 from stream_acq.sequential.auto.pooling import Patterns, Pooled
-from stream_acq.sequential.auto.tuning import FAINT, GUARD, MOST_OF_CHANCE, MOST_WRONG
+from stream_acq.sequential.auto.tuning import FAINT, GUARD, MOST_OF_CHANCE, MOST_WRONG, NEARLY_TRUE
 from stream_acq.sequential.auto.window import MOSTLY_SEEN, Sample
 from stream_acq.sequential.columns import HOLDS_INSIDE, Evaluator, untried
 from stream_acq.sequential.evidence import contrast
@@ -48,6 +48,8 @@ class Contenders:
     d: np.ndarray
     accepted: np.ndarray
     kind: np.ndarray  # like candidates share a number
+    source: np.ndarray
+    strict: np.ndarray  # it is `<` or `>`
     chance: np.ndarray
     trials: np.ndarray  # the rows on which `chance` was measured
     steps: np.ndarray  # over how many neighbouring constants it is spread; 0 if no constant is learned
@@ -56,6 +58,7 @@ class Contenders:
     tried: np.ndarray  # the share of solutions that have all its cells
     typical: np.ndarray  # what becomes of `chance` if solutions count as often as they came
     worth: np.ndarray  # of one solution, as evidence
+    label_worth: np.ndarray  # of a non-solution that nothing else explains
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -147,9 +150,12 @@ class Selector:
             pooled = pooled.only(np.logical_and.reduceat(chosen[pooled.members], pooled.starts[:-1]))
         if not chosen.all():
             found, pooled = found.only(np.flatnonzero(chosen)), pooled.renumbered(chosen)
-        found.worth = novelty(self.screen.tables, found.codes, sample.solutions)
+        worth, usual = np.ones(len(found)), 1.0
+        if sample.coverage < MOSTLY_SEEN:  # beyond that, the order in which rows came cannot matter
+            worth, usual = novelty(self.screen.tables, found.codes, sample.solutions)
         # Non-solutions say nothing for a candidate that solutions seldom try.
-        found.worth *= 2 * found.tried >= self._tried(found.codes, sample.non_solutions)
+        tried = 2 * found.tried >= self._tried(found.codes, sample.non_solutions)
+        found.worth, found.label_worth = tried * worth, tried * np.maximum(worth, usual)
         if sample.sightings.mean() > 1 + MOST_WRONG:
             decoys = sample.typical_decoys()
             typical = Evaluator(self.screen.tables, found.codes).counts(found.codes, decoys)
@@ -168,6 +174,7 @@ class Selector:
         found = Contenders(
             *subjects,
             kind=self._kinds(subjects.indices, subjects.codes),
+            strict=np.isin(self._relation.take(subjects.codes[:, 0]), [RELATIONS.index(r) for r in "<>"]),
             chance=np.maximum(subjects.d / decoys, (sources == BY_PRIOR) * GUARD * tried),
             trials=np.full(count, float(decoys)),
             steps=np.zeros(count),
@@ -177,17 +184,21 @@ class Selector:
             tried=tried,
             typical=np.ones(count),
             worth=np.ones(count),
+            label_worth=np.ones(count),
+            source=sources,
         )
         if len(learned := np.flatnonzero((sources == BY_BOTH) | (sources == BY_EDGE))):
             screen, alone = self.screen, sources[learned] == BY_EDGE
             edges = edges_of(screen.tables, found.codes[learned], sample.solutions, screen.threads)
             by_edge = edges[EXPECTED] / solutions
-            by_edge[by_edge >= tried[learned]] *= GUARD  # a constant
+            by_edge[by_edge >= tried[learned]] = 0  # a constant has no edge
             found.chance[learned] = np.where(alone, by_edge, np.minimum(by_edge, found.chance[learned]))
             found.trials[learned], found.steps[learned] = solutions, edges[SPAN]
             found.strays[learned] = edges[STRAYS]
             spread_out = (edges[INSIDE] > 0) & (2 * edges[INSIDE] < solutions * tried[learned])
-            found.ceiling[learned] = np.where(alone, spread_out, found.d[learned] / decoys)
+            found.ceiling[learned] = np.where(
+                alone, spread_out * by_edge / NEARLY_TRUE, found.d[learned] / decoys
+            )
         return found
 
 

@@ -63,7 +63,7 @@ def suspects_of(found: Review, sample: Sample, fit: Fit) -> list[Suspect]:
     ]
 
 
-def notes_on(fit: Fit, threshold: float, coverage: float) -> list[str]:
+def notes_on(fit: Fit, threshold: float, coverage: float, flag_rate: float | None) -> list[str]:
     notes = []
     if coverage >= MOSTLY_SEEN:
         if coverage < 1:
@@ -84,6 +84,11 @@ def notes_on(fit: Fit, threshold: float, coverage: float) -> list[str]:
         notes.append(
             f"With {fit.noise:.0%} wrong labels, a rule may be missing unless about {min(smallest, 1):.1%} "
             "of the non-solutions break it alone, or chance would break it often."
+        )
+    if flag_rate and flag_rate > 2 * (fit.wrong_share + BUDGET) and fit.all_solutions >= threshold / BUDGET:
+        notes.append(
+            f"The examples keep changing: {flag_rate:.0%} of recent solutions broke rules that had held until "
+            "they came, and later ones may do the same. If their order means nothing, shuffle them."
         )
     if fit.wrong_solutions > _WEAK * fit.solutions:
         notes.append(

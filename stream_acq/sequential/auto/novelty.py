@@ -14,8 +14,8 @@ from stream_acq.sequential.columns import Evaluator, Tables, distinct_quantities
 _GLANCED_AT, _VALUES_AT_ONCE = 256, 1 << 20  # limits on the work
 
 
-def novelty(tables: Tables, codes: np.ndarray, solutions: np.ndarray) -> np.ndarray:
-    """What a solution is worth to each candidate, as a share of an independent one."""
+def novelty(tables: Tables, codes: np.ndarray, solutions: np.ndarray) -> tuple[np.ndarray, float]:
+    """What a solution is worth to each candidate, and as a whole row, as shares of an independent one."""
     count = len(solutions)
     distant = (np.arange(count - 1) + round(count / np.e)) % count
     trios = np.stack([np.arange(count - 1), np.arange(1, count), distant])
@@ -23,8 +23,8 @@ def novelty(tables: Tables, codes: np.ndarray, solutions: np.ndarray) -> np.ndar
     moves = np.zeros((len(glance), 2))
     _count_moves(np.ascontiguousarray(glance, tables.dtype), moves)
     if not len(codes) or (_worth(moves, 1) == 1).all():
-        return np.ones(len(codes))
-    usual = _worth(moves.sum(axis=0), 1)
+        return np.ones(len(codes)), 1.0
+    usual = float(_worth(moves.sum(axis=0), 1))
     clauses = codes[:, 0] == CLAUSE
     relations = np.concatenate([codes[~clauses, :3], tables.literals[codes[clauses, 1:].ravel()]])
     distinct, places = distinct_quantities(tables, relations)
@@ -36,7 +36,7 @@ def novelty(tables: Tables, codes: np.ndarray, solutions: np.ndarray) -> np.ndar
     of_relations, of_literals = np.split(_worth(moves, usual)[places], [np.count_nonzero(~clauses)])
     worth = np.empty(len(codes))
     worth[~clauses], worth[clauses] = of_relations, of_literals.reshape(-1, codes.shape[1] - 1).max(axis=1)
-    return worth
+    return worth, usual
 
 
 def _worth(moves: np.ndarray, usual: np.ndarray | float) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from bn_batch.common.compiling import lean_kernel
 from stream_acq.sequential.auto import tuning
-from stream_acq.sequential.auto.contenders import Contenders, Support
+from stream_acq.sequential.auto.contenders import BY_EDGE, Contenders, Support
 from stream_acq.sequential.auto.pooling import Pooled
 from stream_acq.sequential.auto.sweep import DECOYS, NON_SOLUTIONS, SOLUTIONS, Credit, Excuses, Violations
 from stream_acq.sequential.auto.tuning import IMPLAUSIBLE, MOST_OF_CHANCE, MOST_WRONG, NEARLY_TRUE, RISK, WILD
@@ -73,11 +73,19 @@ def review(
     testable[pooled.patterns.members] = True
     hopeful = testable & (of_expected <= NEARLY_TRUE)
     # The widest come first, or a rule would be explained away by its own special cases that miss the dirt.
+    # But `<` has to answer for what it adds to `<=`.
     order = np.flatnonzero(hopeful)
-    order = order[np.lexsort([-found.d[order], of_expected[order] > of_chance])]
-    leeway = _leeway(violations.credit(order, np.zeros(len(found)), np.zeros(len(found), np.bool_)), found)
-    ceiling = np.where(found.accepted & (found.ceiling == 0), 1, found.ceiling)
-    room = (hopeful | found.accepted) * solutions * leeway * np.minimum(found.chance / telling, ceiling)
+    order = order[np.lexsort([-found.d[order], found.strict[order], of_expected[order] > of_chance])]
+    leeway = _leeway(violations.credit(order, *np.zeros((2, len(found)))), found)
+    # Dirt scatters. Violators that huddle at a bound are held against a single step of its constant.
+    huddled = (2 * found.strays > found.r) & (found.strays < np.inf)
+    steps = np.where(huddled, np.maximum(found.steps, 1), 1)
+    room = (
+        (hopeful | found.accepted)
+        * solutions
+        * leeway
+        * np.minimum(found.chance / telling / steps, found.ceiling)
+    )
 
     # Refutation, cleanest first. A solution that comes far more often than the others is no slip.
     order = np.argsort((np.sqrt(telling * found.r) + 1.5) ** 2 / (expected + 1e-9), kind="stable")
@@ -98,7 +106,10 @@ def review(
     allowance *= np.where(crowded, tuning.NEARLY_IMPLIED / tuning.EXCEPTIONAL, 1)
     # Nor may nested bounds creep along a tail, each with a few exceptions more.
     allowance = np.minimum(allowance, budget) * (found.accepted | (slips * leeway <= allowance))
-    excuses = Excuses(1.0, sample.labelled, allowance, np.inf, found.accepted)
+    allowance[huddled & (found.source == BY_EDGE) & (found.r > tuning.NEAR_MISS)] = 0  # a rare value
+    doubted = found.accepted & ~(found.strict & ~distinct)
+    allowance = np.maximum(allowance, doubted * RISK * solutions / 2)
+    excuses = Excuses(1.0, sample.labelled, allowance, np.inf, doubted)
     if found.r.any():
         if sample.labelled:
             held, excuses = _excused_by_labels(violations, order, counted, excuses, found, allowed)
@@ -119,24 +130,28 @@ def review(
     essential = alone[:, NON_SOLUTIONS] + alone[:, DECOYS] > alone[:, SOLUTIONS]
     order = order[held[order]]
     order = order[np.argsort(2 * ~sure[order] + ~essential[order], kind="stable")]
-    needed, by_decoys = ~sure * threshold / np.maximum(found.worth, 1e-9), found.steps == 0
+    needed, by_decoys = (
+        ~sure * threshold / np.maximum(found.label_worth, 1e-9),
+        (found.steps == 0) * found.worth,
+    )
     if sample.coverage >= MOSTLY_SEEN:
         # So few rows are possible that distinct ones would never add up to the threshold.
         unbroken = (found.r == 0) & ~sure
-        needed[unbroken], by_decoys[unbroken] = 1e-9, False
+        needed[unbroken], by_decoys[unbroken] = 1e-9, 0
     credit = violations.credit(order, needed, by_decoys)
     new, left = credit.new.T, credit.left.T
     unaided = contrast(new[SOLUTIONS], left[SOLUTIONS], new[NON_SOLUTIONS], left[NON_SOLUTIONS])
-    evidence = np.maximum(np.maximum(evidence, found.worth * unaided), support)
+    evidence = np.maximum(np.maximum(evidence, found.label_worth * unaided), support)
 
-    # One budget for all exceptions.
-    kept = credit.kept
+    # Other rules' exceptions are no licence for a rule that is not itself far from chance. One budget serves all.
+    kept = credit.kept & (sample.labelled | found.accepted | (slips * leeway <= NEARLY_TRUE * room))
     if violations.weight(violations.explained(kept)[0] & counted) > budget:
         order = np.flatnonzero(kept)
         order = order[np.lexsort([of_expected[order], ~found.accepted[order]])]
         kept = violations.excuse(order, counted, excuses._replace(budget=budget))
     near = ~kept & (exceptions > 0) & (credit.kept | (evidence >= threshold) & ~held)
     near &= exceptions <= np.minimum(NEARLY_TRUE * room, MOST_WRONG * solutions)
+    near &= (found.steps == 0) | (found.strays < np.inf) & (steps == 1)
     leeway = np.maximum(leeway, _leeway(credit, found))
     return Review(
         found, violations, kept, near, trusted, leeway, credit, evidence, violations.explained(kept)[0]

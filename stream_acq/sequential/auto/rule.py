@@ -14,7 +14,7 @@ from stream_acq.records import Nominee
 from stream_acq.sequential import events
 from stream_acq.sequential.added import judged, wording_of
 from stream_acq.sequential.auto import docket, watch
-from stream_acq.sequential.auto.accepting import later_chance, waits_in
+from stream_acq.sequential.auto.accepting import at_most, later_chance, waits_in
 from stream_acq.sequential.auto.contenders import BY_EDGE, Subjects
 from stream_acq.sequential.auto.court import RESCREENED, Court
 from stream_acq.sequential.auto.diagnosis import Fit, fit_of, notes_on, suspects_of
@@ -333,11 +333,18 @@ class Auto(SequentialRule):
         verdict = self._verdict_on(entries, self._bias.describe(entries["index"]))
         fit = fit_of(found, sample, self.solutions, self.non_solutions)
         verdict.noise, verdict.unexplained = self._label_noise(fit), fit.unexplained
-        verdict.notes = notes_on(fit, self._court.selector.provisional_at, sample.coverage)
+        verdict.notes = notes_on(
+            fit, self._court.selector.provisional_at, sample.coverage, self._docket.flag_rate
+        )
         if found:
             verdict.suspects = suspects_of(found, sample, fit) if verdict.noise is not None else []
             near = found.contenders.only(found.near & ~np.isin(found.contenders.indices, entries["index"]))
             near = near.only(np.argsort(near.r / near.chance, kind="stable"))
+            near = near.only(
+                np.sort(
+                    np.unique(np.column_stack([near.kind, near.codes[:, 1:]]), axis=0, return_index=True)[1]
+                )
+            )
             counts = zip(near.r.tolist(), np.rint(near.tried * fit.solutions).tolist(), strict=True)
             named = zip(self._bias.describe(near.indices), counts, strict=True)
             verdict.near = [NearRule(*wording, r, int(trials)) for wording, (r, trials) in named]
@@ -348,11 +355,16 @@ class Auto(SequentialRule):
         nominees, entries, enforced, near, _ = self._hear(self._window.sample() if door.open else None)
         listed = np.flatnonzero(enforced | (entries["accepted_at"] >= 0))
         verdict = self._verdict_on(entries[listed], [wording_of(nominees[n], problem) for n in listed])
-        # The examples that nominated a rule are no part of its bound, but they are of its record.
-        exceptions = entries["exceptions"] + np.array([n.exceptions for n in nominees], np.int64)
-        trials = entries["seen"] + np.array([n.trials for n in nominees], np.int64)
+        before = np.array([(n.exceptions, n.trials, len(n.text.encode())) for n in nominees]).reshape(-1, 3).T
+        exceptions, trials = (
+            (entries["exceptions"] + before[0]).astype(int),
+            (entries["seen"] + before[1]).astype(int),
+        )
+        # The rows that a rule was fitted to bound it too, at the price of its text among all texts.
+        fitted = at_most(before[0], before[1], self._docket.accept_at + math.log(256) * (before[2] + 1))
+        bounds = np.minimum(docket.bounds_of(entries), fitted)
         tables = [nominees[n].table(door.names) or [] for n in listed]
-        verdict.more = [verdict.more[0], exceptions[listed].tolist(), trials[listed].tolist(), tables]
+        verdict.more = [*(column[listed].tolist() for column in (bounds, exceptions, trials)), tables]
         order = sorted(
             np.flatnonzero(near & (entries["accepted_at"] < 0)), key=lambda n: -entries["evidence"][n]
         )
