@@ -29,6 +29,7 @@ from stream_acq.sequential.reporting import constraints_of
 from stream_acq.sequential.rule import Arrays, Progress, SequentialRule
 from stream_acq.sequential.screen import Screen
 from stream_acq.sequential.shard import Shard
+from stream_acq.sequential.simd import WORD
 from stream_acq.sequential.stored import Block, Stored
 from stream_acq.sequential.threads import default_threads
 
@@ -146,22 +147,22 @@ class Engine:
             raise RuntimeError("this learner has been flushed and takes no more examples")
         started = time.perf_counter()
         tables: list[np.ndarray] = []
-        first, done = self.examples, 0
         if not (rows.flags.writeable and labels.flags.writeable):
             rows, labels = rows.copy(), labels.copy()  # numba would compile again for read-only arrays
-        while done < len(rows):
-            some = (
-                rows[done:] if rows.dtype == self._dtype else self._typed(rows[done : done + _TYPED_AT_ONCE])
-            )
-            done += self._step(some, labels[done : done + len(some)], names, tables)
-        return self._numbered(tables, started, (rows, labels, first))
+        examples = rows, labels, self.examples
+        while len(rows):
+            some = rows if rows.dtype == self._dtype else self._typed(rows[:_TYPED_AT_ONCE])
+            if (done := self._step(some, labels, names, tables)) == len(rows):
+                break
+            rows, labels = rows[done:], labels[done:]
+        return self._numbered(tables, started, examples)
 
     def _step(
         self, rows: np.ndarray, labels: np.ndarray, names: Mapping[int, str] | None, tables: list[np.ndarray]
     ) -> int:
         """Take at least one example, and no more than reach the next pause or checkpoint."""
         rule, pause = self._rule, _next_pause(self.examples)
-        count = pause - self.examples
+        count = min(pause - self.examples, len(rows))
         if isinstance(self._candidates, Holdback):
             if holdable := self._candidates.room_for(labels[:count]):
                 count = holdable
@@ -170,7 +171,7 @@ class Engine:
         candidates = self._candidates
         if isinstance(candidates, Stored) and candidates.evaluator.block < count:
             count = candidates.evaluator.block
-        if count < len(rows):
+        if count < len(labels):
             rows, labels = rows[:count], labels[:count]
         block = rule.admit(rows, labels, self.examples)
         count, solutions = len(block.labels), int(np.count_nonzero(block.labels))
@@ -253,11 +254,21 @@ class Engine:
             ledger.note(table)
         if len(self._opening):
             table, self._opening = np.concatenate([self._opening, table]), NO_EVENTS
-        breaches, self._rule.breaches = self._rule.breaches, []
+        if examples and len(examples[0]) >= WORD:
+            self._test()
+        struck, breaches, self._rule.breaches = self._rule.struck(), self._rule.breaches, []
         if examples and ledger.log:
-            rows, labels, first = examples  # the caller may reuse the arrays
-            logged = slice(before, len(ledger.log))
-            violations = partial(ledger.violations, logged, rows.copy(), labels.copy(), first, breaches)
+            rows, labels, first = examples
+            if struck is None or len(rows) < WORD:  # which may be waiting in the backlog
+                places = labels.nonzero()[0]
+            else:
+                places = np.concatenate([np.empty(0, np.int64), *struck]) - first
+                places = places[places >= 0]
+            if len(places):
+                logged = slice(before, len(ledger.log))
+                violations = partial(
+                    ledger.violations, logged, rows.take(places, axis=0), places, first, breaches
+                )
         events = Events(table, self.bias, self.seq, self.shard[0], self.epoch, violations)
         self.seq += len(table)
         self.seconds += time.perf_counter() - started

@@ -43,15 +43,15 @@ class Ledger:
         self,
         tables: slice,
         rows: np.ndarray,
-        labels: np.ndarray,
+        offsets: np.ndarray,
         first_example: int,
         breaches: list[np.ndarray],
     ) -> list[Violation]:
-        """Among examples that caused these `tables` of the log. Added rules' `breaches` are known already."""
+        """Among some solutions of a batch that caused these `tables`. Added rules' `breaches` are known."""
         table = self.standing(tables.start)
         if tables.stop > tables.start:
             table = np.concatenate([table, *self.log[tables]])
-        places, examples = self._broken(table, rows[labels], first_example + np.flatnonzero(labels))
+        places, examples = self._broken(table, rows, first_example + offsets)
         if breaches:
             known = np.concatenate(breaches)
             for added in np.flatnonzero(np.isin(table[:, CANDIDATE], known[:, 1])):

@@ -104,6 +104,10 @@ class SequentialRule(ABC):
     def hear_names(self, names: Mapping[int, str], rows: np.ndarray) -> None:  # noqa: B027
         """Learn the texts of the unlisted categories in these rows."""
 
+    def struck(self) -> list[np.ndarray] | None:
+        """Takes the numbers of all solutions tested of late that may break an accepted rule, if it knows."""
+        return None
+
     def conclude(self, stored: Stored, example: int) -> np.ndarray:
         """The events that the end of the data causes."""
         return NO_EVENTS

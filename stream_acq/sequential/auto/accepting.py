@@ -40,7 +40,7 @@ def waits_in(found: Review, sample: Sample, threshold: float) -> np.ndarray:
     own, new, left = found.contenders.only(kept), found.credit.new[kept].T, found.credit.left[kept].T
     solutions, others, steps = len(sample.solutions), len(sample.non_solutions), np.maximum(own.steps, 1)
     # A candidate with r > 0 is looked at many times, and its exceptions had to be excused: ask for more.
-    nats = threshold * (1 + (own.r > 0))
+    nats = np.where(own.accepted, 0, threshold * (1 + (own.r > 0)))
     needed = nats / np.maximum(own.worth, 1e-9)
     share = np.maximum(NEARLY_TRUE * found.leeway[kept], NEARLY_IMPLIED)
     r, by_chance = np.minimum(own.r, own.strays) / steps, own.chance * own.trials / steps
@@ -74,9 +74,12 @@ def _find_waits(table: np.ndarray) -> None:
     for c in range(table.shape[1]):
         needed, share, r = table[0, c], table[1, c], table[2, c]
         solutions, a, others = table[3, c], table[4, c], table[5, c]
-        table[0, c], table[1, c] = np.inf, min(rarer(r, share * solutions, a, others) / needed, 1)
+        table[0, c], table[1, c] = (
+            np.inf,
+            min(rarer(r, share * solutions, a, others) / needed, 1) if needed else 1,
+        )
         low, high = 0, _LONGEST_WAIT if table[1, c] < 1 else 0
-        if rarer(r, share * (solutions + high), a, others) < needed:
+        if high and rarer(r, share * (solutions + high), a, others) < needed:
             continue
         while low < high:
             middle = (low + high) // 2

@@ -1,6 +1,7 @@
 """Picks the candidates that could be rules, and says how often chance would violate each."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -23,6 +24,11 @@ _MASK_BYTES = 1 << 30
 BY_DECOYS, BY_BOTH, BY_EDGE, BY_PRIOR = range(4)
 
 
+def _rows(arrays: Iterable[np.ndarray], chosen: np.ndarray) -> list[np.ndarray]:
+    places = np.flatnonzero(chosen) if chosen.dtype == np.bool_ else chosen
+    return [array.take(places, axis=0) for array in arrays]
+
+
 class Subjects(NamedTuple):
     """Candidates in ascending order, with about how many rows of a sample violate each."""
 
@@ -34,7 +40,7 @@ class Subjects(NamedTuple):
     accepted: np.ndarray
 
     def only(self, chosen: np.ndarray) -> "Subjects":
-        return Subjects(*(array[chosen] for array in self))
+        return Subjects(*_rows(self, chosen))
 
 
 @dataclass
@@ -64,7 +70,7 @@ class Contenders:
         return len(self.indices)
 
     def only(self, chosen: np.ndarray) -> "Contenders":
-        return Contenders(*(array[chosen] for array in vars(self).values()))
+        return Contenders(*_rows(vars(self).values(), chosen))
 
     @property
     def telling_a(self) -> np.ndarray:
@@ -97,6 +103,7 @@ class Selector:
         self._learned = np.array([part.learned_constant for part in bias.parts], np.bool_)
         # The last entry is the one that CLAUSE picks.
         self._relation = np.array([RELATIONS.index(test.relation) for test in words.tests] + [len(RELATIONS)])
+        self._strict = np.isin(self._relation, [RELATIONS.index("<"), RELATIONS.index(">")])
         self._cells = np.array([len(term.cells) for term in words.terms])
         self._is_time = np.zeros(len(words.terms), np.bool_)
         self._is_time[: len(words.problem.cells)] = [cell.variable.is_time for cell in words.problem.cells]
@@ -117,20 +124,13 @@ class Selector:
         scale += (tests == CLAUSE) * np.count_nonzero(np.diff(codes[:, 1:]), axis=1)
         return (family * (len(RELATIONS) + 1) + self._relation.take(tests)) * 64 + scale
 
-    def _shortlist(self, subjects: Subjects, sample: Sample) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        sources, sizes = self.sources(subjects.indices, subjects.codes), tuple(map(len, sample[:3]))
-        chosen, excess = np.empty(len(sources), np.bool_), np.empty(len(sources))
-        _shortlist(subjects, sources, sizes, sample.coverage, chosen, excess)
-        return chosen, excess, sources
-
-    def shortlisted(self, subjects: Subjects, sample: Sample) -> np.ndarray:
-        return self._shortlist(subjects, sample)[0]
-
     def select(
         self, subjects: Subjects, sample: Sample, patterns: Patterns | None, lasting: bool = False
     ) -> tuple[Contenders, Support]:
         """`lasting` says that patterns which lack a member among the subjects will never be whole again."""
-        chosen, excess, sources = self._shortlist(subjects, sample)
+        sources = self.sources(subjects.indices, subjects.codes)
+        chosen, excess = np.empty(len(sources), np.bool_), np.empty(len(sources))
+        _shortlist(subjects, sources, tuple(map(len, sample[:3])), sample.coverage, chosen, excess)
         pooled = patterns.plausible(subjects.indices, excess, forget=lasting) if patterns else Pooled.none()
         wanted = chosen.copy()
         wanted[pooled.members] = True
@@ -174,7 +174,7 @@ class Selector:
         found = Contenders(
             *subjects,
             kind=self._kinds(subjects.indices, subjects.codes),
-            strict=np.isin(self._relation.take(subjects.codes[:, 0]), [RELATIONS.index(r) for r in "<>"]),
+            strict=self._strict.take(subjects.codes[:, 0]),
             chance=np.maximum(subjects.d / decoys, (sources == BY_PRIOR) * GUARD * tried),
             trials=np.full(count, float(decoys)),
             steps=np.zeros(count),

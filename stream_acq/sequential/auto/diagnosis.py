@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stream_acq.bias.catalogue import Bias
 from stream_acq.sequential.auto.review import Review
 from stream_acq.sequential.auto.sweep import NON_SOLUTIONS, SOLUTIONS
 from stream_acq.sequential.auto.tuning import BUDGET, FEW, NEARLY_TRUE
 from stream_acq.sequential.auto.window import MOSTLY_SEEN, Sample
-from stream_acq.sequential.findings import Suspect
+from stream_acq.sequential.findings import NearRule, Suspect
 
 _MOST_SUSPECTS = 1000
 _WEAK = 0.2  # the share of either label that the model may contradict before it says so
@@ -40,10 +41,10 @@ class Fit(NamedTuple):
         return min(among_violators, (wrong + unexplained) / (self.all_solutions + self.all_non_solutions))
 
 
-def fit_of(found: Review | None, sample: Sample, solutions: int, non_solutions: int) -> Fit:
+def fit_of(found: Review | None, sample: Sample) -> Fit:
     wrong, explained, _ = found.violations.size(found.explained).tolist() if found else (0, 0, 0)
     in_window = len(sample.non_solutions)
-    return Fit(wrong, len(sample.solutions), in_window - explained, in_window, solutions, non_solutions)
+    return Fit(wrong, len(sample.solutions), in_window - explained, in_window, *sample.fresh[::-1])
 
 
 def suspects_of(found: Review, sample: Sample, fit: Fit) -> list[Suspect]:
@@ -61,6 +62,16 @@ def suspects_of(found: Review, sample: Sample, fit: Fit) -> list[Suspect]:
         Suspect(example, count > 0, count)
         for example, count in zip(examples[latest].tolist(), counts[latest].tolist(), strict=True)
     ]
+
+
+def near_rules(found: Review, listed: np.ndarray, bias: Bias, solutions: int) -> list[NearRule]:
+    """The cleanest first, and only one constant for each quantity. `listed` are in the model already."""
+    near = found.contenders.only(found.near & ~np.isin(found.contenders.indices, listed))
+    near = near.only(np.argsort(near.r / near.chance, kind="stable"))
+    _, firsts = np.unique(np.column_stack([near.kind, near.codes[:, 1:]]), axis=0, return_index=True)
+    near = near.only(np.sort(firsts))
+    named = zip(bias.describe(near.indices), near.r.tolist(), (near.tried * solutions).tolist(), strict=True)
+    return [NearRule(*wording, r, round(trials)) for wording, r, trials in named]
 
 
 def notes_on(fit: Fit, threshold: float, coverage: float, flag_rate: float | None) -> list[str]:
@@ -87,8 +98,8 @@ def notes_on(fit: Fit, threshold: float, coverage: float, flag_rate: float | Non
         )
     if flag_rate and flag_rate > 2 * (fit.wrong_share + BUDGET) and fit.all_solutions >= threshold / BUDGET:
         notes.append(
-            f"The examples keep changing: {flag_rate:.0%} of recent solutions broke rules that had held until "
-            "they came, and later ones may do the same. If their order means nothing, shuffle them."
+            f"The examples keep changing: {flag_rate:.0%} of recent solutions broke rules that had held "
+            "until they came, and later ones may do the same. If their order means nothing, shuffle them."
         )
     if fit.wrong_solutions > _WEAK * fit.solutions:
         notes.append(

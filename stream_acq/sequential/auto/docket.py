@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from stream_acq.bias.catalogue import Wording
 from stream_acq.sequential import events, stepping
 from stream_acq.sequential.auto import watch
 from stream_acq.sequential.auto.accepting import at_most, waits
@@ -11,7 +12,7 @@ from stream_acq.sequential.auto.tuning import DECOYS, FEW, MOST_OF_CHANCE, NEARL
 from stream_acq.sequential.auto.watch import ACCEPTED, ENTRY, GONE
 from stream_acq.sequential.columns import Evaluator, Tables, incomplete
 from stream_acq.sequential.evidence import Numbers
-from stream_acq.sequential.rule import Arrays
+from stream_acq.sequential.rule import Arrays, Verdict
 from stream_acq.sequential.screen import Screen
 from stream_acq.sequential.simd import words_for
 from stream_acq.sequential.stepping import NEVER
@@ -28,13 +29,31 @@ def new_entries(indices: np.ndarray, state: int) -> np.ndarray:
     return entries
 
 
+def joined(*entries: np.ndarray) -> np.ndarray:
+    """NumPy would copy them field by field. So would a Boolean index, unlike `compress` and `take`."""
+    return np.concatenate([some.view(np.int64) for some in entries]).view(ENTRY)
+
+
+def ordered(*entries: np.ndarray) -> np.ndarray:
+    every = joined(*entries)
+    return every.take(np.argsort(every["index"], kind="stable"))
+
+
 def bounds_of(entries: np.ndarray) -> np.ndarray:
     return at_most(entries["exceptions"], entries["trials"] * entries["worth"], entries["stake"])
 
 
 def events_of(entries: np.ndarray, kind: int, example: np.ndarray | int) -> np.ndarray:
+    if not len(entries):
+        return events.NO_EVENTS
     bounds = np.rint(bounds_of(entries) * events.WHOLE) if kind == events.ACCEPT else np.zeros(len(entries))
     return events.table_of(example, kind, entries["index"], entries["a"], entries["r"], bounds)
+
+
+def verdict_on(entries: np.ndarray, wordings: list[Wording], non_solutions: int) -> Verdict:
+    counts = (entries["a"], entries["r"], non_solutions, entries["trials"])
+    more = [column.tolist() for column in (bounds_of(entries), entries["exceptions"], entries["seen"])]
+    return Verdict(wordings, entries["accepted_at"], *counts, entries["evidence"], entries["chance"], more)
 
 
 def later_waits(entries: np.ndarray) -> np.ndarray:
@@ -49,7 +68,7 @@ def schedule(entries: np.ndarray, table: np.ndarray, example: int) -> np.ndarray
     entries["due"] = np.where((wait > 0) & (wait < np.inf), entries["trials"] + wait, NEVER).astype(np.int64)
     entries["nearness"] = table[1]
     entries["state"][wait == 0], entries["accepted_at"][wait == 0] = ACCEPTED, example
-    return events_of(entries[wait == 0], events.ACCEPT, example)
+    return events_of(entries.compress(wait == 0), events.ACCEPT, example)
 
 
 def tolerate(entries: np.ndarray, clock: int, broken: Numbers, solutions: Numbers, floor: Numbers) -> None:
@@ -75,6 +94,7 @@ class Docket:
         self.accept_at = math.log(max(screen.bias.size, 1) / settings.error_rate)
         self._evaluators: tuple[np.ndarray, Tables, np.ndarray, Evaluator, Evaluator] | None = None
         self.entries = new_entries(np.empty(0, np.int64), GONE)
+        self.struck: list[np.ndarray] = []  # the examples that broke an entry, until they are taken
         self._late = 0  # how many tests have begun at a checkpoint
         self._flags = np.zeros((1, 2), np.int64)  # flagged and all solutions, between recent checkpoints
         self._places: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
@@ -95,11 +115,12 @@ class Docket:
 
     def split(self) -> list[np.ndarray]:
         """Copies of the entries of the bias's candidates, and of those of added rules."""
-        return np.split(self.entries.copy(), [np.searchsorted(self.entries["index"], self._screen.bias.size)])
+        return np.split(
+            joined(self.entries), [np.searchsorted(self.entries["index"], self._screen.bias.size)]
+        )
 
     def replace(self, *entries: np.ndarray) -> None:
-        joined = np.concatenate(entries)
-        self.entries = joined[np.argsort(joined["index"], kind="stable")]
+        self.entries = ordered(*entries)
         self.entries["enforced"] = self.entries["state"] >= watch.PROVISIONAL
 
     def places_in(self, stored: Stored | None) -> np.ndarray:
@@ -156,14 +177,16 @@ class Docket:
         accepted_at, gone_at = entries["accepted_at"][chosen], entries["gone_at"][chosen]
         flagged, found = np.zeros(masks.shape[2], np.int64), []
         if len(new := np.flatnonzero(waiting & (accepted_at >= 0))):
-            then, rows = entries[chosen[new]], accepted_at[new] - first + 1
+            then, rows = entries.take(chosen[new]), accepted_at[new] - first + 1
             watch.add_counts(then, np.arange(len(new)), masks.take(new, axis=1), labels, rows, flagged)
             found.append(events_of(then, events.ACCEPT, accepted_at[new]))
         rows = np.where(gone_at >= 0, gone_at - first + 1, len(block.rows))
         watch.add_counts(entries, chosen, masks, labels, rows, flagged)
         if len(gone := chosen[(gone_at >= 0) & (accepted_at >= 0)]):
-            found.append(events_of(entries[gone], events.RETRACT, entries["gone_at"][gone]))
+            found.append(events_of(entries.take(gone), events.RETRACT, entries["gone_at"][gone]))
         self._flags[-1, 0] += np.bitwise_count(flagged.view(np.uint64)).sum()
+        struck = np.bitwise_or.reduce(masks[0]) & labels[stepping.ALL_SOLUTIONS]
+        self.struck.append(first + np.flatnonzero(np.unpackbits(struck.view(np.uint8), bitorder="little")))
         return found
 
     def close_interval(self) -> None:

@@ -12,11 +12,13 @@ from stream_acq.records import Nominator, Nominee
 from stream_acq.sequential import events
 from stream_acq.sequential.added import CARRIED, loaded, saved, wording_of
 from stream_acq.sequential.auto import docket
+from stream_acq.sequential.auto.accepting import at_most
 from stream_acq.sequential.auto.review import Tolerance
 from stream_acq.sequential.auto.tuning import DECOYS, FAINT, GUARD, MOST_WRONG, NEARLY_TRUE, RECENT, WINDOW
 from stream_acq.sequential.auto.watch import ACCEPTED, GONE, ON_TRIAL, PROVISIONAL
 from stream_acq.sequential.evidence import contrast
-from stream_acq.sequential.rule import Arrays
+from stream_acq.sequential.findings import NearRule
+from stream_acq.sequential.rule import Arrays, Verdict
 from stream_acq.sequential.screen import Screen
 
 _MOST_NAMES = 1 << 16
@@ -57,6 +59,8 @@ class Door:
         self, entries: np.ndarray, solutions: np.ndarray | None, tolerance: Tolerance, taken: Set[str]
     ) -> Hearing:
         """Judge the added rules, and those fitted to any `solutions`, unless their texts are `taken`."""
+        if not len(entries) and solutions is None:
+            return Hearing([], entries, np.zeros(0, np.bool_), np.zeros(0, np.bool_), 0.0)
         failed, entries = self.failed(entries), entries[entries["state"] != GONE]
         nominees = [self.nominees[index] for index in entries["index"].tolist()]
         wanted = np.ones(len(entries), np.bool_)
@@ -134,6 +138,29 @@ class Door:
         waits = docket.later_waits(entries)
         waits[0, ~hearing.enforced[order]] = np.inf
         return entries, [*tables, docket.schedule(entries, waits, example)]
+
+    def verdict(self, hearing: Hearing, accept_at: float, non_solutions: int) -> Verdict:
+        nominees, entries, enforced, near, _ = hearing
+        wordings, accepted = [wording_of(n, self._problem) for n in nominees], entries["accepted_at"] >= 0
+        before = (
+            np.array([(n.exceptions, n.trials, len(n.text.encode())) for n in nominees], int).reshape(-1, 3).T
+        )
+        counts = np.array([entries["exceptions"], entries["seen"]]) + before[:2]
+        listed = np.flatnonzero(enforced | accepted)
+        verdict = docket.verdict_on(entries[listed], [wordings[n] for n in listed], non_solutions)
+        # The rows that a rule was fitted to bound it too, at the price of its text among all texts.
+        fitted = at_most(before[0], before[1], accept_at + math.log(256) * (before[2] + 1))
+        bounds, tables = (
+            np.minimum(verdict.more[0], fitted[listed]),
+            [nominees[n].table(self.names) or [] for n in listed],
+        )
+        verdict.more = [bounds.tolist(), *counts[:, listed].tolist(), tables]
+        order = np.argsort(-entries["evidence"], kind="stable")
+        verdict.near = [
+            NearRule(*wordings[n], *counts[:, n].tolist()) for n in order[(near & ~accepted)[order]]
+        ]
+        verdict.left_out = list(self.nominator.left_out)
+        return verdict
 
     def snapshot(self) -> Arrays:
         memory = msgspec.json.encode((self.names, self._barred))

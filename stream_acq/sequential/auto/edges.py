@@ -77,12 +77,12 @@ def edges_of(tables: Tables, codes: np.ndarray, solutions: np.ndarray, threads: 
 def _spread(tables: Tables, codes: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The standard deviation of what each candidate bounds, and whether its values are whole numbers."""
     distinct, places = distinct_quantities(tables, codes)
-    values = np.sort(Evaluator(tables, distinct).quantities(distinct, rows), axis=1).astype(np.float64)
+    values = np.sort(Evaluator(tables, distinct).quantities(distinct, rows), axis=1)
     present = np.count_nonzero(values == values, axis=1, keepdims=True)  # NaN is sorted last
-    # An outlier must not widen the band.
+    # All but the outliers span about four deviations, whatever the shape.
     wild = (CROWD * present).astype(np.int64)
-    least, most = (np.take_along_axis(values, place, axis=1) for place in (wild, present - 1 - wild))
-    tame, count = np.nan_to_num(values.clip(least, most) - least), np.maximum(present[:, 0], 1)
-    variance = np.square(tame).sum(axis=1) / count - np.square(tame.sum(axis=1) / count)
+    least, most = np.take_along_axis(values, np.hstack([wild, present - 1 - wild]), axis=1).T.astype(
+        np.float64
+    )
     whole = np.count_nonzero(values > np.floor(values), axis=1) == 0
-    return np.sqrt(np.maximum(variance, 0))[places], whole[places]
+    return np.nan_to_num(most - least)[places] / 4, whole[places]

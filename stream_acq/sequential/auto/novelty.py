@@ -8,7 +8,7 @@ import numpy as np
 
 from bn_batch.common.compiling import lean_kernel
 from stream_acq.bias.vocabulary import CLAUSE
-from stream_acq.sequential.auto.tuning import FRESH
+from stream_acq.sequential.auto.tuning import FAINT, FRESH
 from stream_acq.sequential.columns import Evaluator, Tables, distinct_quantities
 
 _GLANCED_AT, _VALUES_AT_ONCE = 256, 1 << 20  # limits on the work
@@ -22,7 +22,8 @@ def novelty(tables: Tables, codes: np.ndarray, solutions: np.ndarray) -> tuple[n
     glance = solutions[trios[:, :: 1 + count // _GLANCED_AT].ravel()].T
     moves = np.zeros((len(glance), 2))
     _count_moves(np.ascontiguousarray(glance, tables.dtype), moves)
-    if not len(codes) or (_worth(moves, 1) == 1).all():
+    further, closer = np.vstack([moves, moves.sum(axis=0)]).T
+    if not len(codes) or (FRESH * further + FAINT * np.sqrt(closer) >= closer).all():
         return np.ones(len(codes)), 1.0
     usual = float(_worth(moves.sum(axis=0), 1))
     clauses = codes[:, 0] == CLAUSE

@@ -50,7 +50,6 @@ class Allowed(NamedTuple):
 
     tolerance: Tolerance
     odds: float  # of a wrong label, if stated
-    shift: float  # by how much the sample raises the odds of a solution: it keeps few of the commoner label
 
 
 def review(
@@ -96,7 +95,7 @@ def review(
         wild = _wild_rows(violations, distinct & (evidence >= threshold), found.d / len(sample.decoys))
     counted = counted & ~wild
     allowance = of_chance * room * found.typical * found.worth
-    slips = violations.exceptions(counted)
+    slips = violations.exceptions(counted) if wild.any() else exceptions
     # Dirt leaves rules far from all other candidates. Among many that are nearly as good, it is no excuse.
     within, beyond = (
         np.bincount(found.kind, distinct & (slips > 0) & side)
@@ -112,7 +111,9 @@ def review(
     excuses = Excuses(1.0, sample.labelled, allowance, np.inf, doubted)
     if found.r.any():
         if sample.labelled:
-            held, excuses = _excused_by_labels(violations, order, counted, excuses, found, allowed)
+            held, excuses = _excused_by_labels(
+                violations, order, counted, excuses, found, allowed.odds, sample.shift
+            )
             budget += 2 * excuses.noise * len(sample.non_solutions)
         else:
             held = violations.excuse(order, counted, excuses)
@@ -143,7 +144,7 @@ def review(
     unaided = contrast(new[SOLUTIONS], left[SOLUTIONS], new[NON_SOLUTIONS], left[NON_SOLUTIONS])
     evidence = np.maximum(np.maximum(evidence, found.label_worth * unaided), support)
 
-    # Other rules' exceptions are no licence for a rule that is not itself far from chance. One budget serves all.
+    # Others' exceptions do not license a rule that is not itself far from chance. One budget serves all.
     kept = credit.kept & (sample.labelled | found.accepted | (slips * leeway <= NEARLY_TRUE * room))
     if violations.weight(violations.explained(kept)[0] & counted) > budget:
         order = np.flatnonzero(kept)
@@ -181,7 +182,8 @@ def _excused_by_labels(
     left: np.ndarray,
     excuses: Excuses,
     found: Contenders,
-    allowed: Allowed,
+    stated: float,
+    shift: float,
 ) -> tuple[np.ndarray, Excuses]:
     """Starts by excusing much, then takes back what the noise that remains cannot account for.
 
@@ -191,7 +193,7 @@ def _excused_by_labels(
     root, a = np.sqrt(found.r), found.a + 1e-9
     luck = np.sqrt(np.log(len(found)) + IMPLAUSIBLE / 2)
     ceilings = (root + luck) ** 2 / np.maximum(np.sqrt(a) - 1, 1e-9) ** 2
-    cleanest, stated = np.argmin(ceilings), allowed.odds * allowed.shift
+    cleanest, stated = np.argmin(ceilings), stated * shift
     odds, held = max(2 * MOST_WRONG * solutions / non_solutions, stated), np.zeros(len(found), np.bool_)
     for _ in range(_ROUNDS):
         excuses = excuses._replace(noise=1 - 1 / (1 + odds))
@@ -203,7 +205,7 @@ def _excused_by_labels(
         odds = (wrong + 0.5) / (right + 1e-9)
         # Wrong labels would strike the cleanest contender too, and leave only so many non-solutions
         # unexplained. Otherwise the contenders only approximate a rule that the bias lacks.
-        mislabelled = odds * solutions / allowed.shift**2
+        mislabelled = odds * solutions / shift**2
         if odds > ceilings[cleanest] or non_solutions - right > 2 * mislabelled + MOST_WRONG * non_solutions:
             odds = min(odds, (found.r[cleanest] + 2 * root[cleanest] + 0.5) / a[cleanest])
             excuses = excuses._replace(evident=bool(found.r[cleanest] or stated))

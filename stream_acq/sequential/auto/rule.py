@@ -4,32 +4,30 @@ import copy
 import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain, compress, islice
 
 import numpy as np
 
 from stream_acq import records
-from stream_acq.bias.catalogue import Wording
 from stream_acq.records import Nominee
 from stream_acq.sequential import events
-from stream_acq.sequential.added import judged, wording_of
+from stream_acq.sequential.added import judged
 from stream_acq.sequential.auto import docket, watch
-from stream_acq.sequential.auto.accepting import at_most, later_chance, waits_in
+from stream_acq.sequential.auto.accepting import later_chance, waits_in
 from stream_acq.sequential.auto.contenders import BY_EDGE, Subjects
 from stream_acq.sequential.auto.court import RESCREENED, Court
-from stream_acq.sequential.auto.diagnosis import Fit, fit_of, notes_on, suspects_of
+from stream_acq.sequential.auto.diagnosis import Fit, fit_of, near_rules, notes_on, suspects_of
 from stream_acq.sequential.auto.door import Door, Hearing
 from stream_acq.sequential.auto.rejection import Rejection
 from stream_acq.sequential.auto.review import Allowed, Review, Tolerance
 from stream_acq.sequential.auto.tuning import BUDGET, FEW, GROWTH, GUARD, MOST_WRONG, RECENT, WINDOW
 from stream_acq.sequential.auto.watch import ACCEPTED, GONE, ON_TRIAL, PROVISIONAL
 from stream_acq.sequential.auto.window import Sample, Window
-from stream_acq.sequential.findings import NearRule
 from stream_acq.sequential.rule import Arrays, Progress, SequentialRule, Verdict
 from stream_acq.sequential.screen import Screen, Sieve
 from stream_acq.sequential.shard import Shard
 from stream_acq.sequential.stepping import CLOSED, EXCEPTIONS, LIMIT, NEVER, WATCHED_COLUMNS, A, Lines, R
-from stream_acq.sequential.stored import Block, Stored
+from stream_acq.sequential.stored import Block, Stored, places_of
 
 # The entries of `_marks`.
 _RESCREEN_DUE = 0  # the solution from which the next candidates get a second look
@@ -106,65 +104,52 @@ class Auto(SequentialRule):
 
     def checkpoint(self, stored: Stored | None, example: int, paused: bool) -> np.ndarray:
         counts = np.array([self.non_solutions, self.solutions])
-        self._until = counts + np.maximum(GROWTH * counts, counts.clip(FEW, FEW / GROWTH)).astype(np.int64)
+        growth = GROWTH * (1 + (self.solutions >= WINDOW)) * counts  # a full window learns less from more
+        self._until = counts + np.maximum(growth, counts.clip(FEW, FEW / GROWTH)).astype(np.int64)
         self._docket.close_interval()
-        nothing_to_do = stored is None and not (self._door.open or self._door.nominees)
-        if nothing_to_do or not self.solutions or not len((sample := self._window.sample()).solutions):
+        idle = stored is None and not (self._door.open or self._door.nominees)
+        if idle or not self.solutions or not len((sample := self._window.sample()).solutions):
             self._fit = Fit(0, 0, self.non_solutions, self.non_solutions, self.solutions, self.non_solutions)
             return events.NO_EVENTS
-        entries, added = self._docket.split()
+        (entries, added), tables = self._docket.split(), [events.NO_EVENTS]
         paused |= bool(self._door.nominator.formulas_among(self._door.failed(added)))  # seek a successor
-        hearing = self._hear(sample if paused or (added["state"] == GONE).any() else None)
-        added, tables = self._door.admit(hearing, added, self._docket, self._window.solutions()[0], example)
+        hearing = self._hear(entries, added, sample if paused or (added["state"] == GONE).any() else None)
+        if len(added) or hearing.nominees:
+            added, tables = self._door.admit(
+                hearing, added, self._docket, self._window.solutions()[0], example
+            )
         if stored is not None:
             stored.close(entries["index"][entries["state"] == GONE])
             stored.drop_closed()
-            entries = self._settle(
-                stored, entries[entries["state"] != GONE], sample, hearing, example, tables
-            )
+            entries = self._settle(stored, entries, sample, hearing, example, tables)
+            stored.drop_closed()
         self._docket.replace(entries, added)
         return np.concatenate(tables)
 
-    def _hear(self, sample: Sample | None) -> Hearing:
+    def _hear(self, entries: np.ndarray, added: np.ndarray, sample: Sample | None) -> Hearing:
         """Judge the added rules, and those that the sample nominates."""
-        entries, added = self._docket.split()
-        nominating = sample is not None and self._door.open
-        accepted = entries["index"][
-            (entries["state"] == ACCEPTED) & nominating & self._door.nominator.has_fields
-        ]
-        taken = {wording[0] for wording in self._bias.describe(accepted)}
         wrong = min(self._fit.wrong_share, MOST_WRONG) if self.non_solutions >= FEW else 0
         tolerance = Tolerance.of(max(wrong, self._noise or 0))
-        return self._door.hear(added, sample.solutions if sample and nominating else None, tolerance, taken)
+        if sample is None or not self._door.open:
+            return self._door.hear(added, None, tolerance, set())
+        accepted = entries["index"][(entries["state"] == ACCEPTED) & self._door.nominator.has_fields]
+        return self._door.hear(
+            added, sample.solutions, tolerance, {text for text, *_ in self._bias.describe(accepted)}
+        )
 
     def _review(
         self, subjects: Subjects, entries: np.ndarray, sample: Sample, hearing: Hearing, pooling: bool | None
     ) -> Review | None:
         of_chance, budget = Tolerance.of(self._noise or 0)
         # What the added rules flag may well be the same rows.
-        tolerance = Tolerance(of_chance, max(budget - hearing.spent, GROWTH * budget))
-        shift = (
-            len(sample.solutions) / self.solutions * self.non_solutions / max(len(sample.non_solutions), 1)
-        )
-        found = self._court.review(
-            subjects,
-            entries[entries["state"] != ON_TRIAL],
-            sample,
-            Allowed(tolerance, self._odds, shift),
-            pooling,
-        )
-        if found and not all(
-            nominee.proposal.of_domains for nominee in hearing.nominees
-        ):  # one text is announced once
-            texts = {
-                n.text
-                for n, state in zip(hearing.nominees, hearing.entries["state"], strict=True)
-                if state != GONE
-            }
+        allowed = Allowed(Tolerance(of_chance, max(budget - hearing.spent, GROWTH * budget)), self._odds)
+        found = self._court.review(subjects, entries, sample, allowed, pooling)
+        # One text is announced once.
+        if found and not all(nominee.proposal.of_domains for nominee in hearing.nominees):
+            texts = {nominee.text for nominee in compress(hearing.nominees, hearing.entries["state"] != GONE)}
             listed = np.flatnonzero((found.kept | found.near) & ~found.contenders.accepted)
-            twins = listed[
-                [text in texts for text, *_ in self._bias.describe(found.contenders.indices[listed])]
-            ]
+            wordings = self._bias.describe(found.contenders.indices[listed])
+            twins = listed[[text in texts for text, *_ in wordings]]
             found.kept[twins] = found.near[twins] = False
         return found
 
@@ -173,50 +158,50 @@ class Auto(SequentialRule):
         if not found:
             return known[:0]
         own = found.contenders.only(found.kept)
-        entries = docket.new_entries(own.indices, PROVISIONAL)
-        there, places = stored.find(own.indices)
+        new = np.ones(len(own), np.bool_)
+        there, places = places_of(known["index"], own.indices)
+        new[places] = False
+        entries, (stored_too, places) = (
+            docket.new_entries(own.indices[new], PROVISIONAL),
+            stored.find(own.indices[new]),
+        )
         for field, column in (("a", A), ("r", R), ("exceptions", EXCEPTIONS)):
-            entries[field][there] = stored.tally[places, column]
-        entries["trials"] = there * np.maximum(self.solutions * own.tried, entries["r"])
-        entries["seen"] = there * np.maximum(self._window.solutions()[0] * own.tried, entries["exceptions"])
+            entries[field][stored_too] = stored.tally[places, column]
+        for field, solutions in (("trials", self.solutions), ("seen", self._window.solutions()[0])):
+            entries[field] = stored_too * solutions * own.tried[new]
         entries["stake"] = self._docket.accept_at + math.log(2)
-        _, ours, theirs = np.intersect1d(own.indices, known["index"], assume_unique=True, return_indices=True)
-        entries[ours] = known[theirs]
+        entries = docket.ordered(known.compress(there), entries)
         entries["worth"], entries["evidence"] = own.worth, found.evidence[found.kept]
         entries["chance"] = np.maximum(own.chance, own.a / max(min(self.non_solutions, WINDOW), 1))
         return entries
 
     def _settle(
-        self,
-        stored: Stored,
-        known: np.ndarray,
-        sample: Sample,
-        hearing: Hearing,
-        example: int,
-        tables: list[np.ndarray],
+        self, stored: Stored, known: np.ndarray, sample: Sample, hearing: Hearing, example: int, tables: list
     ) -> np.ndarray:
         """The entries of the bias's candidates from now on. Events are added to `tables`."""
-        subjects = self._court.stored_subjects(stored, sample, self._window.fresh())
-        waiting, known = known[known["state"] == ON_TRIAL], known[known["state"] != ON_TRIAL]
-        newcomers = self._screened_with_labels(stored, sample, known, waiting)
-        found = self._review(subjects, np.concatenate([known, newcomers]), sample, hearing, pooling=True)
-        self._fit = fit_of(found, sample, self.solutions, self.non_solutions)
-        entries = self._entries_of(found, np.concatenate([known, newcomers]), stored)
-        lost = known[(known["state"] == ACCEPTED) & ~np.isin(known["index"], entries["index"])]
-        tables.append(docket.events_of(lost, events.RETRACT, example))
+        subjects, fewest = self._court.stored_subjects(stored, sample), min(map(len, sample[:2]))
+        waiting, known = known.compress(known["state"] == ON_TRIAL), known.compress(known["state"] > ON_TRIAL)
+        if fewest >= self._marks[_LABELS_DUE] and self._noise != 0:
+            self._marks[_LABELS_DUE] = RECENT // 4 if fewest < RECENT // 4 else NEVER
+            indices = np.setdiff1d(
+                self._court.by_labels(stored, sample, self._rejection), self._docket.entries["index"]
+            )
+            known = docket.joined(known, docket.new_entries(indices, PROVISIONAL))
+            known["stake"][len(known) - len(indices) :] = self._docket.accept_at + math.log(2)
+        found = self._review(subjects, known, sample, hearing, pooling=True)
+        self._fit, entries = fit_of(found, sample), self._entries_of(found, known, stored)
+        tables.append(docket.events_of(_unlisted(known, entries), events.RETRACT, example))
         if found:
-            tables.append(docket.schedule(entries, self._waits(found, sample), example))
+            tables.append(docket.schedule(entries, waits_in(found, sample, self._docket.accept_at), example))
             self._tolerate(entries, found.contenders.r[found.kept], sample)
-        tables.append(self._reject(stored, subjects, sample, entries, example))
+        if self._noise != 0:
+            tables.append(self._reject(stored, subjects, sample, entries, example))
         if self.solutions >= self._marks[_RESCREEN_DUE]:
             waiting = self._reopened(stored, sample.latest(RECENT), entries, waiting, hearing, example)
-        self._tolerate(waiting, waiting["r"], sample)
-        tables.append(docket.schedule(waiting, docket.later_waits(waiting), example))
-        stored.drop_closed()
-        return np.concatenate([entries, waiting])
-
-    def _waits(self, found: Review, sample: Sample) -> np.ndarray:
-        return waits_in(found, sample, self._docket.accept_at)
+        if len(waiting):
+            self._tolerate(waiting, waiting["r"], sample)
+            tables.append(docket.schedule(waiting, docket.later_waits(waiting), example))
+        return docket.joined(entries, waiting)
 
     def _tolerate(self, entries: np.ndarray, broken: np.ndarray, sample: Sample) -> None:
         clock, disputed = self._window.solutions()
@@ -230,41 +215,19 @@ class Auto(SequentialRule):
         self, stored: Stored, subjects: Subjects, sample: Sample, entries: np.ndarray, example: int
     ) -> np.ndarray:
         """Set limits that hold however many solutions come before the next checkpoint, and apply them."""
-        if self._noise == 0:
-            return events.NO_EVENTS
         tally, solutions = stored.tally, self._until.item(1)
         limits = self._rejection.limit(subjects.d, len(sample.decoys), solutions)
         if self.non_solutions >= FEW:
             np.maximum(limits, self._rejection.limit(tally[:, A], self.non_solutions, solutions), out=limits)
-        else:  # decoys say nothing about these
+        else:
             undecoyed = self._court.selector.sources(stored.indices, stored.codes) >= BY_EDGE
-            limits[undecoyed] = self._rejection.limit(solutions * MOST_WRONG * 2, solutions // 2, solutions)
-            self._note_blind()
+            limits[undecoyed] = self._rejection.limit(solutions, solutions, solutions)
+            self._marks[_LABELS_DUE] = FEW if self.solutions >= 2 * FEW else self._marks[_LABELS_DUE]
         tally[:, LIMIT] = np.ceil(limits)
-        tally[stored.find(np.ascontiguousarray(entries["index"]))[1], LIMIT] = NEVER
+        tally[stored.find(entries["index"])[1], LIMIT] = NEVER
         places = np.flatnonzero(tally[:, R] >= tally[:, LIMIT])
         stored.states[places] = CLOSED
-        return events.table_of(
-            example, events.REJECT, stored.indices[places], tally[places, A], tally[places, R]
-        )
-
-    def _note_blind(self) -> None:
-        if self.solutions >= 2 * FEW:
-            self._marks[_LABELS_DUE] = FEW
-
-    def _screened_with_labels(self, stored: Stored, sample: Sample, *known: np.ndarray) -> np.ndarray:
-        """Entries for rejected candidates that only non-solutions speak for, when the first of those come."""
-        fewest, indices = min(len(sample.solutions), len(sample.non_solutions)), None
-        if fewest >= self._marks[_LABELS_DUE] and self._noise != 0:
-            self._marks[_LABELS_DUE] = RECENT // 4 if fewest < RECENT // 4 else NEVER
-            sieves = self._rejection.sieves(sample.latest(RECENT // 4), self._court.selector.provisional_at)
-            indices = self.screen.first_fitting(islice(sieves, 1, None), RESCREENED // 4, RESCREENED)
-        if indices is None:
-            return known[0][:0]
-        indices = np.setdiff1d(indices[~stored.find(indices)[0]], np.concatenate(known)["index"])
-        entries = docket.new_entries(indices, PROVISIONAL)
-        entries["stake"] = self._docket.accept_at + math.log(2)
-        return entries
+        return events.table_of(example, events.REJECT, stored.indices[places], *tally[places, : R + 1].T)
 
     def _reopened(
         self,
@@ -276,35 +239,26 @@ class Auto(SequentialRule):
         example: int,
     ) -> np.ndarray:
         """Entries on trial, for candidates that have held of late. Those `waiting` stay if they still do."""
-        first, court = self._marks.item(_RESCREEN_FROM), self._court
+        first, wrong = self._marks.item(_RESCREEN_FROM), max(self._fit.wrong_share, self._noise or 0, BUDGET)
         self._marks[_RESCREEN_DUE] = self.solutions + RECENT // 2
         self._marks[_RESCREEN_FROM] = first + RESCREENED if first + RESCREENED < self._bias.size else 0
-        wrong = max(self._fit.wrong_share, self._noise or 0, BUDGET)
-        subjects = court.starting(stored, recent, first, self.solutions, wrong)
-        subjects = subjects.only(
-            court.selector.shortlisted(subjects, recent) & ~np.isin(subjects.indices, entries["index"])
-        )
-        if not len(subjects.indices) and not len(waiting):
+        subjects, known = self._court.starting(stored, recent, first, wrong), docket.ordered(entries, waiting)
+        if places_of(subjects.indices, entries["index"])[0].all() and not len(waiting):
             return waiting
-        again = waiting.copy()
-        again["state"], again["since"] = PROVISIONAL, 0
-        found = self._review(subjects, np.concatenate([entries, again]), recent, hearing, pooling=None)
-        if not found:
+        known["since"][known["state"] == ON_TRIAL] = 0
+        if not (found := self._review(subjects, known, recent, hearing, pooling=None)):
             return waiting[:0]
         own = found.contenders.only(found.kept)
-        new = ~np.isin(own.indices, np.append(entries["index"], waiting["index"]))
+        new = ~places_of(own.indices, known["index"])[0]
         fresh = self._docket.begin(own.indices[new], ON_TRIAL)
-        fresh["since"], fresh["worth"], fresh["chance"] = (
-            example + 1,
-            own.worth[new],
-            later_chance(found, recent)[new],
-        )
+        fresh["since"], fresh["worth"] = example + 1, own.worth[new]
+        fresh["chance"] = later_chance(found, recent)[new]
         stored.close(own.indices[new])
-        return np.concatenate([waiting[np.isin(waiting["index"], own.indices)], fresh])
+        return docket.joined(waiting.compress(places_of(waiting["index"], own.indices)[0]), fresh)
 
     def sieves(self, rows: np.ndarray, labels: np.ndarray, *, forced: bool, final: bool) -> Iterator[Sieve]:
         sample = self._window.sample()
-        sieves = self._rejection.sieves(sample, self._court.selector.provisional_at)
+        sieves = self._rejection.sieves(sample, self._court.threshold)
         if self._noise == 0:
             sieves = chain([Sieve.on_solutions(rows[labels], 0)], islice(sieves, 1, None))
         elif not len(sample.solutions) and not forced:
@@ -317,71 +271,35 @@ class Auto(SequentialRule):
 
     def verdict(self, stored: Stored) -> Verdict:
         stored.drop_closed()
-        sample, known, found = self._window.sample(), self._docket.split()[0], None
-        retracted, known = known["index"][known["state"] == GONE], known[known["state"] > ON_TRIAL]
+        sample, (every, added), found = self._window.sample(), self._docket.split(), None
+        known = every.compress(every["state"] > ON_TRIAL)
         if len(sample.solutions):
-            subjects = self._court.stored_subjects(stored, sample, self._window.fresh())
-            reviewed = known.copy()
+            subjects, reviewed = self._court.stored_subjects(stored, sample), docket.joined(known)
             if self._joint:  # each shard has accepted without knowing of the others' rules
                 reviewed["state"][reviewed["carried"] == 0] = PROVISIONAL
-            subjects = subjects.only(~np.isin(subjects.indices, retracted)) if len(retracted) else subjects
-            found = self._review(subjects, reviewed, sample, self._hear(None), pooling=False)
-        entries = self._entries_of(found, known, stored)
-        standing = known[(known["state"] == ACCEPTED) & ~np.isin(known["index"], entries["index"])]
-        entries = np.concatenate([entries, standing[: 0 if self._joint and found else None]])
-        entries = entries[np.argsort(entries["index"])]
-        verdict = self._verdict_on(entries, self._bias.describe(entries["index"]))
-        fit = fit_of(found, sample, self.solutions, self.non_solutions)
+            if len(retracted := every["index"][every["state"] == GONE]):
+                subjects = subjects.only(~np.isin(subjects.indices, retracted))
+            found = self._review(subjects, reviewed, sample, self._hear(every, added, None), pooling=False)
+        entries, fit = self._entries_of(found, known, stored), fit_of(found, sample)
+        if not (self._joint and found):
+            entries = docket.ordered(entries, _unlisted(known, entries))
+        verdict = docket.verdict_on(entries, self._bias.describe(entries["index"]), self.non_solutions)
         verdict.noise, verdict.unexplained = self._label_noise(fit), fit.unexplained
-        verdict.notes = notes_on(
-            fit, self._court.selector.provisional_at, sample.coverage, self._docket.flag_rate
-        )
+        verdict.notes = notes_on(fit, self._court.threshold, sample.coverage, self._docket.flag_rate)
         if found:
             verdict.suspects = suspects_of(found, sample, fit) if verdict.noise is not None else []
-            near = found.contenders.only(found.near & ~np.isin(found.contenders.indices, entries["index"]))
-            near = near.only(np.argsort(near.r / near.chance, kind="stable"))
-            near = near.only(
-                np.sort(
-                    np.unique(np.column_stack([near.kind, near.codes[:, 1:]]), axis=0, return_index=True)[1]
-                )
-            )
-            counts = zip(near.r.tolist(), np.rint(near.tried * fit.solutions).tolist(), strict=True)
-            named = zip(self._bias.describe(near.indices), counts, strict=True)
-            verdict.near = [NearRule(*wording, r, int(trials)) for wording, (r, trials) in named]
+            verdict.near = near_rules(found, entries["index"], self._bias, fit.solutions)
         return verdict
 
     def added_verdict(self) -> Verdict:
-        door, problem = self._door, self._bias.vocabulary.problem
-        nominees, entries, enforced, near, _ = self._hear(self._window.sample() if door.open else None)
-        listed = np.flatnonzero(enforced | (entries["accepted_at"] >= 0))
-        verdict = self._verdict_on(entries[listed], [wording_of(nominees[n], problem) for n in listed])
-        before = np.array([(n.exceptions, n.trials, len(n.text.encode())) for n in nominees]).reshape(-1, 3).T
-        exceptions, trials = (
-            (entries["exceptions"] + before[0]).astype(int),
-            (entries["seen"] + before[1]).astype(int),
-        )
-        # The rows that a rule was fitted to bound it too, at the price of its text among all texts.
-        fitted = at_most(before[0], before[1], self._docket.accept_at + math.log(256) * (before[2] + 1))
-        bounds = np.minimum(docket.bounds_of(entries), fitted)
-        tables = [nominees[n].table(door.names) or [] for n in listed]
-        verdict.more = [*(column[listed].tolist() for column in (bounds, exceptions, trials)), tables]
-        order = sorted(
-            np.flatnonzero(near & (entries["accepted_at"] < 0)), key=lambda n: -entries["evidence"][n]
-        )
-        verdict.near = [
-            NearRule(*wording_of(nominees[n], problem), exceptions.item(n), trials.item(n)) for n in order
-        ]
-        verdict.left_out = list(door.nominator.left_out)
-        return verdict
+        entries, added = self._docket.split()
+        hearing = self._hear(entries, added, self._window.sample() if self._door.open else None)
+        return self._door.verdict(hearing, self._docket.accept_at, self.non_solutions)
 
-    def _verdict_on(self, entries: np.ndarray, wordings: list[Wording]) -> Verdict:
-        counts = (entries["a"], entries["r"], self.non_solutions, np.maximum(entries["trials"], entries["r"]))
-        more = [
-            column.tolist() for column in (docket.bounds_of(entries), entries["exceptions"], entries["seen"])
-        ]
-        return Verdict(
-            wordings, entries["accepted_at"], *counts, entries["evidence"], entries["chance"], more
-        )
+    def struck(self) -> list[np.ndarray]:
+        if struck := self._docket.struck:
+            self._docket.struck = []
+        return struck
 
     def _label_noise(self, fit: Fit) -> float | None:
         """Without non-solutions, nothing tells a wrong label from an exception."""
@@ -433,3 +351,8 @@ class Auto(SequentialRule):
         for part in (self._window, self._docket, self._door):
             part.restore(arrays)
         self.non_solutions, self.solutions = self._window.fresh()
+
+
+def _unlisted(known: np.ndarray, entries: np.ndarray) -> np.ndarray:
+    """The accepted ones among those `known` that are not among the ordered `entries`."""
+    return known.compress((known["state"] == ACCEPTED) & ~places_of(known["index"], entries["index"])[0])

@@ -107,6 +107,8 @@ class Violations:
 
     def exceptions(self, rows: np.ndarray) -> np.ndarray:
         """How many of these solutions violate each contender, with common ones weighing more."""
+        if self._weights.max() == 1:
+            return self.solutions_among(rows).astype(np.float64)
         weights = np.empty(len(self.masks))
         _weigh_all(self.masks, self._starts, rows, self._weights, weights)
         return weights

@@ -37,10 +37,16 @@ class Sample(NamedTuple):
     non_solution_examples: np.ndarray
     sightings: np.ndarray  # how often each solution came
     coverage: float  # the share of all possible rows that are here, if they would fit
+    fresh: tuple[int, int]  # how many non-solutions and solutions it stands for
 
     @property
     def labelled(self) -> bool:
         return len(self.non_solutions) >= FEW
+
+    @property
+    def shift(self) -> float:
+        """By how much it raises the odds of a solution, as it keeps no more of the commoner label."""
+        return len(self.solutions) / self.fresh[1] * max(self.fresh[0], 1) / max(len(self.non_solutions), 1)
 
     def typical_decoys(self) -> np.ndarray:
         """Decoys in which a common solution has the more say."""
@@ -51,9 +57,9 @@ class Sample(NamedTuple):
 
     def latest(self, count: int) -> "Sample":
         """So many examples of each label."""
-        solutions, non_solutions, _, *others = (array[-count:] for array in self[:-1])
+        solutions, non_solutions, _, *others = (array[-count:] for array in self[:-2])
         decoys = decoys_of(solutions, self.solution_examples.item(-1))
-        return Sample(solutions, non_solutions, decoys, others[0], others[1], others[2], 0.0)
+        return Sample(solutions, non_solutions, decoys, others[0], others[1], others[2], 0.0, self.fresh)
 
 
 class Window:
@@ -112,7 +118,9 @@ class Window:
         coverage = 0.0
         if self._possible_bits <= math.log2(WINDOW):
             coverage = len(np.unique(np.concatenate(hashes))) / round(2**self._possible_bits)
-        return Sample(rows[0], rows[1], decoys, examples[0], examples[1], sightings[0], coverage)
+        return Sample(
+            rows[0], rows[1], decoys, examples[0], examples[1], sightings[0], coverage, self.fresh()
+        )
 
     def snapshot(self) -> Arrays:
         used = min(self._counters[:2].max(), WINDOW)
