@@ -65,17 +65,21 @@ class Binding:
             faults |= dict.fromkeys(
                 np.flatnonzero(arrays.to_numpy(batch[variable.name].is_valid())).tolist(), reason
             )
-        matrix = arrays.to_matrix(batch.select(columns[direct].tolist())) if direct.any() else None
-        if matrix is None or not direct.all():
-            by_cell = np.full((len(columns), len(batch)), np.nan)
-            if matrix is not None:
-                by_cell[direct] = matrix.T
-            for cell in np.flatnonzero(~direct & (columns >= 0)).tolist():
-                column = cells.plain(batch[columns.item(cell)])
+        matrix = (
+            arrays.to_matrix(batch.select(columns[direct].tolist())) if direct.any() else np.empty((0, 0))
+        )
+        if not direct.all():
+            by_cell = dict(zip(np.flatnonzero(direct).tolist(), matrix.T, strict=True))
+            for cell in np.flatnonzero(~direct).tolist():
+                column = (
+                    cells.plain(batch[columns.item(cell)])
+                    if columns[cell] >= 0
+                    else pa.nulls(len(batch), pa.string())
+                )
                 by_cell[cell] = self._values(cell, column, names, faults)
                 if self._variables[cell].kind == "text":
                     spelt[cell] = column
-            matrix = by_cell.T
+            matrix = np.array([by_cell[cell] for cell in range(len(columns))]).T
         rows = self.rows(matrix, faults)
         if self._long:
             spelt |= {
@@ -140,7 +144,7 @@ class Binding:
             return self._codes(variable, cells.tidied(column), names)
         elif variable.kind in ("category", "text"):
             texts, places = cells.distinct_texts(column)
-            values = self._codes(variable, texts, names)[places]
+            values = self._codes(variable, texts, names).take(places)
             wrong = self._bounded[cell] & (values > variable.high)
         else:
             day_first = self._day_first.get(self.problem.cells[cell].name, variable.day_first)
@@ -153,7 +157,7 @@ class Binding:
         words = texts.to_pylist() if variable.values else []
         codes = np.array([variable.codes.get(word, -1) for word in words], float)
         if len(codes) and codes.min() >= 0:
-            return codes
+            return codes.astype(np.min_scalar_type(-len(variable.values)))
         hashes = text_codes(*arrays.text_bytes(texts))
         # NA is a category only where it is listed.
         hashes[arrays.to_numpy(texts.is_null()) | (variable.inferred and np.isin(hashes, _GAP_CODES))] = (

@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 from bn_batch.common.errors import InputError
 from bn_batch.common.spelling import shown
-from bn_batch.common.tables.block import Block, Table
+from bn_batch.common.tables.block import Block, Table, read_ahead
 from bn_batch.common.tables.reading import open_table
 from bn_batch.common.tables.source import Source
 from bn_batch.common.tables.survey import Survey
@@ -76,8 +76,10 @@ class ExampleTable:
     def batches(self, report: Callable[[float], None] = lambda share: None) -> Iterator[Examples]:
         """In the table's order and in flat memory, telling the share that is done. Each call starts again."""
         empty, source = True, self._source
-        for block, done in self._spool.replay(self._text):
-            yield self._binding.examples(block, labelled=self.labelled)
+        blocks = self._spool.replay(self._text)
+        bound = ((self._binding.examples(block, labelled=self.labelled), done) for block, done in blocks)
+        for examples, done in read_ahead(bound) if source else bound:
+            yield examples
             report(done or (source.position / source.size if source else 1))
             empty = False
         if empty and source:

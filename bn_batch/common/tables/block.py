@@ -4,7 +4,8 @@ import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import NamedTuple
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,7 @@ from bn_batch.common.errors import InputError
 from bn_batch.common.spelling import element_name, shown, tidy_name
 from bn_batch.common.tables import arrays, cells
 
+T = TypeVar("T")
 MAX_COLUMNS = 200_000
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 
@@ -31,6 +33,15 @@ def row_number(row: int) -> str:
 
 def shifted(where: Callable[[int], str], first: int) -> Callable[[int], str]:
     return lambda row: where(first + row)
+
+
+def read_ahead(items: Iterator[T]) -> Iterator[T]:
+    """The next item is made in another thread, while the caller works on this one."""
+    with ThreadPoolExecutor(1, "read") as reader:
+        ahead = reader.submit(next, items, None)
+        while (item := ahead.result()) is not None:
+            ahead = reader.submit(next, items, None)
+            yield item
 
 
 class Table(ABC):

@@ -92,7 +92,7 @@ def read_numbers(texts: pa.Array, decimal: str) -> np.ndarray:
 
 
 def read_values(column: pa.Array, kind: str, dialect: Dialect) -> tuple[np.ndarray, np.ndarray]:
-    """A plain column as float64 for a variable of this kind, and which cells cannot be read as such.
+    """A plain column as numbers for a variable of this kind, and which cells cannot be read as such.
 
     Those, and the missing ones, are NaN.
     """
@@ -111,7 +111,9 @@ def read_values(column: pa.Array, kind: str, dialect: Dialect) -> tuple[np.ndarr
     unread = np.isnan(values) & arrays.to_numpy(texts.is_valid())
     if unread.any():
         unread &= ~among(texts, GAPS)
-    return values[places], unread[places]
+    if kind == "bool" and np.isin(values, (0, 1)).all():
+        values = values.astype(np.int8)
+    return values.take(places), unread.take(places)
 
 
 def _flag(text: str) -> float:

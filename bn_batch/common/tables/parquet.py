@@ -1,12 +1,11 @@
 """Parquet files."""
 
 from collections.abc import Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from bn_batch.common.tables.block import Block, Table, flattened, shifted
+from bn_batch.common.tables.block import Block, Table, flattened, read_ahead, shifted
 from bn_batch.common.tables.source import Source
 
 _CELLS_PER_BLOCK = 1 << 20
@@ -22,13 +21,10 @@ class ParquetFile(Table):
         super().__init__(source.name, first.schema.names)
 
     def blocks(self, text: Collection[str] = ()) -> Iterator[Block]:
-        batches, done = self._batches(max(_FEWEST_ROWS, _CELLS_PER_BLOCK // len(self.names))), 0
-        with ThreadPoolExecutor(1, "read") as reader:
-            ahead = reader.submit(next, batches, None)
-            while (batch := ahead.result()) is not None:
-                ahead = reader.submit(next, batches, None)
-                yield Block(batch, shifted(lambda row: f"{self.name}, row {row + 1}", done))
-                done += len(batch)
+        done = 0
+        for batch in read_ahead(self._batches(max(_FEWEST_ROWS, _CELLS_PER_BLOCK // len(self.names)))):
+            yield Block(batch, shifted(lambda row: f"{self.name}, row {row + 1}", done))
+            done += len(batch)
 
     def _batches(self, size: int) -> Iterator[pa.RecordBatch]:
         source = self._source
