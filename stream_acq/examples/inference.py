@@ -101,13 +101,10 @@ def _variable(
         return replace(seen, kind=kind, low=low, high=high, **more)  # type: ignore[arg-type]
 
     if kinds & _WORDS:
+        if "category" not in kinds or any(profile.has_many_texts for profile in columns):
+            return seen
         values = sorted(set(usual_spellings(sum((profile.texts for profile in columns), Counter())).values()))
-        listed = (
-            "category" in kinds
-            and len(values) <= MAX_CATEGORIES
-            and not any(p.has_many_texts for p in columns)
-        )
-        return of_kind("category", values=values) if listed else seen
+        return of_kind("category", values=values) if len(values) <= MAX_CATEGORIES else seen
     if kinds <= {"time", "clock"}:
         return of_kind(columns[0].kind, day_first=columns[0].day_first)
     low, high = min(profile.low for profile in columns), max(profile.high for profile in columns)
