@@ -79,7 +79,9 @@ class Documents:
     def __init__(self, naming: Naming, first: bytes | list[Any] = b"", *, records: bool = False) -> None:
         self.naming, self._need_labels = naming, records and naming.label != "none"
         self._expected: pa.Schema | None = None
-        self._arrays = {cell.rpartition("[")[0].casefold() for cell in naming.cells}
+        self._arrays = {
+            name.casefold() for name in (*naming.shapes, *(c.rpartition("[")[0] for c in naming.cells))
+        }
         with suppress(InputError, LookupError, TypeError):
             document = (parse_documents(first) if isinstance(first, bytes) else first)[0]
             if not naming.problem and isinstance(document[VALUES], dict):

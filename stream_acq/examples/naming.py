@@ -35,7 +35,7 @@ class Naming:
     ) -> None:
         self.problem, self.label, self.ignore, self._header = problem, label, ignore, header
         self.cells = [cell.name for cell in problem.cells] if problem else list(cells)
-        self._shapes = {v.name: list(v.shape) for v in problem.variables if v.shape} if problem else {}
+        self.shapes = {v.name: list(v.shape) for v in problem.variables if v.shape} if problem else {}
         self._ignored = {tidy_name(name).casefold() for name in ignore}
         self._exact = {tidy_name(name): name for name in self.cells}
         self._loose: dict[str, str] = {}
@@ -116,7 +116,7 @@ class Naming:
             if (cell := self._loose.get(name.casefold())) and cell not in taken:
                 matched[name] = cell
                 taken.add(cell)
-            elif "[" in name and (shape := self._shapes.get(name.rpartition("[")[0])):
+            elif "[" in name and (shape := self.shapes.get(name.rpartition("[")[0])):
                 raise InputError(f"{name} lies outside the shape {shape}; correct the shape or ignore it")
         return [matched.get(name) or name + _UNUSED * (name.casefold() == LABEL) for name in names]
 
