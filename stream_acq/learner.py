@@ -47,8 +47,12 @@ class Learner(Engine):
         """
         return self.update(*self._converter.many(table, labels)[:3])
 
-    def model(self) -> "Model":
-        """The accepted and provisional constraints at this moment."""
-        from stream_acq.model import Model
+    def model(self, *other_sizes: "Learner") -> "Model":
+        """The accepted and provisional constraints at this moment.
 
-        return Model(self.problem, self.findings())
+        With learners of the same variables at other sizes, the rules that hold at all those sizes.
+        """
+        from stream_acq.model import Model
+        from stream_acq.sizes.completion import run_of
+
+        return Model.of([run_of([learner]) for learner in (self, *other_sizes)])

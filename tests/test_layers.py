@@ -13,6 +13,7 @@ LAYERS = [
     "generators",
     "records",
     "sequential",
+    "sizes",
     "model",
     "schedules",
     "learner",

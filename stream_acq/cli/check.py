@@ -42,7 +42,7 @@ def command(
     model = Model.load(model_file)
     model = model.accepted_only() if accepted_only else model
     # A pipe cannot be read twice, and a file with no header shows no shape.
-    shows_size = model.problem.sizes and header and file.is_file()
+    shows_size = model.general.problem.sizes and header and file.is_file()
     model = sizes.resized(model, size, file if shows_size else None, label, ignore)
     examples = options.open_file(file, model.problem, label, header, ignore, strict=False)
     verdicts = Verdicts(model)

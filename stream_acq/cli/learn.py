@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +17,7 @@ from bn_batch.common.replacing import replacing
 from stream_acq.cli import options, schedules, startup
 
 if TYPE_CHECKING:
+    from stream_acq.examples.files import ExampleTable
     from stream_acq.examples.value import Examples
     from stream_acq.problem import Problem
     from stream_acq.sequential.events import Events
@@ -74,9 +77,10 @@ def command(
     accepted_only: bool,
     **test: Any,
 ) -> None:
-    """Learn the constraints behind the examples in FILE.
+    """Learn the constraints behind the examples in each FILE.
 
     FILE is CSV, TSV, JSON Lines (plain or gzipped), Parquet, Excel or PTHG-21 JSON; - is standard input.
+    Files whose arrays differ in size give a model that holds at any size.
     """
     startup.collect_less()
     from stream_acq.examples.files import UNLABELLED
@@ -86,6 +90,7 @@ def command(
     from stream_acq.service.loop import learn_batches
     from stream_acq.service.snapshots import SNAPSHOT
     from stream_acq.service.state import read_problem
+    from stream_acq.sizes.completion import run_of
 
     stored = read_problem(state) if state and not problem_file else None
     if stored:
@@ -101,27 +106,60 @@ def command(
             text = schedules.learn(files, problem, state, write, format, accepted_only)
         click.echo(text.encode(), nl=False)
         return
-    file, *others = files
-    if others:
-        raise InputError("give one FILE, or several with --schedule")
     with startup.announcing_compiles(), _event_writer(events, kept) as write:
-        examples = options.open_file(file, given, label, header, ignore)
-        schedules.suggest(examples)
-        problem = _with_test(_with_bias(examples.problem, bias, relations, arity), test)
-        with options.progress_bar("Learning") as report:
-            batches = (
-                examples.batches(report)
-                if shuffle is None
-                else _shuffled(examples.batches(), shuffle, report)
-            )
-            if state and stored:
-                batches = _naming_the_remedy(batches, state)
-            engine = learn_batches(problem, batches, state=state, on_events=write)
-        findings = engine.findings()
-        if not examples.labelled:
-            findings.notes.append(UNLABELLED)
-        text = Model(problem, findings).render(format, accepted_only, dialect, table)
+        sizes = _opened(files, given, label, header, ignore)
+        schedules.suggest(sizes[0][0])
+        if len(sizes) > 1 and (state or events):
+            raise InputError("--state and --events need files of one size: learn one size at a time")
+        runs = []
+        for tables in sizes:
+            problem = _with_test(_with_bias(tables[0].problem, bias, relations, arity), test)
+            with options.progress_bar("Learning") as report:
+                batches = (
+                    _in_turn(tables, report)
+                    if shuffle is None
+                    else _shuffled(_in_turn(tables, lambda share: None), shuffle, report)
+                )
+                if state and stored:
+                    batches = _naming_the_remedy(batches, state)
+                engine = learn_batches(problem, batches, state=state, on_events=write)
+            runs.append(run_of([engine], tables[0].sizes))
+        model = Model.of(runs)
+        if not all(table.labelled for tables in sizes for table in tables):
+            model.findings.notes.append(UNLABELLED)
+        text = model.render(format, accepted_only, dialect, table)
     click.echo(text.encode(), nl=False)
+
+
+def _opened(
+    files: tuple[Path, ...], given: Problem | None, label: str | None, header: bool, ignore: tuple[str, ...]
+) -> list[list[ExampleTable]]:
+    """The files of each size, with one problem between them."""
+    from stream_acq.examples.files import open_examples
+    from stream_acq.examples.uniting import by_size
+
+    if len(files) > 1 and (pipes := [f for f in files if str(f) == "-" or f.is_fifo()]):
+        raise InputError(f"{pipes[0]} is a pipe, which can only be learned by itself: save it as a file")
+    if repeated := [file for file, times in Counter(map(Path.resolve, files)).items() if times > 1]:
+        raise InputError(f"{repeated[0]} is given twice, which would count its examples twice")
+    tables = [options.open_file(file, given, label, header, ignore) for file in files]
+    if given or len(tables) == 1:
+        return [tables]
+
+    def agreeing(place: int, problem: Problem) -> ExampleTable:
+        if tables[place].problem.variables == problem.variables:
+            return tables[place]
+        return open_examples(files[place], problem, label=label, header=header, ignore=ignore)
+
+    return [[agreeing(place, problem) for place in places] for problem, places in by_size(tables)]
+
+
+def _in_turn(tables: list[ExampleTable], report: Callable[[float], None]) -> Iterator[Examples]:
+    def of_all(done: int, share: float) -> None:
+        report((done + share) / len(tables))
+
+    for done, table in enumerate(tables):
+        yield from table.batches(partial(of_all, done))
 
 
 def _naming_the_remedy(batches: Iterator[Examples], state: Path) -> Iterator[Examples]:

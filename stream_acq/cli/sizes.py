@@ -26,7 +26,7 @@ def resized(
     ignore: Sequence[str] = (),
 ) -> Model:
     """At the size of `file`, and of the `settings` for what it does not show."""
-    from stream_acq.examples.files import open_examples
+    from stream_acq.examples.files import has_size_of, open_examples
 
     sizes = {}
     for setting in settings:
@@ -34,7 +34,10 @@ def resized(
         if not size.isascii() or not size.isdigit() or len(size) > 18:
             raise InputError(f"--size takes NAME=N, with a whole number, not {setting!r}")
         sizes[name] = int(size)
-    if file is None:
+    if file is None or has_size_of(file, model.problem, label, ignore):
         return model.at(**sizes) if sizes else model
     examples = open_examples(file, label=label, ignore=ignore, strict=False)
-    return model.at(**sizes).like(examples.problem, {**getattr(examples, "sizes", {}), **sizes})
+    shapes = {variable.name: variable.shape for variable in examples.problem.variables}
+    if not model.problem.sizes and not any(shapes.get(v.name) for v in model.problem.variables if v.shape):
+        return model.at(**sizes) if sizes else model  # its columns do not show a shape by themselves
+    return model.like(examples.problem, {**examples.sizes, **sizes})

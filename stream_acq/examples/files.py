@@ -44,6 +44,7 @@ class ExampleTable:
         source: Source | None = None,
     ) -> None:
         self.name, self.notes, self._table, self._source = table.name, table.notes, table, source
+        self.sizes: dict[str, int] = {}  # numbers that the file gives by name
         self._spool = Spool(self._blocks, keeps=source is not None)
         problem, remedy = naming.problem, remedy if strict and naming.label is None else None
         known = {cell.name: cell.variable for cell in problem.cells} if problem else {}
@@ -102,6 +103,22 @@ def _placed(table: Table | Source) -> Iterator[None]:
         raise table.error(str(error)) from None
 
 
+def has_size_of(
+    path: str | PathLike[str], problem: Problem, label: str | None, ignore: Sequence[str]
+) -> bool:
+    """Whether the file's first example has just the problem's cells. It spares a survey of the whole file."""
+    source, naming = Source(path), Naming(problem, label, ignore)
+    try:
+        if is_json(source):
+            table, declared, _ = open_json(source, naming)
+            names = [] if declared else next(table.blocks()).batch.schema.names
+        else:
+            names = naming.of_columns(open_table(source).names)
+    except (InputError, StopIteration):
+        return False
+    return {*filter(is_variable, filter(None, names))} == {cell.name for cell in problem.cells}
+
+
 def open_examples(
     path: str | PathLike[str],
     problem: Problem | None = None,
@@ -115,9 +132,10 @@ def open_examples(
     source, naming = Source(path), Naming(problem, label, ignore, header=header)
     name = PurePath(source.name).name.partition(".")[0]
     table: Table
+    sizes: dict[str, int] = {}
     if is_json(source):
         with _placed(source):
-            table, declared = open_json(source, naming)
+            table, declared, sizes = open_json(source, naming)
             if declared and not problem:
                 problem = Problem(name_of(name), tuple(v for v in declared if v.name not in ignore))
                 naming = Naming(problem, label, ignore)
@@ -125,4 +143,6 @@ def open_examples(
         raise InputError("--no-header needs --label last or --label none, to say where the label is")
     else:
         table = open_table(source, header=header, header_remedy=_NO_HEADER)
-    return ExampleTable(table, naming, name=name, strict=strict, source=source)
+    examples = ExampleTable(table, naming, name=name, strict=strict, source=source)
+    examples.sizes = sizes
+    return examples

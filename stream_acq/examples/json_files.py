@@ -29,10 +29,10 @@ def is_json(source: Source) -> bool:
     return bool(_START.match(source.start) or _NAME.fullmatch(source.name))
 
 
-def open_json(source: Source, naming: Naming) -> tuple[Table, tuple[Variable, ...]]:
-    """A table whose blocks come named, and the variables that the file itself declares, if any."""
+def open_json(source: Source, naming: Naming) -> tuple[Table, tuple[Variable, ...], dict[str, int]]:
+    """A table whose blocks come named, and the variables and sizes that the file itself declares."""
     if _LINES.match(source.start):
-        return _JsonLines(source, naming), ()
+        return _JsonLines(source, naming), (), {}
     data = source.read(MAX_DOCUMENT_BYTES + 4)
     if len(data) > MAX_DOCUMENT_BYTES:
         limit = f"one JSON document is limited to {MAX_DOCUMENT_BYTES >> 20} MiB"
@@ -42,11 +42,15 @@ def open_json(source: Source, naming: Naming) -> tuple[Table, tuple[Variable, ..
     except JsonError as error:
         raise source.error(str(error), error.line) from None
     declared: tuple[Variable, ...] = ()
+    sizes, notes = dict[str, int](), list[str]()
     if len(documents) == 1 and pthg.is_challenge(documents[0]):
+        sizes = pthg.given_sizes(documents[0], notes)
         declared, documents = pthg.template_variables(documents[0]), pthg.challenge_examples(documents[0])
     elif len(documents) == 1 and isinstance(documents[0], list):
         documents = documents[0]
-    return Objects(naming, documents, lambda row: f"{source.name}, example {row + 1}", source.name), declared
+    table = Objects(naming, documents, lambda row: f"{source.name}, example {row + 1}", source.name)
+    table.notes += notes
+    return table, declared, sizes
 
 
 class Objects(Table):

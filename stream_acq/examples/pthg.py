@@ -1,5 +1,6 @@
 """Files of the PTHG-21 Constraint Acquisition Challenge."""
 
+import keyword
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,18 @@ def template_variables(document: dict[str, Any]) -> tuple[Variable, ...]:
             Variable(name, "bool" if (low, high) == (0, 1) else "int", low, high, elements.shape)
         )
     return tuple(variables)
+
+
+def given_sizes(document: dict[str, Any], notes: list[str]) -> dict[str, int]:
+    """`size` and the whole numbers of `inputData`, under names that rules can use."""
+    data = document.get("inputData", {})
+    given = {"size": document["size"]} if "size" in document else {}
+    given |= data if isinstance(data, dict) else {"inputData": data}
+    usable = [name for name, value in given.items() if is_integer(value) and 0 <= value < 2**31]
+    usable = [name for name in usable if name.isidentifier() and name.isascii()]
+    if unused := [name for name in given if name not in usable]:
+        notes.append(f"Not used: {shown(unused)}. Of inputData, only plain whole numbers serve, as sizes.")
+    return {name + "_" * keyword.iskeyword(name): given[name] for name in usable}
 
 
 def _is_variable(tree: Any) -> bool:

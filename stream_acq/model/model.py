@@ -3,7 +3,7 @@
 import json
 import logging
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from importlib import import_module
@@ -29,9 +29,11 @@ from stream_acq.model.sizing import at, like
 from stream_acq.model.summary import briefly
 from stream_acq.problem import Problem, problem_from_dict, problem_to_dict
 from stream_acq.sequential.findings import Constraint, Findings
+from stream_acq.sizes.grounding import grounded
 
 if TYPE_CHECKING:
     from stream_acq.model.solving import Solution
+    from stream_acq.sizes.completion import Run
 
 FORMATS = ("text", "json", "cpmpy", "minizinc", "dimacs", "sql")
 FORMAT_VERSION = 2
@@ -53,6 +55,13 @@ class Model:
         self.problem = problem
         self.findings = findings
         self._reader = Reader()
+
+    @classmethod
+    def of(cls, runs: Sequence["Run"]) -> "Model":
+        """From what was learned at one size, or at each of several."""
+        from stream_acq.sizes.completion import across_sizes, completed
+
+        return cls(runs[0].problem, completed(runs[0])) if len(runs) == 1 else cls(*across_sizes(runs))
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Model":
@@ -122,16 +131,35 @@ class Model:
 
     def at(self, **sizes: int) -> "Model":
         """A model that holds at any size, at these sizes."""
-        return Model(at(self.problem, sizes), self.findings)
+        return self._resized(at(self.general.problem, sizes))
 
     def like(self, other: Problem, known_sizes: Mapping[str, int] | None = None) -> "Model":
         """At the size of another problem, such as a file's. `known_sizes` are those that no shape shows."""
-        return Model(like(self.problem, other, known_sizes or {}), self.findings)
+        return self._resized(like(self.general.problem, other, known_sizes or {}))
+
+    @cached_property
+    def general(self) -> "Model":
+        """Of a model of one size, the rules that hold at any, if it has such. Otherwise the model itself."""
+        if not (general := self.findings.general):
+            return self
+        rest: dict[str, Any] = {"general": None, "near": [], "suspects": [], "unexplained": None}
+        findings = msgspec.structs.replace(self.findings, constraints=general.constraints, **rest)
+        return Model(general.problem_like(self.problem), findings)
+
+    def _resized(self, problem: Problem) -> "Model":
+        learned = self.general.problem
+        if self.general is not self:
+            pairs = zip(problem.variables, learned.variables, strict=True)
+            if problem.sizes == learned.sizes and all(new.axes in ((), old.axes) for new, old in pairs):
+                return self
+            sizes = ", ".join(f"{name} = {size}" for name, size in learned.sizes.items())
+            _log.warning("The model was learned at %s. Only its rules on whole arrays carry over.", sizes)
+        return Model(problem, self.general.findings)
 
     def accepted_only(self) -> "Model":
         """The model without its provisional constraints."""
         accepted = [constraint for constraint in self.constraints if constraint.status == "accepted"]
-        return Model(self.problem, msgspec.structs.replace(self.findings, constraints=accepted))
+        return Model(self.problem, msgspec.structs.replace(self.findings, constraints=accepted, general=None))
 
     def check(self, table: Any) -> Checked:
         """Check a NumPy array, a list of examples, or a pandas, Polars or Arrow table, a row at a time.
@@ -209,6 +237,9 @@ class Model:
         return "\n".join(lines) + "\n"
 
     def _exported(self, format: str) -> Iterator[str]:
+        if format != "dimacs" and self.general is not self and self._is_general():
+            yield from self.general._exported(format)
+            return
         exporter = import_module(f"stream_acq.model.exports.{format}")
         portion = Portion(self.problem, self.compact_expressions, self.lookups, exporter.takes)
         yield f"{exporter.COMMENT} The model that stream-acq learned for {self.problem.name!a}."
@@ -224,6 +255,14 @@ class Model:
                     return
             yield f"{exporter.COMMENT} It is written for {self.problem.sizes!a} alone."
         yield from exporter.export(portion.problem, portion.constraints)
+
+    def _is_general(self) -> bool:
+        """Whether the rules that hold at any size say all that the model does, and no more."""
+        own, general = (
+            {kept.expression.text for kept in model.kept if not kept.expression.form.is_presence}
+            for model in (self, Model(self.problem, grounded(self.general.problem, self.general.findings)))
+        )
+        return own == general
 
     def text(self, with_values: bool = True) -> str:
         """Without values, it lists no category or key beyond those that its rules name."""

@@ -18,6 +18,7 @@ from stream_acq.problem import Problem
 from stream_acq.sequential import events as kinds
 from stream_acq.sequential.added import resolved
 from stream_acq.sequential.auto.rule import Auto
+from stream_acq.sequential.auto.window import Sample
 from stream_acq.sequential.backlog import Backlog
 from stream_acq.sequential.columns import Tables
 from stream_acq.sequential.events import NO_EVENTS, Events, Violation
@@ -350,6 +351,10 @@ class Engine:
             flag_rate=min(sum(rates), 1) if rates else None,
             notes=notes + verdict.notes,
         )
+
+    def window(self) -> Sample | None:
+        """The latest distinct examples, if the rule keeps any."""
+        return self._rule.window() if isinstance(self._rule, Auto) else None
 
     def _current(self) -> Stored | None:
         if isinstance(self._candidates, Stored):

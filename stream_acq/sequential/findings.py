@@ -1,8 +1,11 @@
 """What has been learned so far, as plain data."""
 
+from dataclasses import replace
 from typing import Literal
 
 import msgspec
+
+from stream_acq.problem import Problem
 
 
 class Constraint(msgspec.Struct):
@@ -45,6 +48,19 @@ class Suspect(msgspec.Struct):
     violated: int  # how many learned constraints it breaks
 
 
+class General(msgspec.Struct):
+    """The rules that hold at any size, beside a model of one size."""
+
+    sizes: dict[str, int]  # as they were learned from
+    variables: dict[str, dict[str, list[str]]]  # each one's shape and domain, as expressions in the sizes
+    constraints: list[Constraint]
+
+    def problem_like(self, problem: Problem) -> Problem:
+        """The problem that these constraints are read in."""
+        variables = (replace(v, general=self.variables.get(v.name, {})) for v in problem.variables)
+        return replace(problem, variables=tuple(variables), sizes=self.sizes, origin=None)
+
+
 class Findings(msgspec.Struct, kw_only=True):
     rule: str
     examples: int
@@ -63,3 +79,4 @@ class Findings(msgspec.Struct, kw_only=True):
     near: list[NearRule] = []  # the strongest first
     flag_rate: float | None = None  # the share of recent solutions flagged before they were learned from
     notes: list[str] = []  # plain statements, such as that there is too little data
+    general: General | None = None

@@ -12,7 +12,12 @@ from stream_acq.sequential.auto.window import MOSTLY_SEEN, Sample
 from stream_acq.sequential.findings import NearRule, Suspect
 
 _MOST_SUSPECTS = 1000
-_WEAK = 0.2  # the share of either label that the model may contradict before it says so
+WEAK = 0.2  # the share of either label that the model may contradict before it says so
+TOO_FEW = "distinct solutions cannot tell a rule from chance."
+UNEXPLAINED = (
+    "of recent non-solutions break no learned rule. Many labels are wrong, more data is needed, or the bias "
+    "lacks their rule."
+)
 
 
 class Fit(NamedTuple):
@@ -82,9 +87,7 @@ def notes_on(fit: Fit, threshold: float, coverage: float, flag_rate: float | Non
                 f"{1 - coverage:.1%} of the possible examples have not been seen, and may refute a rule."
             )
     elif fit.all_solutions <= threshold:
-        notes.append(
-            f"Too little data: {fit.all_solutions} distinct solutions cannot tell a rule from chance."
-        )
+        notes.append(f"Too little data: {fit.all_solutions} {TOO_FEW}")
     elif fit.all_solutions < threshold / BUDGET:
         notes.append(
             f"Too little data to be complete: {fit.all_solutions} distinct solutions reveal a lone rule only "
@@ -101,14 +104,11 @@ def notes_on(fit: Fit, threshold: float, coverage: float, flag_rate: float | Non
             f"The examples keep changing: {flag_rate:.0%} of recent solutions broke rules that had held "
             "until they came, and later ones may do the same. If their order means nothing, shuffle them."
         )
-    if fit.wrong_solutions > _WEAK * fit.solutions:
+    if fit.wrong_solutions > WEAK * fit.solutions:
         notes.append(
             f"The evidence is weak: {fit.wrong_solutions / fit.solutions:.0%} of recent solutions break the "
             "model, which is more than the test allows for."
         )
-    if fit.unexplained > _WEAK * fit.non_solutions and fit.solutions:
-        notes.append(
-            f"The evidence is weak: {fit.unexplained / fit.non_solutions:.0%} of recent non-solutions break "
-            "no learned rule. Many labels are wrong, more data is needed, or the bias lacks their rule."
-        )
+    if fit.unexplained > WEAK * fit.non_solutions and fit.solutions:
+        notes.append(f"The evidence is weak: {fit.unexplained / fit.non_solutions:.0%} {UNEXPLAINED}")
     return notes

@@ -69,6 +69,9 @@ class Auto(SequentialRule):
         self._docket.replace(entries)
         return docket.events_of(entries, events.ACCEPT, 0)
 
+    def window(self) -> Sample:
+        return self._window.sample()
+
     def widen(self) -> None:
         self._window.widen()
 

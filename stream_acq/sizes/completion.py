@@ -1,0 +1,262 @@
+"""Adds to an engine's findings what its solutions show about whole arrays and groups of flags."""
+
+import math
+import re
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from bn_batch.common.errors import InputError
+from stream_acq.expression import Expression, Parser
+from stream_acq.problem import Problem
+from stream_acq.sequential.auto.diagnosis import TOO_FEW, UNEXPLAINED, WEAK
+from stream_acq.sequential.auto.tuning import FEW
+from stream_acq.sequential.auto.window import Sample as Window
+from stream_acq.sequential.engine import Engine
+from stream_acq.sequential.findings import Constraint, Findings, General
+from stream_acq.sizes.frame import Frame, Sample, is_countable
+from stream_acq.sizes.grounding import instances_of
+from stream_acq.sizes.groups import groups_in
+from stream_acq.sizes.selection import Rule, Selection
+
+# With more distinct solutions the bias finds each instance by itself, and can tell a limit from a thin tail.
+FEW_SOLUTIONS = 256
+_BEYOND_THE_BIAS = ("agreement", "inverse", "pairs", "product", "summary")
+_FORMS = 300  # about how many kinds of constraint the default bias weighs as a whole
+_INDEX = re.compile(r"\[[\d,]+\]")
+_NUMBER = re.compile(r"\b\d")
+
+
+class Run:
+    """What was learned at one size. `given` are the numbers that its file names."""
+
+    def __init__(
+        self, problem: Problem, findings: Findings, window: Window | None, given: Mapping[str, int]
+    ) -> None:
+        self.problem, self.findings, self.window, self.given = problem, findings, window, given
+        self._parser = Parser(problem)
+
+    @cached_property
+    def expressions(self) -> list[Expression]:
+        return self.parsed(self.findings.constraints)
+
+    def parsed(self, constraints: Iterable[Constraint]) -> list[Expression]:
+        expressions = (self._parser.parse(constraint.constraint) for constraint in constraints)
+        return [expression for expression in expressions if not expression.across_rows]
+
+    @cached_property
+    def solutions(self) -> np.ndarray:
+        """Those that the findings do not take for exceptions or wrong labels."""
+        rows = self.window.solutions if self.window else np.empty((0, len(self.problem.cells)))
+        broken = self.parsed(c for c in self.findings.constraints if c.r or c.exceptions)
+        return rows[_passing(broken, rows)] if broken else rows
+
+    @cached_property
+    def sample(self) -> Sample:
+        """A solution that has left the domains is passed over, and so is what cannot be counted."""
+        rows, (low, high, *_) = self.solutions, self.problem.bounds
+        if rows.dtype.kind == "f":
+            rows = np.where([is_countable(cell.variable) for cell in self.problem.cells], rows, np.nan)
+            fits = (rows >= low) & (rows <= high) & (rows == np.floor(rows))
+            rows = np.nan_to_num(rows[(fits | np.isnan(rows).all(axis=0)).all(axis=1)])
+        return Sample(self.problem, rows, self.given)
+
+
+def run_of(engines: Sequence[Engine], given: Mapping[str, int] | None = None) -> Run:
+    """Of the shards of one problem. Nothing is added to a bias or a published rule that the user chose."""
+    first = min(engines, key=lambda engine: engine.examples)
+    problem, families = first.problem, [table["family"] for table in first.problem.bias]
+    suits = any(variable.shape or variable.kind == "bool" for variable in problem.variables)
+    window = first.window() if suits and first.solutions and "default" in (families or ["default"]) else None
+    return Run(problem, Engine.merged_findings(engines), window, given or {})
+
+
+class _Stated(NamedTuple):
+    rule: Rule
+    constraint: Constraint
+
+
+def completed(run: Run) -> Findings:
+    """With further provisional constraints, and with the rules that can be carried to another size."""
+    if not len(run.solutions):
+        return run.findings
+    started, findings = time.perf_counter(), run.findings
+    added = {constraint.constraint: constraint for constraint in _groups(run)}
+    if any(variable.shape for variable in run.problem.variables) and len(run.sample.rows):
+        frame, selection, stated, findings = _selected([run])
+        if stated and len(run.solutions) < FEW:
+            findings.constraints = list(_not_explained(run, selection))
+        known = {constraint.constraint for constraint in findings.constraints}
+        sizes, used = _sizes_of(frame, stated), list[Rule]()
+        for rule, general in (one for one in stated if _adds(one.rule, run)):
+            own = list(instances_of(general, replace(run.problem, sizes=sizes)))
+            if new := {c.constraint: c for c in own if c.constraint not in known}:
+                added, used = new | added, [*used, rule]
+        if stated:
+            scalars = [c for c in _on_fixed_cells([run]) if not _NUMBER.search(c.constraint)]
+            findings.general = General(sizes, frame.outlines(), [c for _, c in stated] + scalars)
+        findings.notes = _notes(findings.notes, used, [rule for rule, _ in stated], frame)
+    known = {constraint.constraint for constraint in findings.constraints}
+    if new_ones := [constraint for text, constraint in added.items() if text not in known]:
+        findings = msgspec.structs.replace(findings, constraints=findings.constraints + new_ones)
+        if findings.non_solutions and (findings.unexplained or len(run.solutions) < FEW):
+            _explain(findings, [(run, run.parsed(findings.constraints))])
+    findings.seconds += time.perf_counter() - started
+    return findings
+
+
+def across_sizes(runs: Sequence[Run]) -> tuple[Problem, Findings]:
+    """The rules that hold at every size, with the largest problem."""
+    started, runs = time.perf_counter(), sorted(runs, key=lambda run: len(run.problem.cells))
+    if any(run.findings.solutions and not run.window for run in runs):
+        raise InputError(
+            "examples of several sizes need arrays, the default bias and the rule auto: "
+            "leave out --bias and --rule, or learn one size at a time"
+        )
+    if not (solved := [run for run in runs if len(run.sample.rows)]):
+        raise InputError("there is no whole solution to learn from, at any size")
+    frame, _, stated, findings = _selected(solved)
+    findings.constraints = [constraint for _, constraint in stated] + _on_fixed_cells(solved)
+    for total in ("examples", "solutions", "non_solutions", "repeats", "seconds"):
+        setattr(findings, total, sum(getattr(run.findings, total) for run in runs))
+    findings.near, findings.suspects, findings.noise, findings.flag_rate = [], [], None, None
+    rules = [rule for rule, _ in stated]
+    findings.notes = _notes([], rules, rules, frame)
+    findings.notes.append("A rule that holds at one size only is left out: learn that size alone to see it.")
+    problems = [replace(run.problem, sizes=_sizes_of(frame, stated, n)) for n, run in enumerate(solved)]
+    parsed = [Run(problem, findings, None, {}).expressions for problem in problems]
+    _explain(findings, list(zip(solved, parsed, strict=True)))
+    findings.seconds += time.perf_counter() - started
+    return General(problems[-1].sizes, frame.outlines(), []).problem_like(solved[-1].problem), findings
+
+
+def _selected(runs: Sequence[Run]) -> tuple[Frame, Selection, list[_Stated], Findings]:
+    """Also a copy of the last one's findings, which tells of the search."""
+    frame, findings = Frame([run.sample for run in runs]), runs[-1].findings
+    selection = Selection(frame, runs[-1].problem.test.error_rate)
+    latest, stated = sum(run.findings.examples for run in runs) - 1, []
+    for rule in selection.rules:
+        guards = [f"{size} != {frame.sizes[size].seen[-1]}" for size in rule.only]
+        body = " or ".join([*guards, rule.part.body])
+        text = frame.spelt(f"all({body} {rule.part.loops})" if rule.part.loops else body)
+        scope = [term.variable.name for term in frame.terms if re.search(rf"\b{term.name}\b", body)]
+        wording = text, rule.family, rule.relation or "holds", scope
+        stated.append(_Stated(rule, _provisional(wording, latest, rule.evidence, rule.instances)))
+    left_out = [f"{family} on whole arrays" for family in sorted(selection.too_large)]
+    return frame, selection, stated, msgspec.structs.replace(findings, left_out=findings.left_out + left_out)
+
+
+def _provisional(
+    wording: tuple[str, str, str, list[str]], example: int, nats: float, trials: int
+) -> Constraint:
+    weight = round(math.log(trials + 1), 4)  # Laplace's rule of succession, against even odds
+    return Constraint(*wording, "provisional", example, 0, 0, round(nats, 4), weight, 0.0, trials=trials)
+
+
+def _sizes_of(frame: Frame, stated: Sequence[_Stated], place: int = -1) -> dict[str, int]:
+    """The axes, and those of the given numbers that are used."""
+    texts = [rule.part.body for rule, _ in stated] + [term.high for term in frame.terms]
+    used = [size for size in frame.of_source("given") if size in frame.sizes_in(" ".join(texts))]
+    return {frame.spelt(size): frame.sizes[size].seen[place] for size in frame.of_source("axis") + used}
+
+
+def _adds(rule: Rule, run: Run) -> bool:
+    """With many solutions, only if it refuses a decoy that the findings let through."""
+    if len(run.solutions) < FEW_SOLUTIONS:
+        return True
+    if rule.is_limit and rule.family not in _BEYOND_THE_BIAS:
+        return False
+    countable = np.array([is_countable(cell.variable) for cell in run.problem.cells])
+    decoys = rule.witnesses if countable.all() else np.where(countable, rule.witnesses, np.nan)
+    return bool(_passing(run.expressions, decoys).any())
+
+
+def _not_explained(run: Run, selection: Selection) -> Iterator[Constraint]:
+    """Without the engine's guesses on arrays that are only likely because of the rules on whole arrays.
+
+    It weighs like constraints together, so those of one form stay or go together here too.
+    """
+    arrays = {cell.name for cell in run.problem.cells if cell.position and is_countable(cell.variable)}
+    forms: dict[str, list[Constraint]] = defaultdict(list)
+    for constraint in run.findings.constraints:
+        guess = constraint.status == "provisional" and constraint.family not in ("presence", "membership")
+        if guess and len(constraint.scope) > 1 and arrays.intersection(constraint.scope):
+            forms[_INDEX.sub("", constraint.constraint)].append(constraint)
+        else:
+            yield constraint
+    assert run.window
+    unexplained = run.window.non_solutions[selection.allows(np.nan_to_num(run.window.non_solutions))]
+    for alike in forms.values():
+        expressions = run.parsed(alike)
+
+        def violations(rows: np.ndarray, expressions: list[Expression] = expressions) -> np.ndarray:
+            return sum((~expression.holds(rows) for expression in expressions), np.zeros(len(rows), int))
+
+        if violations(unexplained).any() or selection.adds(violations, _FORMS):
+            yield from alike
+
+
+def _passing(expressions: Iterable[Expression], rows: np.ndarray) -> np.ndarray:
+    places, passing = np.arange(len(rows)), np.zeros(len(rows), bool)
+    for expression in expressions:
+        if not len(places):
+            break
+        if not (holds := expression.holds(rows)).all():
+            rows, places = rows[holds], places[holds]
+    passing[places] = True
+    return passing
+
+
+def _groups(run: Run) -> Iterator[Constraint]:
+    problem, latest = run.problem, run.findings.examples - 1
+    for text, cells, nats in groups_in(problem, run.solutions, problem.test.error_rate):
+        scope = [problem.cells[cell].name for cell in cells]
+        yield _provisional((text, "sum", "==", scope), latest, nats, len(run.solutions))
+
+
+def _on_fixed_cells(runs: Sequence[Run]) -> list[Constraint]:
+    """The constraints on scalars alone that every size has."""
+    scalars = {variable.name for variable in runs[-1].problem.variables if not variable.shape}
+    if not scalars:
+        return []
+    found = [{c.constraint: c for c in [*_groups(run), *run.findings.constraints]} for run in runs]
+    shared = (constraint for text, constraint in found[-1].items() if all(text in own for own in found))
+    return [constraint for constraint in shared if scalars.issuperset(constraint.scope)]
+
+
+def _explain(findings: Findings, models: Sequence[tuple[Run, list[Expression]]]) -> None:
+    """Count again the non-solutions that break no constraint."""
+    windows = [(run.window, expressions) for run, expressions in models if run.window]
+    passing = [w.non_solution_examples[_passing(expressions, w.non_solutions)] for w, expressions in windows]
+    findings.unexplained = sum(map(len, passing))
+    findings.suspects = [s for s in findings.suspects if s.solution or s.example in passing[0]]
+    findings.notes = [note for note in findings.notes if not note.endswith(UNEXPLAINED)]
+    share = findings.unexplained / max(sum(len(window.non_solutions) for window, _ in windows), 1)
+    findings.notes += [f"The evidence is weak: {share:.0%} {UNEXPLAINED}"] * (share > WEAK)
+
+
+def _notes(notes: list[str], rules: Sequence[Rule], everything: Sequence[Rule], frame: Frame) -> list[str]:
+    said = []
+    if rules:
+        solutions, places = sum(len(s.rows) for s in frame.samples), sum(rule.instances for rule in rules)
+        said.append(
+            f"The provisional rules on whole arrays rest on {'only ' * (solutions < FEW_SOLUTIONS)}"
+            f"{solutions:,} distinct solution{'s' * (solutions > 1)}"
+            f"{f' of {len(frame.samples)} sizes' * (len(frame.samples) > 1)}, "
+            f"in which they hold at {places:,} place{'s' * (places > 1)} in all."
+        )
+        notes = [note for note in notes if not note.endswith(TOO_FEW)]
+    used = frame.sizes_in(" ".join(rule.part.body for rule in everything))
+    roots = [frame.sizes[side].seen for side in frame.of_source("side")]
+    spare = [
+        size for size in frame.of_source("given") if size not in used and frame.sizes[size].seen not in roots
+    ]
+    if spare:
+        said.append(f"No rule was found that uses {frame.spelt(', '.join(spare))}.")
+    return said + notes
