@@ -1,5 +1,6 @@
 """A constant or a bound that holds for some kinds of row."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
@@ -39,6 +40,7 @@ def conditionals(
     if not targets:
         return
     codes = np.array([target.codes for target in targets])
+    tails = np.array([_tails(target) for target in targets])
     cost, least = sample.cost(2, 2), max(_LEAST_ROWS, int(_LEAST_SHARE * sample.size))
     for column in sample.columns:
         keys = [key for key in sample.columns if column.cell in decided.get(key.cell, ())]
@@ -49,7 +51,9 @@ def conditionals(
             claims = [*_constants(targets, codes, rows)]
             if code is not None and len(column.levels) <= FEW_LEVELS // 2:
                 # Where a kind is a stretch of the file, a wandering column shows only its season.
-                steady = [target for target in targets if not (column.in_runs and target.wanders)]
+                steady = [
+                    t for t in _cut_short(targets, codes, tails, rows) if not (column.in_runs and t.wanders)
+                ]
                 claims += [claim for target in steady for claim in _bounds(target, rows)]
             for claim in claims:
                 cell = claim.target.cell
@@ -108,10 +112,25 @@ def _constants(targets: list[Column], codes: np.ndarray, rows: np.ndarray) -> It
             yield _Claim(target, target.among([value]), target.levels != value)
 
 
+def _tails(target: Column) -> tuple[int, int]:
+    """The codes up to and from which a bound would rule out enough rows."""
+    below = np.cumsum(target.counts) / target.filled
+    return int(np.searchsorted(below, _LEAST_CUT)), int(np.searchsorted(below, 1 - _LEAST_CUT, "right"))
+
+
+def _cut_short(
+    targets: list[Column], codes: np.ndarray, tails: np.ndarray, rows: np.ndarray
+) -> Iterator[Column]:
+    """The amounts of which, at a glance, these rows lack a tail."""
+    glance = codes[:, rows[:_FLANK]]
+    low, high = ((glance >= 0) & (glance <= tails[:, :1])).sum(axis=1), (glance >= tails[:, 1:]).sum(axis=1)
+    for target in itertools.compress(targets, np.minimum(low, high) < _TIP / 2):
+        if (target.is_number or isinstance(target, Duration)) and len(target.levels) > FEW_LEVELS:
+            yield target
+
+
 def _bounds(target: Column, rows: np.ndarray) -> Iterator[_Claim]:
     """A round number at which the values stop short, though other rows go on. A thin tail gives none."""
-    if not (target.is_number or isinstance(target, Duration)) or len(target.levels) <= FEW_LEVELS:
-        return
     codes = np.sort(target.codes[rows])
     codes = codes[np.searchsorted(codes, 0) :]
     flank, stray = min(_FLANK, len(codes) // 2), int(FEW_EXCEPTIONS / 2 * len(codes))

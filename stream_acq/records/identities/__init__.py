@@ -15,7 +15,7 @@ from stream_acq.records.sample import Condition, Sample, convincing, evidence
 
 MOST_NUMBERS = 64
 _TRIES, _TRIES_FOR_A_KIND = 12, 2  # with 5% of the rows wrong, one of 12 handfuls is nearly always clean
-_MOST_KINDS = 48
+_KINDS_BY_TERMS = 768  # 48 kinds of row are searched, or fewer where there are over 16 numbers
 _LEAST_ROWS = 32
 _CLEAN = 0.01  # with more exceptions, it is asked whether they are one kind of row
 
@@ -32,7 +32,9 @@ def identities(sample: Sample) -> tuple[list[Proposal], list[set[int]]]:
         search.among(np.ones(sample.size, bool), _TRIES // 2, None)
         search.among(np.ones(sample.size, bool), _TRIES, search.products.all)
         kinds = [column.codes == code for column in sample.kinds for code in column.common(_LEAST_ROWS)]
-        for rows in sorted(kinds, key=lambda rows: -np.count_nonzero(rows))[:_MOST_KINDS]:
+        for rows in sorted(kinds, key=lambda rows: -np.count_nonzero(rows))[
+            : _KINDS_BY_TERMS // max(len(terms), 16)
+        ]:
             search.among(rows, _TRIES_FOR_A_KIND, search.products.pairs)
         found = simplified(sample, search.found)
     return [_proposal(sample, *each) for each in found], [identity.cells for identity, _ in found]
