@@ -18,6 +18,7 @@ from stream_acq.records.sample import Sample
 MOST_ROWS = 8192
 MOST_COLUMNS = 256
 _GLANCE = 1024
+_LONGEST_WAIT = 1 << 18
 
 
 class Nominator:
@@ -33,6 +34,11 @@ class Nominator:
         default = not problem.bias or any(table["family"] == "default" for table in problem.bias)
         self.active = default and bool(self._cells or self._arrays)
         self.left_out: list[str] = []
+
+    @staticmethod
+    def is_due(examples: int) -> bool:
+        """A search costs as much as testing 50,000 rows, so a long stream is searched ever less often."""
+        return examples.bit_count() == 1 or examples % _LONGEST_WAIT == 0
 
     def nominate(
         self,

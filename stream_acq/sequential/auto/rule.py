@@ -115,6 +115,7 @@ class Auto(SequentialRule):
             self._fit = Fit(0, 0, self.non_solutions, self.non_solutions, self.solutions, self.non_solutions)
             return events.NO_EVENTS
         (entries, added), tables = self._docket.split(), [events.NO_EVENTS]
+        paused &= self._door.nominator.is_due(example + 1)
         paused |= bool(self._door.nominator.formulas_among(self._door.failed(added)))  # seek a successor
         hearing = self._hear(entries, added, sample if paused or (added["state"] == GONE).any() else None)
         if len(added) or hearing.nominees:
