@@ -9,22 +9,18 @@ import itertools
 import json
 import subprocess
 import sys
-import tempfile
 import threading
 import time
-import uuid
 from contextlib import ExitStack
-from pathlib import Path
 
 import numpy as np
 from kafka import KafkaProducer, TopicPartition
-from kafka_setup import PEERS, Stream, kafka, new_stream
+from kafka_setup import ONE_IN, PEERS, Stream, kafka, new_stream, orders
 
-from tests.service.harness import PlainStream, until
-from tests.service.orders import as_json, order, shipped_early
+from tests.service.harness import until
 
 VARIABLES, RATE, WARM_UP = 160, 1000, 2000
-LEARNED_ORDERS, ONE_IN = 20_000, 200
+LEARNED_ORDERS = 20_000
 PROBLEM = f"""
 name = "{{name}}"
 [variables]
@@ -73,28 +69,22 @@ def measure(stream: Stream, count: int) -> np.ndarray:
 
 
 def violations(bootstrap: str, count: int, *, by_relay: bool) -> np.ndarray:
-    numbers = range(LEARNED_ORDERS, LEARNED_ORDERS + WARM_UP + count // ONE_IN * ONE_IN)
-    records = as_json(
-        order(n) if (n + 1) % ONE_IN else shipped_early(n) | {"id": f"early{n}"} for n in numbers
-    )
-    name = f"bench-{uuid.uuid4().hex[:8]}"
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        PlainStream(bootstrap, Path(folder), name) as stream,
-        ExitStack() as stack,
-    ):
-        stream.send(
-            as_json(
-                order(n) | {"id": "early"} if by_relay and not n else order(n) for n in range(LEARNED_ORDERS)
-            )
-        )
+    records = orders(range(LEARNED_ORDERS, LEARNED_ORDERS + WARM_UP + count // ONE_IN * ONE_IN))
+    with new_stream(bootstrap, None) as stream, ExitStack() as stack:
+        stream.send(orders(range(LEARNED_ORDERS)))
         if by_relay:
             stream.create("violations")
-            topics = stream.topic("examples"), stream.topic("violations")
-            stack.callback(
-                subprocess.Popen([sys.executable, PEERS, "relay", bootstrap, *topics, "early"]).kill
-            )
-            until(lambda: stream.read("violations"), "the relay")
+            command = [
+                sys.executable,
+                PEERS,
+                "relay",
+                bootstrap,
+                stream.name,
+                stream.topic("violations"),
+                "early",
+            ]
+            stack.callback(subprocess.Popen(command).kill)
+            until(lambda: len(stream.read("violations")) == LEARNED_ORDERS // ONE_IN, "the relay")
         else:
             stream.serve("--network-every", 0).counted(LEARNED_ORDERS)
         return latencies(stream, records, "violations", LEARNED_ORDERS)[ONE_IN - 1 :: ONE_IN]

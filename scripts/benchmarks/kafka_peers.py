@@ -4,6 +4,8 @@ import gc
 import sys
 import tempfile
 import uuid
+from collections.abc import Callable
+from datetime import datetime
 from functools import partial
 
 
@@ -61,7 +63,6 @@ def quix(bootstrap: str, topic: str, count: str, *, dropping: bool) -> None:
     With `dropping`, decided candidates leave the arrays, so that past the first examples nothing is counted.
     """
     import numpy as np
-    from quixstreams import Application
 
     first, second = np.triu_indices(81, 1)
     # A candidate is violated when the sign of left - right is its `breach`: 1 for <=, 0 for !=, -1 for >=.
@@ -95,6 +96,37 @@ def quix(bootstrap: str, topic: str, count: str, *, dropping: bool) -> None:
             print("done", flush=True)
         return events
 
+    _run_quix(bootstrap, topic, learn)
+
+
+def quix_orders(bootstrap: str, topic: str, count: str) -> None:
+    """Only checks the rules that the service learns of the orders, and reports the records that break one."""
+    ids, seen = set(), 0
+
+    def check(order: dict) -> list[dict]:
+        nonlocal seen
+        shipped = order["shipped"]
+        rules = {
+            "id is unique": order["id"] is not None and order["id"] not in ids,
+            "placed < shipped": shipped is None or parse_time(order["placed"]) < parse_time(shipped),
+            "placed is present": order["placed"] is not None,
+            "qty is 1 to 9": order["qty"] is not None and 1 <= order["qty"] <= 9,
+            "price is 0 to 200": order["price"] is not None and 0 <= order["price"] <= 200,
+            "country is known": order["buyer"]["country"] in ("CH", "DE", "FR", "NL"),
+        }
+        ids.add(order["id"])
+        if (seen := seen + 1) == int(count):
+            print("done", flush=True)
+        violated = [rule for rule, holds in rules.items() if not holds]
+        return [{"id": order["id"], "violated": violated}] if violated else []
+
+    parse_time = datetime.fromisoformat
+    _run_quix(bootstrap, topic, check)
+
+
+def _run_quix(bootstrap: str, topic: str, answers: Callable[[dict], list[dict]]) -> None:
+    from quixstreams import Application
+
     with tempfile.TemporaryDirectory() as folder:
         app = Application(
             bootstrap,
@@ -104,10 +136,10 @@ def quix(bootstrap: str, topic: str, count: str, *, dropping: bool) -> None:
             state_dir=folder,
             loglevel="WARNING",
         )
-        app.dataframe(app.topic(topic)).apply(learn, expand=True).to_topic(app.topic(f"{topic}.quix"))
+        app.dataframe(app.topic(topic)).apply(answers, expand=True).to_topic(app.topic(f"{topic}.quix"))
         app.run()
 
 
 if __name__ == "__main__":
     quixes = {"quix": partial(quix, dropping=False), "quix-dropping": partial(quix, dropping=True)}
-    ({"poll": poll, "relay": relay} | quixes)[sys.argv[1]](*sys.argv[2:])
+    ({"poll": poll, "relay": relay, "quix-orders": quix_orders} | quixes)[sys.argv[1]](*sys.argv[2:])

@@ -6,7 +6,7 @@ import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -16,11 +16,13 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 from stream_acq import Producer
 from stream_acq.generators import benchmark
 from tests.service.broker import Broker
-from tests.service.harness import COUNTS, SUDOKU, Service, Stream
+from tests.service.harness import COUNTS, SUDOKU, PlainStream, Service, Stream
+from tests.service.orders import as_json, order, shipped_early
 
-__all__ = ["PEERS", "RULES", "Service", "Stream", "kafka", "new_stream", "send_sudoku"]
+__all__ = ["ONE_IN", "PEERS", "RULES", "Service", "Stream", "kafka", "new_stream", "orders", "send_sudoku"]
 PEERS = str(Path(__file__).with_name("kafka_peers.py"))
 RULES = {"counts": SUDOKU + COUNTS, "auto": SUDOKU}
+ONE_IN = 200
 _DISTINCT = 250_000  # far more than the rule `auto` remembers, so it skips none as a repeat
 
 
@@ -33,9 +35,11 @@ def kafka() -> Iterator[str]:
 
 
 @contextmanager
-def new_stream(bootstrap: str, text: str) -> Iterator[Stream]:
+def new_stream(bootstrap: str, text: str | None) -> Iterator[Stream]:
+    """With no text, there is no problem file."""
     name = f"bench-{uuid.uuid4().hex[:8]}"
-    with tempfile.TemporaryDirectory() as folder, Stream(bootstrap, Path(folder), name, text) as stream:
+    kind = partial(Stream, text=text) if text else PlainStream
+    with tempfile.TemporaryDirectory() as folder, kind(bootstrap, Path(folder), name) as stream:
         try:
             yield stream
         finally:
@@ -52,3 +56,8 @@ def send_sudoku(stream: Stream, count: int, *, packed: bool) -> None:
     with Producer(stream.problem, stream.bootstrap, packed=packed) as producer:
         for start in range(0, count, _DISTINCT):
             producer.send_many(rows[: count - start], labels[: count - start])
+
+
+def orders(numbers: range) -> list[bytes]:
+    """As JSON. The last of every `ONE_IN` is shipped too early, and has "early" in its ID."""
+    return as_json(order(n) if (n + 1) % ONE_IN else shipped_early(n) | {"id": f"early{n}"} for n in numbers)

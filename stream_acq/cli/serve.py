@@ -66,7 +66,7 @@ def command(
     from stream_acq.problem import load_problem
     from stream_acq.schedules.engine import schedule_problem
     from stream_acq.service.cluster import Cluster
-    from stream_acq.service.jobs import Schedule
+    from stream_acq.service.jobs import Periods
     from stream_acq.service.networks import NetworkOptions
     from stream_acq.service.server import serve
     from stream_acq.service.settings import Settings
@@ -82,8 +82,8 @@ def command(
         network_every = 0  # a schedule is no row of a table
     memory, upkeep = options.pop("network_memory"), shared.take_upkeep(options)
     network = NetworkOptions(**shared.take_network_settings(options))
-    schedule = Schedule(model_every, network_every, network, memory)
+    periods = Periods(model_every, network_every, network, memory)
     registry = Registry(schema_registry) if schema_registry else None
-    settings = Settings(shard=shard or (0, 1), schedule=schedule, registry=registry, **options)
+    settings = Settings(shard=shard or (0, 1), periods=periods, registry=registry, **options)
     with announcing_compiles(log.info):
         serve(problem, Cluster(bootstrap, client_config, upkeep), topics, settings)

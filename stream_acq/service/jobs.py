@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Schedule:
+class Periods:
     """Periods are in seconds, and 0 is never."""
 
     model_every: float = 60
@@ -47,10 +47,10 @@ class Schedule:
 
 @contextmanager
 def running_jobs(
-    cluster: Cluster, topics: Topics, state: State, metrics: Metrics, schedule: Schedule
+    cluster: Cluster, topics: Topics, state: State, metrics: Metrics, periods: Periods
 ) -> Iterator[None]:
-    kinds = [_ModelJob] * bool(schedule.model_every) + [_NetworkJob] * (state.manifest.shard[0] == 0)
-    threads = [threading.Thread(target=kind(cluster, topics, state, metrics, schedule).run) for kind in kinds]
+    kinds = [_ModelJob] * bool(periods.model_every) + [_NetworkJob] * (state.manifest.shard[0] == 0)
+    threads = [threading.Thread(target=kind(cluster, topics, state, metrics, periods).run) for kind in kinds]
     for thread in threads:
         thread.start()
     try:
@@ -65,9 +65,9 @@ class _Job(ABC):
     name: str
 
     def __init__(
-        self, cluster: Cluster, topics: Topics, state: State, metrics: Metrics, schedule: Schedule
+        self, cluster: Cluster, topics: Topics, state: State, metrics: Metrics, periods: Periods
     ) -> None:
-        self._cluster, self._topics, self._metrics, self._schedule = cluster, topics, metrics, schedule
+        self._cluster, self._topics, self._metrics, self._periods = cluster, topics, metrics, periods
         self._folder, self._shard = state.folder, state.manifest.shard[0]
         self._started_at = time.monotonic()
 
@@ -130,7 +130,7 @@ class _ModelJob(_Job):
         # After a burst, people look for the model at once. Asking for growth keeps such runs rare.
         after_burst = now - self._seen_at >= 1 and examples > 1.1 * self._tried
         if examples != self._published and (
-            after_burst or now - self._started_at >= self._schedule.model_every
+            after_burst or now - self._started_at >= self._periods.model_every
         ):
             self._tried = examples
             self._send(self._topics.models, self._run_child())
@@ -144,16 +144,16 @@ class _NetworkJob(_Job):
     _stored: int | None = None  # the modification time of the file last dealt with
 
     def _turn(self) -> None:
-        schedule, metrics = self._schedule, self._metrics
+        periods, metrics = self._periods, self._metrics
         self._publish_if_new()
         journal, waited = metrics.journal, time.monotonic() - self._started_at
         examples = journal.examples
-        if metrics.network and metrics.network.solutions == journal.solutions and not schedule.network.label:
+        if metrics.network and metrics.network.solutions == journal.solutions and not periods.network.label:
             metrics.network_examples = examples  # non-solutions do not enter it
-        if 0 < schedule.network_every <= waited and examples > metrics.network_examples:
+        if 0 < periods.network_every <= waited and examples > metrics.network_examples:
             log.info("Learning a network at example %d.", examples)
-            options = msgspec.json.encode(schedule.network).decode()
-            self._run_child(options, seconds=schedule.network.time_limit, mebibytes=schedule.network_memory)
+            options = msgspec.json.encode(periods.network).decode()
+            self._run_child(options, seconds=periods.network.time_limit, mebibytes=periods.network_memory)
             log.info("The network run ended after %.1f s.", time.monotonic() - self._started_at)
             metrics.network_examples = examples
             self._publish_if_new()

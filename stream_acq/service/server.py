@@ -39,7 +39,7 @@ def serve(problem: Problem | None, cluster: Cluster, topics: Topics, settings: S
                 (engine or state.new_engine()).warm_up()
             del engine
             tune_memory()
-            with running_jobs(cluster, topics, state, metrics, settings.schedule):
+            with running_jobs(cluster, topics, state, metrics, settings.periods):
                 _keep_connected(Sessions(cluster, topics, state, metrics, settings), cluster, metrics)
     log.info("Stopped.")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from stream_acq.examples.registry import Registry
-from stream_acq.service.jobs import Schedule
+from stream_acq.service.jobs import Periods
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,4 +20,4 @@ class Settings:
     registry: Registry | None = None
     metrics_host: str = "127.0.0.1"
     metrics_port: int | None = None
-    schedule: Schedule = field(default_factory=Schedule)
+    periods: Periods = field(default_factory=Periods)
