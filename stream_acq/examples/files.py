@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from os import PathLike
 from pathlib import PurePath
+
+import pyarrow as pa
 
 from bn_batch.common.errors import InputError
 from bn_batch.common.spelling import shown
@@ -46,6 +49,7 @@ class ExampleTable:
         self.name, self.notes, self._table, self._source = table.name, table.notes, table, source
         self.sizes: dict[str, int] = {}  # numbers that the file gives by name
         self._spool = Spool(self._blocks, keeps=source is not None)
+        self._begun: Iterator[tuple[Block, float | None]] | None = None
         problem, remedy = naming.problem, remedy if strict and naming.label is None else None
         known = {cell.name: cell.variable for cell in problem.cells} if problem else {}
         self._text = {name for name, v in known.items() if v.kind in ("category", "text") or v.is_long}
@@ -54,8 +58,8 @@ class ExampleTable:
             self._names = [] if table.sparse else naming.of_columns(table.names)
             names, profiles = list(filter(None, self._names)), {}
             # With a problem, only the order of day and month and the label's absence need a first pass.
-            doubtful = orders or (remedy and LABEL not in names and len(names) > len(known))
-            if doubtful or table.sparse or not problem:
+            doubtful = remedy and LABEL not in names and len(names) > len(known)
+            if doubtful or table.sparse or not problem or (orders and not self._starts_with_typed(orders)):
                 survey = Survey(table, self._spool.record, lambda name: name in orders or name not in known)
                 names, profiles = list(survey.profiles), survey.profiles
             self.labelled = naming.finds_label(names)
@@ -77,7 +81,7 @@ class ExampleTable:
     def batches(self, report: Callable[[float], None] = lambda share: None) -> Iterator[Examples]:
         """In the table's order and in flat memory, telling the share that is done. Each call starts again."""
         empty, source = True, self._source
-        blocks = self._spool.replay(self._text)
+        blocks, self._begun = self._begun or self._spool.replay(self._text), None
         bound = ((self._binding.examples(block, labelled=self.labelled), done) for block, done in blocks)
         for examples, done in read_ahead(bound) if source else bound:
             yield examples
@@ -85,6 +89,16 @@ class ExampleTable:
             empty = False
         if empty and source:
             raise self._table.error("it holds no examples")
+
+    def _starts_with_typed(self, times: Collection[str]) -> bool:
+        """Whether the decoder has read these as times. If so, its pass goes on, with no survey."""
+        blocks = self._blocks(())
+        first = next(blocks, None)
+        if first and all(
+            pa.types.is_temporal(field.type) for field in first.batch.schema if field.name in times
+        ):
+            self._begun = ((block, None) for block in chain([first], blocks))
+        return self._begun is not None
 
     def _blocks(self, text: Collection[str]) -> Iterator[Block]:
         names, spelt = dict(zip(self._table.names, self._names, strict=True)), {*text, *self._text}

@@ -1,7 +1,7 @@
 """The rules that look across rows: a dependency by the model's table, and a key by the rows before."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -54,18 +54,15 @@ class Lookup:
             f"({' or '.join(map('{} {} {}'.format, symbols, signs, items))})" for items in written
         )
 
-    @cached_property
-    def _sorted(self) -> tuple[np.ndarray, np.ndarray]:
-        keys, places = np.unique(_digests(self.entries[:, :-1]), return_index=True)
-        return keys, self.entries[places, -1]
-
     def broken(self, columns: np.ndarray) -> np.ndarray:
-        keys, values = self._sorted
-        if not len(keys):
-            return np.zeros(len(columns), bool)
-        wanted = _digests(columns[:, :-1])
-        places = keys.searchsorted(wanted).clip(max=len(keys) - 1)
-        return (keys[places] == wanted) & (values[places] != columns[:, -1]) & _complete(columns)
+        """`columns` has a row for each cell of the key, and one for the value."""
+        import pyarrow.compute as pc
+
+        from bn_batch.common.tables.arrays import from_numpy, to_floats
+
+        places = pc.index_in(from_numpy(_digests(columns[:-1])), from_numpy(_digests(self.entries.T[:-1])))
+        wanted = to_floats(from_numpy(self.entries[:, -1]).take(places))
+        return (wanted < columns[-1]) | (wanted > columns[-1])
 
 
 class SeenKeys:
@@ -75,8 +72,8 @@ class SeenKeys:
         self._runs: list[np.ndarray] = []  # sorted, each over twice as long as the next
 
     def broken(self, columns: np.ndarray) -> np.ndarray:
-        repeated = _complete(columns)
-        keys, first = np.unique(_digests(columns[repeated]), return_index=True)
+        repeated = ~np.isnan(columns).any(axis=0)
+        keys, first = np.unique(_digests(columns)[repeated], return_index=True)
         new = np.ones(len(keys), bool)
         for run in self._runs:
             new &= run.take(run.searchsorted(keys), mode="clip") != keys
@@ -94,13 +91,8 @@ def _spelt(item: float | str, variable: Variable) -> float | str | None:
     return variable.values[int(item)] if 0 <= item < len(variable.values) else None
 
 
-def _complete(columns: np.ndarray) -> np.ndarray:
-    return ~np.isnan(columns).any(axis=1)
-
-
-def _digests(keys: np.ndarray) -> np.ndarray:
-    """64 bits for each row. For keys of one column, no two are alike."""
-    digests = np.zeros(len(keys), np.uint64)
-    for column in (keys.T.astype(np.float64) + 0.0).view(np.uint64):
-        digests = mixed(digests) ^ column
-    return digests
+def _digests(columns: np.ndarray) -> np.ndarray:
+    """64 bits for each key. For keys of one cell, no two are alike."""
+    return reduce(
+        lambda digests, more: mixed(digests) ^ more, (columns.astype(np.float64) + 0.0).view(np.uint64)
+    )

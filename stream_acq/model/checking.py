@@ -84,7 +84,7 @@ class Checker:
 
         def checked(rows: np.ndarray) -> Checked:
             pairs = zip(across, judges, strict=True)
-            return Checked(self, rows, {e.text: judge.broken(rows[:, e.cells]) for e, judge in pairs})
+            return Checked(self, rows, {e.text: judge.broken(rows.T[list(e.cells)]) for e, judge in pairs})
 
         return checked
 
@@ -99,6 +99,8 @@ class Checker:
             yield np.arange(evaluator.size, evaluator.size + len(broken)), broken
 
     def _is_within(self, rows: np.ndarray) -> bool:
+        if not (self._declared or self._required) and self.problem.dtype == np.float64:
+            return False  # every form is loose, so there is nothing to gain
         low, high, _, shared_low, shared_high = self.problem.bounds
         within = shared_low <= rows.min().item() and rows.max().item() <= shared_high
         within = within or bool(((low <= rows) & (rows <= high)).all())

@@ -169,7 +169,7 @@ def test_repeated_keys_are_found_whatever_the_batches():
     for size in rng.integers(0, 60, 80):
         keys = rng.integers(-20, 20, (size, 2)) * rng.choice([-1.0, 1.0])
         expected = [key in known or bool(known.add(key)) for key in map(tuple, keys.tolist())]
-        assert seen.broken(keys).tolist() == expected
+        assert seen.broken(keys.T).tolist() == expected
 
 
 def test_the_json_of_check_stays_in_proportion():
