@@ -194,9 +194,8 @@ def measure(name: str, whole: Path, folder: Path, peers: str | None, caught: dic
         tools["tdda"] = {stem: np.isin(later.index, rows) for stem, rows in results["tdda"].items()}
         (count, took), (by_chance, _) = results["desbordante"].values()
         print(f"  tdda flags {tools['tdda']['later'].mean():.2%}")
-        print(
-            f"  Desbordante lists {count:,} dependencies in {took:.1f} CPU s, and {by_chance:,} when shuffled"
-        )
+        print(f"  Desbordante lists {count:,} dependencies in {took:.1f} CPU s")
+        print(f"  Desbordante lists {by_chance:,} in 2,000 shuffled rows", flush=True)
     for tool, verdicts in tools.items():
         for kind, _, rows in errors:
             # A row that is flagged without its error shows nothing.

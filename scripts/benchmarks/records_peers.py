@@ -10,14 +10,6 @@ import pandas as pd
 from tdda.constraints import detect_df, discover_df
 
 
-def read(path: Path) -> pd.DataFrame:
-    table = pd.read_csv(path)
-    for name in table.select_dtypes(exclude=["number", "bool"]):
-        if table[name].dropna().astype(str).str.match(r"\d{4}-\d\d-\d\d").all():
-            table[name] = pd.to_datetime(table[name], utc=True).dt.tz_localize(None)
-    return table
-
-
 def dependencies(path: Path) -> tuple[int, float]:
     started, search = time.process_time(), desbordante.fd.algorithms.Default()
     search.load_data(table=(str(path), ",", True))
@@ -26,12 +18,14 @@ def dependencies(path: Path) -> tuple[int, float]:
 
 
 def main(folder: Path) -> None:
-    constraints = json.loads(discover_df(read(folder / "early.csv"), verbose=False).to_json())
+    constraints = json.loads(discover_df(pd.read_csv(folder / "early.csv"), verbose=False).to_json())
     flagged = {}
     for path in folder.glob("later*.csv"):
-        failures = detect_df(read(path), constraints).detected()
+        failures = detect_df(pd.read_csv(path), constraints).detected()
         flagged[path.stem] = [] if failures is None else failures.index.tolist()
-    found = {name: dependencies(folder / f"{name}.csv") for name in ("early", "shuffled")}
+    # Unrelated columns have so many dependencies by chance that all their rows would take minutes.
+    pd.read_csv(folder / "shuffled.csv", nrows=2000).to_csv(folder / "few.csv", index=False)
+    found = {name: dependencies(folder / f"{name}.csv") for name in ("early", "few")}
     (folder / "peers.json").write_text(json.dumps({"tdda": flagged, "desbordante": found}))
 
 

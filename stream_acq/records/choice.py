@@ -64,7 +64,7 @@ class Choice:
         return False
 
     def keep_unrefuted(self, decided: Mapping[int, Set[int]]) -> None:
-        """Identities, dependencies and keys that were not found again stay, unless they are restated."""
+        """Some rules stay though they were not found again, unless they are restated."""
         formulas = [set(nominee.cells) for nominee in self.taken if nominee.family == "identity"]
         values = {nominee.cells[-1] for nominee in self.taken if nominee.family == "dependency"}
         values.update(*decided.values())
@@ -77,7 +77,7 @@ class Choice:
                 new = held.cells[-1] not in values and not any(set(held.cells) <= cells for cells in formulas)
                 stays = new and self._holds(held, FEW_EXCEPTIONS)
             else:
-                stays = held.family == "key" and len(held.cells) == 1
+                stays = held.proposal.lasting and all(held.text != other.text for other in self.taken)
             self.taken += [held] * stays
 
     def _nominee(self, proposal: Proposal) -> Nominee | None:

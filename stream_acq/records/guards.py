@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_acq.records.proposal import GUARD_EXCEPTIONS, Proposal
 from stream_acq.records.rounding import round_above
-from stream_acq.records.sample import Column, Sample
+from stream_acq.records.sample import FEW_LEVELS, Column, Sample
 
 LEAST_ROWS = 50
 LONGEST_LIST = 50
@@ -23,6 +23,10 @@ def ranges(sample: Sample, keys: Collection[int]) -> Iterator[Proposal]:
         if not unbounded or column.filled < LEAST_ROWS or len(column.levels) < 2:
             continue
         low, high = _ends(column)
+        if _is_share(column, low, high):
+            for limit in (">= 0", f"<= {column.literal(high)}"):
+                yield Proposal(f"{column.symbol} {limit}", "range", column.cell, chance=0, lasting=True)
+            continue
         trend, wanders = _drift(column)
         margin = max(high - low, max(-low, high) / 10) * (_WANDERING if wanders else 1)
         for sign, relation, end in ((-1, ">=", low), (1, "<=", high)):
@@ -33,6 +37,12 @@ def ranges(sample: Sample, keys: Collection[int]) -> Iterator[Proposal]:
             if trend != sign:
                 text = f"{column.symbol} {relation} {column.literal(fence)}"
                 yield Proposal(text, "range", column.cell, topic=f"{column.symbol} {relation}", chance=0)
+
+
+def _is_share(column: Column, low: float, high: float) -> bool:
+    """A measurement that reaches just 1 or 100, more than once, is a share or a percentage."""
+    full = column.counts[np.searchsorted(column.levels, high)] > 1
+    return bool(full and low >= 0 and high in (1, 100) and len(column.levels) > FEW_LEVELS)
 
 
 def _ends(column: Column) -> tuple[float, float]:

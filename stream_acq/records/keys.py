@@ -22,7 +22,10 @@ def keys(sample: Sample) -> list[Proposal]:
     if not found and (pair := _best_pair(sample, columns)):
         found = [pair]
     texts = [f"unique({', '.join(column.symbol for column in key)})" for key in found]
-    return [Proposal(text, "key", key[-1].cell, chance=0) for text, key in zip(texts, found, strict=True)]
+    return [
+        Proposal(text, "key", key[-1].cell, chance=0, lasting=len(key) == 1)
+        for text, key in zip(texts, found, strict=True)
+    ]
 
 
 def _is_key(sample: Sample, column: Column) -> bool:

@@ -25,6 +25,12 @@ class Nominator:
     """Fits rules to the scalar variables of a problem. Arrays have the bias instead, and two guards.
 
     `left_out` says what the latest search passed over.
+
+    >>> from stream_acq.problem import Variable
+    >>> problem = Problem("bills", tuple(Variable(name, low=0, high=2000) for name in ["net", "tip", "due"]))
+    >>> parts = np.random.default_rng(0).integers(0, 1000, (100, 2))
+    >>> [nominee.text for nominee in Nominator(problem).nominate(np.c_[parts, parts.sum(axis=1)], {})]
+    ['due == net + tip']
     """
 
     def __init__(self, problem: Problem) -> None:

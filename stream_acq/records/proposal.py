@@ -17,3 +17,4 @@ class Proposal(NamedTuple):
     topic: str = ""
     chance: float | None = None  # None: how often it breaks when its target is taken from another row
     of_domains: bool = False  # it holds wherever every value is present and within its domain
+    lasting: bool = False  # it stays until its test fails, whatever later samples show

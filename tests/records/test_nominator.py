@@ -10,7 +10,7 @@ import pytest
 from stream_acq import infer_problem
 from stream_acq.examples.tables import to_examples
 from stream_acq.generators import benchmark
-from stream_acq.records import Nominator, judge, load, revived, rounding, save
+from stream_acq.records import Nominator, judge, load, nominator, revived, rounding, save
 from tests.records import tables
 
 FITTED = ("identity", "dependency", "conditional")
@@ -234,6 +234,17 @@ def test_fences_ignore_a_wild_value_and_stay_out_of_the_way_of_growth(rng):
     }
 
 
+def test_a_percentage_keeps_its_limit_through_a_dry_season(rng):
+    table = frame(humidity=rng.normal(60, 15, 1000).clip(5, 100).round(1))
+    problem, held = infer_problem(table), nominees(table)
+    later = [nominee.text for nominee in nominees((table / 2).round(1) + 0.5, held, problem)]
+    assert {nominee.text for nominee in held if nominee.family == "range"} == {
+        "humidity >= 0",
+        "humidity <= 100",
+    }
+    assert later.count("humidity <= 100") == later.count("humidity >= 0") == 1
+
+
 def test_a_list_closes_only_when_new_values_have_stopped(rng):
     table = frame(
         color=rng.choice(["red", "blue"], 1000),
@@ -315,4 +326,4 @@ def test_stored_nominees_judge_as_the_live_ones_do():
 
 
 def test_the_examples_in_docstrings():
-    assert doctest.testmod(rounding) == (0, 3)
+    assert doctest.testmod(rounding) == (0, 3) and doctest.testmod(nominator) == (0, 4)
