@@ -62,9 +62,6 @@ def command(
     label: str | None,
     header: bool,
     ignore: tuple[str, ...],
-    schedule: bool,
-    per: str | None,
-    along: str | None,
     bias: str | None,
     relations: str | None,
     arity: int | None,
@@ -97,9 +94,10 @@ def command(
         options.say(f"Using the problem stored in {state}.")
     given = load_problem(problem_file) if problem_file else stored
     kept = (*files, problem_file, *((state / JOURNAL, state / SNAPSHOT) if state else ()))
-    if schedules.asked_for(schedule, per, along) or (given and given.schedule is not None):
+    settings = schedules.take_settings(test, ignore)
+    if settings or (given and given.schedule is not None):
         problem = _with_test(
-            _with_bias(schedules.problem_of(files[0], given, per, along, ignore), bias, relations, arity),
+            _with_bias(schedules.problem_of(files[0], given, settings or {}), bias, relations, arity),
             test,
         )
         with _event_writer(events, kept) as write:

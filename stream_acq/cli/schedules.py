@@ -24,10 +24,12 @@ _PLACES_AS_JSON = 10_000  # of each schedule
 
 
 def schedule_options(option: Any = click.option) -> Any:
-    """Adds the parameters `schedule`, `per` and `along`."""
+    """Adds the parameters that `take_settings` takes out again."""
 
     def add(command: options.Command) -> options.Command:
         for add_one in (
+            option("--off", metavar="WORD", multiple=True, help="--schedule: a code for not working."),
+            option("--who", metavar="COLUMN", help="--schedule: the column of people."),
             option("--along", metavar="COLUMN", help="--schedule: the column that orders the rows."),
             option("--per", metavar="COLUMN", help="--schedule: each value of this column is a schedule."),
             option(
@@ -40,15 +42,17 @@ def schedule_options(option: Any = click.option) -> Any:
     return add
 
 
-def asked_for(schedule: bool, per: str | None, along: str | None) -> bool:
-    if (per or along) and not schedule:
-        raise InputError("--per and --along need --schedule")
-    return schedule
+def take_settings(given: dict[str, Any], ignore: Sequence[str]) -> dict[str, Any] | None:
+    """None without --schedule."""
+    settings = {name: given.pop(name) for name in ("per", "along", "who", "off")}
+    if given.pop("schedule"):
+        return settings | {"ignore": ignore}
+    if any(settings.values()):
+        raise InputError("--per, --along, --who and --off need --schedule")
+    return None
 
 
-def problem_of(
-    file: Path, given: Problem | None, per: str | None, along: str | None, ignore: Sequence[str]
-) -> Problem:
+def problem_of(file: Path, given: Problem | None, settings: dict[str, Any]) -> Problem:
     from stream_acq.examples.inference import name_of
     from stream_acq.schedules.engine import schedule_problem
 
@@ -56,9 +60,7 @@ def problem_of(
         raise InputError(
             "--schedule does not suit a problem with [variables]; give another --state or --problem"
         )
-    asked = schedule_problem(
-        given.name if given else name_of(file.name.partition(".")[0]), per, along, ignore
-    )
+    asked = schedule_problem(name_of(file.name.partition(".")[0]), **settings)
     return replace(given, schedule=(given.schedule or {}) | (asked.schedule or {})) if given else asked
 
 
@@ -100,8 +102,8 @@ def check(model: ScheduleModel, file: Path, format: str, show: int) -> None:
     from stream_acq.model.description import counted
 
     verdicts = model.check(file)
-    for skipped in sorted({name for verdict in verdicts for name in verdict.skipped}):
-        options.say(printable(f"{file}: There is no column {skipped}, so its rules were not checked."))
+    for note in sorted({note for verdict in verdicts for note in verdict.notes}):
+        options.say(printable(f"{file}: {note}"))
     failing = sum(not verdict.satisfied for verdict in verdicts)
     if format == "json":
         examples = [

@@ -75,9 +75,8 @@ def command(
     problem = load_problem(problem_file) if problem_file else None
     names = {kind.replace("-", "_"): options.pop(kind.replace("-", "_")) for kind in _TOPICS}
     topics = Topics.of(problem.name, **names) if problem else shared.topics_of(None, names)
-    per, along = options.pop("per"), options.pop("along")
-    if schedules.asked_for(options.pop("schedule"), per, along) and not problem:
-        problem = schedule_problem(topics.examples.removesuffix(".examples"), per, along, options["ignore"])
+    if (of_schedules := schedules.take_settings(options, options["ignore"])) and not problem:
+        problem = schedule_problem(topics.examples.removesuffix(".examples"), **of_schedules)
     if problem and problem.schedule is not None:
         network_every = 0  # a schedule is no row of a table
     memory, upkeep = options.pop("network_memory"), shared.take_upkeep(options)

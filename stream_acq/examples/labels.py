@@ -65,7 +65,8 @@ def refuse_misnamed_label(
     # Among IDs and times, or in an object, a column's place says nothing.
     prepared = ordered and free and not any(profile.kind in ("time", "text") for profile in free)
     ends = [p.name for p in (free[0], free[-1]) if len(seen.get(p.name, ())) == 2] if prepared else []
-    suspects = [name for name in seen if is_named_like_label(name, surely=name not in labels + ends)]
+    named = [name for name, values in seen.items() if len(values) == 2 or values <= {1, 0, -1}]
+    suspects = [name for name in named if is_named_like_label(name, surely=name not in labels + ends)]
     suspects += [p.name for p in spare if len(seen.get(p.name, ())) == 2 or seen.get(p.name) in ({0}, {-1})]
     # A label has a name of its own, unlike `x3`.
     own = [name for name in seen if not re.search(r"\d", name)]

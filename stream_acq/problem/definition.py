@@ -158,7 +158,7 @@ class Problem:
     test: Rule = field(default_factory=Rule)
     origin: Origin | None = field(default=None, compare=False, repr=False)
     sizes: dict[str, int] = field(default_factory=dict, hash=False)  # constants that rules of any size name
-    # If each example is a whole schedule: `per`, `along` and `ignore`. Its one variable is then that text.
+    # If each example is a whole schedule: how to read it. Its one variable is then that text.
     schedule: dict[str, Any] | None = field(default=None, hash=False)
 
     def __post_init__(self) -> None:

@@ -19,6 +19,7 @@ from stream_acq.problem.definition import Problem, Rule, Variable
 from stream_acq.problem.origin import Origin
 
 MAX_FILE_BYTES = 8 << 20
+_OF_SCHEDULES = {"per": str, "along": str, "who": str, "ignore": list, "off": list}
 _POSITION = re.compile(r"(.*) \(at (?:line (\d+), column \d+|end of document)\)", re.DOTALL)
 # tomllib takes time that grows with the square of a dotted key's length.
 _LONG_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){100}""")
@@ -62,16 +63,13 @@ def problem_from_dict(table: Mapping[str, Any], origin: Origin | None = None) ->
     _check_table(("variables",), variables)
     _check_table(("test",), test, [setting.name for setting in fields(Rule)])
     if (schedule := table.get("schedule")) is not None:
-        _check_table(("schedule",), schedule, ("per", "along", "ignore"))
-        ignored = schedule.get("ignore", [])
-        names = (
-            [*ignored, schedule.get("per", ""), schedule.get("along", "")]
-            if isinstance(ignored, list)
-            else [0]
-        )
-        if variables or not all(isinstance(name, str) for name in names):
+        _check_table(("schedule",), schedule, _OF_SCHEDULES)
+        if variables or not all(
+            isinstance(value, _OF_SCHEDULES[key]) and all(isinstance(part, str) for part in value)
+            for key, value in schedule.items()
+        ):
             raise FieldError(
-                ("schedule",), "takes names of columns, with `ignore` a list, and no [variables]"
+                ("schedule",), "takes texts, in lists for `ignore` and `off`, and no [variables]"
             )
         variables = {"schedule": {"type": "text"}}
     rule = Rule(**test)

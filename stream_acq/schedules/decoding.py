@@ -12,7 +12,8 @@ from stream_acq.examples.records import ARROW_START, MAX_RECORD_BYTES, Decoded
 from stream_acq.examples.value import joined, no_examples
 from stream_acq.problem import Problem
 from stream_acq.schedules.engine import as_examples
-from stream_acq.schedules.reading import MAX_COLUMNS, read_listings
+from stream_acq.schedules.listing import MAX_COLUMNS
+from stream_acq.schedules.reading import read_listings
 
 
 def decode_schedules(problem: Problem, values: Sequence[bytes | None]) -> Decoded:
@@ -20,7 +21,7 @@ def decode_schedules(problem: Problem, values: Sequence[bytes | None]) -> Decode
     counts = np.zeros(len(values), np.int64)
     for place, value in enumerate(values):
         try:
-            listings = read_listings(_rows(value or b""), settings.get("per"), settings.get("ignore", ()))
+            listings = read_listings(_rows(value or b""), settings)
             parts.append(as_examples(listings, problem))
             counts[place] = len(listings)
         except InputError as error:

@@ -14,8 +14,9 @@ from bn_batch.common.errors import InputError
 from stream_acq.examples.value import Examples
 from stream_acq.problem import Problem, problem_from_dict
 from stream_acq.problem.values import text_code
+from stream_acq.schedules.listing import Listing
 from stream_acq.schedules.model import Learned, ScheduleModel
-from stream_acq.schedules.reading import Listing, read_listings
+from stream_acq.schedules.reading import read_listings
 from stream_acq.schedules.roles import MOST_KINDS, find_roles
 from stream_acq.schedules.rules import Rule, find_rules
 from stream_acq.schedules.schedule import Schedule
@@ -108,7 +109,7 @@ class ScheduleEngine:
         if any(code == other for other, _ in memory.window):
             memory.repeats += 1
             return
-        roles = before.roles if before else find_roles(listing, (self.problem.schedule or {}).get("along"))
+        roles = before.roles if before else find_roles(listing, self.problem.schedule or {})
         schedule = Schedule.of(listing, roles, before.kinds if before else {})
         kinds = (before.kinds if before else {}) | {
             name: schedule.values[name] for name in roles.kinds if name in schedule.values
@@ -180,21 +181,19 @@ class ScheduleEngine:
         self._memory = msgspec.json.decode(arrays["schedules"].tobytes(), type=_Memory)
 
 
-def schedule_problem(
-    name: str, per: str | None = None, along: str | None = None, ignore: Sequence[str] = ()
-) -> Problem:
-    settings = {"per": per, "along": along, "ignore": list(ignore)}
-    return problem_from_dict(
-        {"name": name, "schedule": {key: value for key, value in settings.items() if value}}
-    )
+def schedule_problem(name: str, **settings: Any) -> Problem:
+    given = {
+        key: value if isinstance(value, str) else list(value) for key, value in settings.items() if value
+    }
+    return problem_from_dict({"name": name, "schedule": given})
 
 
 def as_examples(listings: Sequence[Listing], problem: Problem) -> Examples:
     """Refuses any that is no schedule, so that the journal never holds one."""
     texts = []
     for listing in listings:
-        Schedule.of(listing, find_roles(listing, (problem.schedule or {}).get("along")))
-        texts.append(msgspec.json.encode(Listing(listing.columns, headings=listing.headings)).decode())
+        Schedule.of(listing, find_roles(listing, problem.schedule or {}))
+        texts.append(msgspec.json.encode(msgspec.structs.replace(listing, name="")).decode())
     codes = list(map(text_code, texts))
     return Examples(
         np.array(codes, float).reshape(-1, 1), np.ones(len(codes), bool), dict(zip(codes, texts, strict=True))
@@ -204,28 +203,24 @@ def as_examples(listings: Sequence[Listing], problem: Problem) -> Examples:
 def read_examples(sources: Iterable[Any], problem: Problem) -> Examples:
     """Files or data frames, whose schedules all have the columns of the first."""
     settings = problem.schedule or {}
-    listings = [
-        part
-        for source in sources
-        for part in read_listings(source, settings.get("per"), settings.get("ignore", ()))
-    ]
+    listings = [part for source in sources for part in read_listings(source, settings)]
     if settings.get("per") and settings["per"] not in listings[0].columns:
         raise InputError(f"{listings[0].name} has no column {settings['per']!r} for --per")
-    roles = find_roles(listings[0], settings.get("along"))
+    roles = find_roles(listings[0], settings)
     for listing in listings[1:]:
         Schedule.of(listing, roles)
     return as_examples(listings, problem)
 
 
-def learn_schedules(
-    *sources: Any, per: str | None = None, along: str | None = None, ignore: Sequence[str] = ()
-) -> ScheduleModel:
+def learn_schedules(*sources: Any, **settings: Any) -> ScheduleModel:
     """The rules of the schedules in some files or data frames, as `stream-acq learn --schedule` finds them.
+
+    The settings are its options: `per`, `along` and `who`, and the lists `ignore` and `off`.
 
     >>> rows = [{"day": d, "nurse": f"N{n}", "shift": "EL"[(d + n) % 2]} for d in range(28) for n in range(6)]
     >>> 'rows("day", "nurse") <= 1' in learn_schedules(rows).compact
     True
     """
-    engine = ScheduleEngine(schedule_problem("schedules", per, along, ignore))
+    engine = ScheduleEngine(schedule_problem("schedules", **settings))
     engine.update(*read_examples(sources, engine.problem)[:3])
     return engine.model()

@@ -33,11 +33,17 @@ class Rows(_Measure, frozen=True):
 
     family, mixing = "key", "columns"
     by: tuple[str, ...]
+    either_way: bool = False  # `by` are the two sides, and their order does not count
 
     def slices(self, schedule: Schedule) -> tuple[Schedule, np.ndarray, tuple[int, ...]]:
         view = schedule.solo if schedule.roles.party in self.by else schedule
         shape = tuple(len(view.values[name]) for name in self.by)
-        return view, np.ravel_multi_index([view.codes[name] for name in self.by], shape, "clip"), shape
+        codes = np.array([view.codes[name] for name in self.by])
+        return (
+            view,
+            np.ravel_multi_index(np.sort(codes, 0) if self.either_way else codes, shape, "clip"),
+            shape,
+        )
 
     def places(self, schedule: Schedule) -> Places:
         view, slices, shape = self.slices(schedule)
@@ -48,11 +54,11 @@ class Rows(_Measure, frozen=True):
         counts = np.bincount(slices, minlength=math.prod(shape))
         keys = dict(zip(self.by, np.indices(shape, np.int32).reshape(len(shape), -1), strict=True))
         sides = [keys[side] for side in schedule.roles.who if side in keys]
-        apart = sides[0] != sides[1] if len(sides) == 2 else slice(None)
+        apart = (np.less if self.either_way else np.not_equal)(*sides) if len(sides) == 2 else slice(None)
         return Places(counts[apart], {name: key[apart] for name, key in keys.items()})
 
     def text(self) -> str:
-        return f"rows({', '.join(map(_quoted, self.by))})"
+        return f"{'meetings' if self.either_way else 'rows'}({', '.join(map(_quoted, self.by))})"
 
 
 class Cover(_Measure, frozen=True):

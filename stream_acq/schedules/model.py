@@ -11,13 +11,15 @@ import msgspec
 import numpy as np
 
 from bn_batch.common.errors import InputError
+from bn_batch.common.spelling import shown
 from stream_acq.expression.printing import printable, printable_json
 from stream_acq.model.description import counted
 from stream_acq.model.model import FORMAT_VERSION, Header
 from stream_acq.model.solvers import Status
 from stream_acq.problem import Problem, problem_from_dict, problem_to_dict
+from stream_acq.schedules.listing import Listing
 from stream_acq.schedules.measures import Places, Rows, columns_of
-from stream_acq.schedules.reading import Listing, read_listings
+from stream_acq.schedules.reading import read_listings
 from stream_acq.schedules.roles import Roles
 from stream_acq.schedules.rules import Rule
 from stream_acq.schedules.schedule import Schedule
@@ -48,12 +50,12 @@ class Breach(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    """One schedule, checked. `skipped` are the columns that some rule reads and it lacks."""
+    """One schedule, checked. `notes` say which of its values or rules could not be judged."""
 
     name: str
     violated: list[Breach]
     near: list[Breach]
-    skipped: list[str]
+    notes: list[str]
 
     @property
     def satisfied(self) -> bool:
@@ -127,7 +129,7 @@ class ScheduleModel:
     def read(self, source: Any) -> list[Listing]:
         """A file or a data frame, split and trimmed as those were that the model was learned from."""
         settings = self.problem.schedule or {}
-        return read_listings(source, settings.get("per"), settings.get("ignore", ()))
+        return read_listings(source, settings)
 
     def schedule(self, listing: Listing) -> Schedule:
         if not self.learned:
@@ -145,7 +147,18 @@ class ScheduleModel:
         violated, near = (
             [breach for breach in breaches if breach.rule.near == soft] for soft in (False, True)
         )
-        return Verdict(listing.name, violated, near, skipped)
+        notes = [f"There is no column {name}, so its rules were not checked." for name in skipped]
+        for name, known in self.learned.kinds.items() if self.learned else ():
+            own = {
+                schedule.values[name][code]
+                for code in np.unique(schedule.codes.get(name, [])).tolist()
+                if code >= 0
+            }
+            if name == schedule.shift and own and not own & set(known):
+                found = f"{listing.name or 'the schedule'} has {shown(sorted(own))}"
+                raise InputError(f"{found} for {name}, and the model {shown(known)}")
+            notes += [f"No rule knows {shown(sorted(own - set(known)))} in {name}."] * (not own <= set(known))
+        return Verdict(listing.name, violated, near, notes)
 
     def applicable(self, schedule: Schedule) -> tuple[list[Rule], list[str]]:
         """The rules whose columns it has, and the columns that it lacks."""

@@ -1,134 +1,88 @@
-"""Schedules from long tables and from sheets."""
+"""Schedules from files and data frames."""
 
-import re
-from collections.abc import Callable, Sequence
-from itertools import compress
+from collections.abc import Callable, Collection, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
-import pyarrow as pa
 
 from bn_batch.common.errors import InputError
 from bn_batch.common.spelling import shown
-from bn_batch.common.tables import cells
-from bn_batch.common.tables.reading import as_arrow, open_table, read_table
+from bn_batch.common.tables.block import Table
+from bn_batch.common.tables.frames import Frame
+from bn_batch.common.tables.reading import open_table
 from bn_batch.common.tables.source import Source
-from bn_batch.common.tables.times import read_times
 from stream_acq.examples.documents import parse_documents
 from stream_acq.examples.json_files import MAX_DOCUMENT_BYTES, is_json
 from stream_acq.problem import Problem
+from stream_acq.schedules.listing import MAX_COLUMNS, MAX_ROWS, Listing, as_dates, texts_of, tidied
+from stream_acq.schedules.sheets import FEWEST_DAYS, sheet_of
 
-MAX_ROWS, MAX_COLUMNS = 2_000_000, 40
-SHEET_COLUMNS = ("person", "date", "shift")
-_FEWEST_DAYS, _MOST_HEADER_ROWS = 4, 3
-
-
-class Listing(msgspec.Struct, omit_defaults=True):
-    """One schedule as it came: each column's texts, with times in ISO. A sheet is listed cell by cell.
-
-    `headings` are those of a sheet: the corner, and each day as it was written.
-    """
-
-    columns: dict[str, list[str | None]]
-    name: str = ""
-    headings: list[str] = []
+_MOST_CELLS = 10 * MAX_ROWS
 
 
-def read_listings(source: Any, per: str | None = None, ignore: Sequence[str] = ()) -> list[Listing]:
+def read_listings(source: Any, settings: Mapping[str, Any]) -> list[Listing]:
     """A file or a data frame: one schedule, or one for each value of the column `per`, if it has that."""
+    per, ignore = settings.get("per"), settings.get("ignore", ())
     if not isinstance(source, str | PathLike):
-        return _split(listing_of(source, ignore), per)
+        return _split(_of_frame(source, ignore), per)
     file = Source(source)
     try:
         if is_json(file):
             documents = parse_documents(file.read(MAX_DOCUMENT_BYTES))
             whole = all(isinstance(document, list) for document in documents)
-            listings = [listing_of(rows, ignore) for rows in (documents if whole else [documents])]
+            listings = [_of_frame(rows, ignore) for rows in (documents if whole else [documents])]
         else:
-            listings = [
-                _sheet(file) or _listed(read_table(file.path, rows=MAX_ROWS + 1, ignore=ignore), ignore)
-            ]
+            listings = [_of_file(file, ignore)]
     except InputError as error:
-        message = str(error).replace(str(file.path), file.name)
-        raise (InputError(message) if message.startswith(file.name) else file.error(message)) from None
+        raise (error if str(error).startswith(file.name) else file.error(str(error))) from None
     for number, listing in enumerate(listings, 1):
         listing.name = Path(file.name).name + f", schedule {number}" * (len(listings) > 1)
     return [part for listing in listings for part in _split(listing, per)]
 
 
-def listing_of(rows: Any, ignore: Sequence[str] = ()) -> Listing:
-    """A data frame, or a list of objects."""
+def _of_frame(rows: Any, ignore: Collection[str]) -> Listing:
     if isinstance(rows, list) and not (rows and all(isinstance(row, dict) for row in rows)):
         raise InputError(
             f'a schedule is a list of rows such as {{"date": ..., "person": ...}}, not {shown(rows)}'
         )
-    return _listed(as_arrow(rows, ignore), ignore)
+    return _listed(_columns(Frame(rows)), ignore)
 
 
-def _listed(table: pa.Table, ignore: Sequence[str]) -> Listing:
-    names = [name for name in table.column_names if name not in ignore]
-    if len(table) > MAX_ROWS or not 2 <= len(names) <= MAX_COLUMNS:
+def _of_file(file: Source, ignore: Collection[str]) -> Listing:
+    """A sheet's header may be all dates, or come second, so it is first read as one more row."""
+    bare = open_table(file, header=False)
+    if bare.names[0] != "x[0]":  # Parquet has names of its own
+        return _listed(_columns(bare), ignore)
+    return sheet_of([*zip(*_columns(bare).values(), strict=True)], ignore) or _listed(
+        _columns(open_table(file)), ignore, False
+    )
+
+
+def _columns(table: Table) -> dict[str, list[str | None]]:
+    columns: dict[str, list[str | None]] = {name: [] for name in table.names}
+    for batch, _ in table.blocks(table.names):
+        for name in columns.keys() & batch.schema.names:
+            columns[name] += texts_of(batch[name])
+        if (rows := len(columns[table.names[0]])) > MAX_ROWS or rows * len(columns) > _MOST_CELLS:
+            raise InputError(f"a schedule is limited to {MAX_ROWS:,} rows and {_MOST_CELLS:,} cells")
+    if not columns[table.names[0]]:
+        raise InputError("it has a header and no rows")
+    return columns
+
+
+def _listed(
+    columns: dict[str, list[str | None]], ignore: Collection[str], may_be_sheet: bool = True
+) -> Listing:
+    if may_be_sheet and (sheet := sheet_of([tuple(columns), *zip(*columns.values(), strict=True)], ignore)):
+        return sheet
+    kept = {name: tidied(texts) for name, texts in columns.items() if name not in ignore}
+    if not 2 <= len(kept) <= MAX_COLUMNS:
         raise InputError(
-            f"a schedule has 2 to {MAX_COLUMNS} columns and up to {MAX_ROWS:,} rows, or is a sheet with "
-            f"dates across; this has {len(names):,} columns and {len(table):,} rows or more"
+            f"a schedule is a sheet with days across, or has 2 to {MAX_COLUMNS} columns, not {len(kept):,}"
         )
-    return Listing({name: _texts(table[name].combine_chunks()) for name in names})
-
-
-def _texts(column: pa.Array) -> list[str | None]:
-    texts, places = cells.distinct_texts(column)
-    spelt = texts.to_pylist()
-    if pa.types.is_temporal(column.type):
-        spelt = [text and re.sub(r"( 00:00)?:00\.0+$|\.0+$", "", text) for text in spelt]
-    return np.array(spelt, object)[places].tolist()
-
-
-def _sheet(file: Source) -> Listing | None:
-    """Names down and days across. Other columns, such as totals, and rows with no name are passed over."""
-    table = open_table(file, header=False)
-    if len(table.names) <= _FEWEST_DAYS:
-        return None
-    blocks = table.blocks(table.names)
-    rows: list[Any] = []
-    for batch, _ in blocks:
-        rows += zip(*(_texts(cells.plain(column)) for column in batch.columns), strict=True)
-        found = ((line, days) for line, row in enumerate(rows[:_MOST_HEADER_ROWS]) if (days := _days(row)))
-        line, days = next(found, (0, {}))
-        if not days:
-            return None
-        if len(rows) * len(days) > MAX_ROWS:
-            raise InputError(f"a sheet is limited to {MAX_ROWS:,} cells")
-    if not rows:
-        return None
-    top, body = rows[line], [row for row in rows[line + 1 :] if row[0]]
-    counts = [
-        all((row[day] or "0").isdigit() for day in days) and any(row[day] for day in days) for row in body
-    ]
-    body = (
-        body if 2 * sum(counts) > len(body) else [*compress(body, np.logical_not(counts))]
-    )  # without totals
-    person, date, shift = (top[0] or SHEET_COLUMNS[0], *SHEET_COLUMNS[1:])
-    columns = {
-        person: [row[0] for row in body for _ in days],
-        date: [*days.values()] * len(body),
-        shift: [row[day] for row in body for day in days],
-    }
-    return Listing(columns, headings=[top[0] or "", *(top[day] for day in days)])
-
-
-def _days(row: Sequence[str | None]) -> dict[int, str | None]:
-    """The days that head the columns, by field: dates, or the numbers from 1."""
-    texts = pa.array([None, *row[1:]], pa.string())
-    fields = np.flatnonzero(~np.isnan(np.fmin(*read_times(texts)))).tolist()
-    if len(fields) >= _FEWEST_DAYS:
-        dates = as_arrow({"date": [row[field] for field in fields]})["date"].combine_chunks()
-        return dict(zip(fields, _texts(dates), strict=True))
-    numbered = {field: text for field, text in enumerate(row) if field and text and text.isdigit()}
-    counted = list(numbered.values()) == [str(day) for day in range(1, len(numbered) + 1)]
-    return dict(numbered) if counted and len(numbered) >= 7 else {}
+    return Listing(kept)
 
 
 def _split(listing: Listing, per: str | None) -> list[Listing]:
@@ -147,8 +101,7 @@ def _split(listing: Listing, per: str | None) -> list[Listing]:
 
 def looks_like_schedule(problem: Problem, first_rows: Callable[[], np.ndarray]) -> bool:
     """Whether dates head the columns, or nobody has two rows on one date where chance would give many."""
-    names = pa.array([variable.name for variable in problem.variables], pa.string())
-    if np.count_nonzero(~np.isnan(np.fmin(*read_times(names)))) >= _FEWEST_DAYS:
+    if sum(map(bool, as_dates([variable.name for variable in problem.variables[:99]]))) >= FEWEST_DAYS:
         return True
     kinds = [cell.variable.kind for cell in problem.cells]
     if len(kinds) > 8 or "real" in kinds or not {"category", "time"} <= set(kinds):

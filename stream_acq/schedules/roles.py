@@ -1,16 +1,24 @@
 """What each column of a schedule stands for."""
 
 import re
+from collections.abc import Mapping
 from itertools import combinations
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from bn_batch.common.errors import InputError
 from bn_batch.common.spelling import shown
-from stream_acq.schedules.reading import Listing
+from stream_acq.schedules.listing import DATE, Listing
 
-DATE = re.compile(r"\d{4}-\d\d-\d\d")
+REST_WORDS = frozenset(
+    {"off", "o", "0", "day off", "free", "rest", "none", "-", "--", "/", "frei", "libre", "repos"}
+    | {"leave", "annual leave", "al", "a/l", "holiday", "hol", "vacation", "pto", "sick", "urlaub", "krank"}
+)
+_PERSON_NAME = re.compile(
+    r"(?i).*(name|employee|person|staff|worker|nurse|doctor|agent|driver|mitarbeiter).*"
+)
 _ORDERED_NAME = re.compile(r"(?i)(match|game|week)?[ _]?(date|day|round|week|tag|spieltag|runde|jour|d[ií]a)")
 _SHIFT_NAME = re.compile(r"(?i).*(shift|duty|schicht|dienst|turno|poste).*")
 MOST_KINDS = 30
@@ -32,6 +40,10 @@ class Roles(msgspec.Struct, frozen=True):
     kinds: tuple[str, ...]
     free: tuple[str, ...]
     details: dict[str, str]
+    off: tuple[str, ...] = ()  # the user's own words for not working
+
+    def is_rest(self, text: str) -> bool:
+        return text.casefold() in REST_WORDS or text.casefold() in self.off
 
     @property
     def party(self) -> str:
@@ -52,13 +64,14 @@ def positions(values: list[str]) -> np.ndarray | None:
     return np.array(values, np.int64) if all(re.fullmatch(r"-?\d{1,9}", value) for value in values) else None
 
 
-def find_roles(listing: Listing, along: str | None = None) -> Roles:
+def find_roles(listing: Listing, settings: Mapping[str, Any] = {}) -> Roles:
+    along, off = settings.get("along"), tuple(word.casefold() for word in settings.get("off", ()))
     encoded = {name: encode(texts) for name, texts in listing.columns.items()}
     values = {name: own for name, (own, _) in encoded.items()}
     codes = {name: own for name, (_, own) in encoded.items()}
     if listing.headings:
         person, date, shift = listing.columns
-        return Roles((person,), date, True, (shift,), (person, date, shift), {})
+        return Roles((person,), date, True, (shift,), (person, date, shift), {}, off)
     rows = len(next(iter(codes.values())))
 
     def distinct(*names: str) -> int:
@@ -82,8 +95,15 @@ def find_roles(listing: Listing, along: str | None = None) -> Roles:
         raise InputError(
             "no column names people, teams or the like: each has one value, or a new one in each row"
         )
+    if (named := settings.get("who")) and named not in people:
+        raise InputError(f"--who needs a column of names, and those are {shown(people)}")
     pairs = (pair for pair in combinations(people, 2) if _overlap(values[pair[0]], values[pair[1]]))
-    who: tuple[str, ...] = next(pairs, (max(people, key=distinct),))
+    # A nurse has one shift a day, while a ward has many nurses.
+    single = {name for name in people for step in steps if distinct(name, step) >= 0.95 * rows}
+    likeliest = max(
+        people, key=lambda name: (name in single, bool(_PERSON_NAME.fullmatch(name)), distinct(name))
+    )
+    who: tuple[str, ...] = (named,) if named else next(pairs, (likeliest,))
     # Rounds group the dates of games, and weeks those of shifts; only in a round is nobody twice.
     once = [name for name in steps if distinct(who[0], name) >= 0.95 * rows]
     along = along or (min(once, key=distinct) if once else next(iter(dates or steps), None))
@@ -98,7 +118,9 @@ def find_roles(listing: Listing, along: str | None = None) -> Roles:
         bool(along) and distinct(along or "") >= _FEWEST_STEPS and distinct(who[0], along or "") >= 0.7 * rows
     )
     kinds = [name for name in bases[len(who) + 1 :] if distinct(name) <= MOST_KINDS] if has_grid else []
-    return Roles(who, along, has_grid, tuple(kinds), tuple(name for name in values if name in bases), details)
+    return Roles(
+        who, along, has_grid, tuple(kinds), tuple(name for name in values if name in bases), details, off
+    )
 
 
 def _overlap(one: list[str], other: list[str]) -> bool:

@@ -164,6 +164,8 @@ def _without_implied(rules: list[Rule], roles: Roles) -> list[Rule]:
         if mine == theirs:
             return not other.is_within(rule) or other.evidence > rule.evidence
         if isinstance(mine, Rows) and isinstance(theirs, Rows):
+            if mine.either_way or theirs.either_way:
+                return theirs.either_way and rule.relation == "<=" and set(theirs.by) <= set(mine.by)
             return (
                 rule.relation == "<=" and set(theirs.by) <= reach(rule) and not set(mine.by) <= reach(other)
             )

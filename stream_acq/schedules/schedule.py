@@ -9,12 +9,11 @@ import numpy as np
 
 from bn_batch.common.errors import InputError
 from bn_batch.common.spelling import shown
-from stream_acq.schedules.reading import Listing
-from stream_acq.schedules.roles import DATE, Roles, encode, matched, positions
+from stream_acq.schedules.listing import DATE, Listing
+from stream_acq.schedules.roles import Roles, encode, matched, positions
 
 MAX_GRID = 20_000_000
 SIDE = "(side)"
-REST_WORDS = frozenset({"off", "day off", "free", "rest", "frei", "libre", "repos", "none", "-", "--", "/"})
 Mixing = Literal["columns", "steps", "starts"]
 
 
@@ -34,7 +33,11 @@ class Schedule:
         texts = {name: listing.columns[own] for name, own in matched(listing, roles).items()}
         for name, column in texts.items():
             if name in roles.kinds:
-                column = [None if text and text.casefold() in REST_WORDS else text for text in column]
+                known = {kind.casefold(): kind for kind in kinds.get(name, ())}
+                usual = {
+                    t: None if roles.is_rest(t) else known.get(t.casefold(), t) for t in set(column) if t
+                }
+                column = [usual.get(text or "") for text in column]
             shared = [text for other in roles.who if name in roles.who for text in texts[other]]
             values[name], coded = encode([*column, *shared, *kinds.get(name, ())])
             codes[name] = coded[: len(column)]

@@ -16,7 +16,7 @@ from stream_acq.model.solvers import Status
 from stream_acq.schedules import measures
 from stream_acq.schedules.program import Program
 from stream_acq.schedules.rules import Rule
-from stream_acq.schedules.schedule import REST_WORDS, Schedule
+from stream_acq.schedules.schedule import Schedule
 
 MAX_CHOICES = 2_000_000
 _SEARCH_SHARE = 0.8  # of the time limit, which also has to cover starting and writing
@@ -35,7 +35,9 @@ def solve(
     deadline, choice = time.monotonic() + _SEARCH_SHARE * seconds, _Choice(_all_rows(like))
     for rule in rules:
         choice.obey(rule)
-    choice.keep_workloads(like, workloads)
+    filled = any(rule.measure.family == "key" and rule.relation == ">=" for rule in rules)
+    if not filled:
+        choice.keep_workloads(like, workloads)
     for place, value in given.items():
         choice.grant(place, value)
     status, found = choice.program.solve(max(0.0, deadline - time.monotonic()), solver)
@@ -149,12 +151,12 @@ class _Choice:
             if shares:
                 self.program.bound(own, ">=", math.floor(shares[0] * like.shape[1]), soft=True)
                 self.program.bound(own, "<=", math.ceil(shares[1] * like.shape[1]), soft=True)
-            elif not like.roles.has_grid:
+            else:
                 self.program.bound(own, "==", count)
 
     def grant(self, place: str, value: str) -> None:
         """`Alice,2024-01-03` or `shift[Alice,2024-01-03]`; and another column's value, or a word for rest."""
-        rows, rests = self.rows.solo, value.strip().casefold() in REST_WORDS | {""}
+        rows, rests = self.rows.solo, self.rows.roles.is_rest(value.strip() or "off")
         parts = [part.strip() for part in re.split(r"[\[\],]", place) if part.strip()]
         parts = parts[parts[:1] in [[name] for name in rows.values] :] + [value.strip()] * (not rests)
         columns = [self.rows.roles.party] * rests + list(self.rows.values)

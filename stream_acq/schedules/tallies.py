@@ -84,6 +84,7 @@ def _candidates(schedule: Schedule) -> Iterator[Measure]:
             yield Rows(by)
     if len(roles.who) == 2:
         yield Alone()
+        yield Rows(roles.who, either_way=True)
     if not roles.has_grid:
         return
     shifts = values[schedule.shift] if schedule.shift else []

@@ -43,6 +43,8 @@ class Wording(msgspec.Struct, frozen=True):
             case Rows(by) if set(by) == {party, self.along}:
                 what = self.shift or "row"
                 return f"Each {party} has {amount.replace('1', 'one')} {what} a {step}"
+            case Rows(_, True):
+                return f"Any two meet {amount.replace('1', 'once')}"
             case Rows(by) if set(by) == set(self.who) and len(by) == 2:
                 return f"Each pairing of {by[0]} and {by[1]} comes {amount.replace('1', 'once')}"
             case Rows(by):

@@ -62,7 +62,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, saved):
         (CLEAN.replace("1200", '"1,200"'), "line 3, column size: '1,200' .* could be read in two ways"),
         ("a;b\n3;1\n1.200;2\n", "line 3, column a: '1.200' .* could be read in two ways"),
         ("a,b\n$3,1\n$3,2\n", "line 2, column a: .* is a number with a unit"),
-        ("site,n\nnorth,1\nsouth,2\nTotal,3\n", "line 4, column site: 'Total' .* totals"),
+        ("site,n\nnorth,1\nsouth,2\nTotal,3\n", "line 4: 'Total' .* totals"),
         (CLEAN + "\n4,1.5\n", "line 6: the row has 2 fields and the table has 3"),
         (CLEAN + '4,1.5,"north\n5,2.5,south\n', "line 5: a quote is out of place or never closed"),
         (CLEAN.replace("größe x", ""), "line 2: field 2 has a value and no name"),

@@ -245,3 +245,38 @@ def test_a_sheet_with_a_far_cell_is_refused_before_it_is_read(tmp_path):
         sheet.write(1_000_000, 16_000, "b")
     with pytest.raises(InputError, match="a workbook is limited to"):
         open_examples(tmp_path / "t.xlsx")
+
+
+def test_a_workbook_with_durations_and_a_gap_among_clock_times(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        sheet, clock, hours = (
+            book.add_worksheet(),
+            *(book.add_format({"num_format": f}) for f in ("hh:mm", "[h]:mm")),
+        )
+        sheet.write_row(0, 0, ["start", "worked"])
+        sheet.write_column(1, 0, [time(8, 30), "-", "09:15"], clock)
+        sheet.write_column(1, 1, [0.25, 0.5, 1.5], hours)
+    (examples,) = open_examples(tmp_path / "t.xlsx").batches()
+    np.testing.assert_array_equal(examples.rows / [3600e6, 3600], [[8.5, 6], [np.nan, 12], [9.25, 36]])
+
+
+@pytest.mark.parametrize("start", ["", "Total (9 rows)"])
+def test_a_row_of_totals_is_named(tmp_path, start):
+    (tmp_path / "t.csv").write_text(
+        "site,n\n" + "".join(f"s{n % 2},{n}\n" for n in range(1, 10)) + f"{start},45\n"
+    )
+    with pytest.raises(InputError, match=r"line 11.* looks like a row of totals"):
+        open_examples(tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize(
+    "codes",
+    [
+        [f"192.168.149.{n}" for n in range(100, 130)],
+        [f"{n}.01" for n in range(200, 230)] + ["V58.67"],
+        ["2026-01-01", "2026-01-02", "never"] * 5,
+        ["x", "y", "z"],
+    ],
+)
+def test_codes_that_resemble_numbers_times_or_labels_are_categories(codes):
+    assert infer_problem({"a": range(len(codes)), "label": codes, "b": range(len(codes))}).variables[1].values

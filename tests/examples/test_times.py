@@ -11,6 +11,7 @@ from stream_acq.examples.tables import to_examples
 rng = random.Random(0)
 MOMENTS = [datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=rng.uniform(0, 3e9)) for _ in range(200)]
 SPELLINGS = [
+    *("%Y%m%dT%H%M%SZ", "%Y-%m-%d %H:%M:%S %z UTC"),
     *("%Y-%m-%d", "%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M:%S.%f", "%Y-%m-%dT%H:%M:%S%z", "%Y-%m-%d %H:%M"),
     *("%Y-%m-%d %H:%M:%S %z", "%Y-%m-%d %H:%M:%S,%f", "%Y-%m-%d %H:%M:%S UTC", "%Y/%m/%d", "%Y.%m.%d %H:%M"),
     *("%d/%m/%Y", "%m/%d/%Y", "%m/%d/%y %I:%M %p", "%d-%m-%Y %H:%M:%S", "%d.%m.%Y", "%d.%m.%y %H:%M"),

@@ -258,3 +258,80 @@ def test_the_commands(tmp_path):
 def test_what_is_no_schedule_is_refused(rows, options, message):
     with pytest.raises(InputError, match=message):
         learn_schedules(rows, **options)
+
+
+def of_shifts(model):
+    return [rule for rule in model.rules if '"role"' not in rule.text and rule.measure.family != "key"]
+
+
+def stacked(sheet):
+    return [*([row[0], *row[1:43]] for row in sheet), [], *([row[0], *row[43:]] for row in sheet)]
+
+
+SHEET = as_sheet(ROSTER)
+WEEKDAYS = ["Day", *(f"{date.fromisoformat(day):%a}" for day in SHEET[0][1:])]
+SHEETS = {
+    "teams": [["Team", *SHEET[0]], *(["AB"[k % 2] * (k < 2), *row] for k, row in enumerate(SHEET[1:]))],
+    "two names": [
+        ["First", "Last", *SHEET[0][1:]],
+        *([f"F{k // 4}", f"L{k % 4}", *row[1:]] for k, row in enumerate(sorted(SHEET[1:]))),
+    ],
+    "weekdays below": [SHEET[0], WEEKDAYS, *SHEET[1:]],
+    "weekdays above": [WEEKDAYS, *SHEET],
+    "an empty first column": [["", *row] for row in SHEET],
+    "date in the corner": as_sheet(ROSTER, corner="date"),
+    "stacked": stacked(SHEET),
+    "days down": [*zip(*SHEET, strict=True)],
+    "leave": as_sheet(ROSTER, off="AL"),
+}
+
+
+@pytest.mark.parametrize("form", SHEETS)
+def test_a_sheet_as_people_keep_it(tmp_path, form):
+    assert of_shifts(learn_schedules(saved(tmp_path / "sheet.csv", SHEETS[form]))) == of_shifts(MODEL)
+
+
+@pytest.mark.parametrize("spelling", ["%d", "%d-%b", "%a %d"])
+def test_days_with_no_year_keep_their_order(tmp_path, spelling):
+    sheet = as_sheet(ROSTER, lambda day: day.strftime(spelling), off="U")
+    assert set(learn_schedules(saved(tmp_path / "sheet.csv", sheet), off=["u"]).compact) >= SUCCESSIONS | {
+        "run() >= 3"
+    }
+
+
+def test_a_start_falls_on_the_day_that_is_written_and_goes_with_the_shift():
+    hours = dict(zip(made.SHIFTS, ("06", "09", "14", "22"), strict=True))
+    rows = [row | {"date": f"{row['date']}T{hours[row['shift']]}:00:00+10:00"} for row in ROSTER]
+    model = learn_schedules(rows)
+    assert (
+        of_shifts(model)
+        == of_shifts(learn_schedules([r | {"date": r["date"].replace("-", "")} for r in ROSTER]))
+        == of_shifts(MODEL)
+    )
+    assert all(row["date"][11:13] == hours[row["shift"]] for row in dicts(model.solve(rows[:60]).listing))
+
+
+def test_shifts_in_another_letter_case_are_checked_and_unknown_ones_named():
+    def nights(first, then):
+        return [{"date": f"2026-03-0{k}", "nurse": "Ann", "shift": s} for k, s in enumerate((first, then), 2)]
+
+    assert "Ann, 2026-03-02 to 2026-03-03: No Early follows Night" in texts(MODEL, nights("night", "EARLY"))
+    assert "No rule knows ['Course'] in shift." in MODEL.check(nights("Night", "Course"))[0].notes
+    with pytest.raises(InputError, match=r"has \['E', 'N'\] for shift, and the model"):
+        MODEL.check(nights("N", "E"))
+
+
+@pytest.mark.parametrize("teams", [8, 9])
+def test_a_single_round_robin(teams):
+    games = made.season(0, teams + teams % 2)
+    rows = [r for r in games[: len(games) // 2] if "Team 0-9" not in (r["home"], r["away"])]
+    new = dicts(learn_schedules(rows).solve(rows, time_limit=20).listing)
+    assert len({frozenset((row["home"], row["away"])) for row in new}) == len(new) == len(rows)
+
+
+def test_people_are_told_from_places():
+    rows = [
+        {"date": row["date"], "doctor": row["nurse"], "ward": f"W{k % 20}"} for k, row in enumerate(ROSTER)
+    ]
+    assert learn_schedules(rows).learned.roles.who == ("doctor",)
+    assert learn_schedules(rows, who="ward").learned.roles.who == ("ward",)

@@ -1,6 +1,7 @@
 """What has been seen in one column, and the type that follows from it."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -155,23 +156,29 @@ class Profile:
         forms, total = self.forms, self.present
         strays = self.firsts.keys() - {Form.NUMBER, Form.TIME, Form.AMBIGUOUS}
         stray, many = self.firsts[max(strays)] if strays else "", len(self.texts) > _MOST_NUMBERED_CATEGORIES
-        if 2 * (forms[Form.TIME] + forms[Form.AMBIGUOUS]) > total:
+        times = forms[Form.TIME] + forms[Form.AMBIGUOUS]
+        if 2 * times > total and (many or total - times == 1):
             raise Stray(
                 stray or self.firsts[Form.NUMBER], "is not a time, unlike the rest; correct or remove it"
             )
-        if strays == {Form.DRESSED}:
+        # Addresses and telephone numbers look like thousands, but are all alike.
+        alike = len(stray) > 9 and not forms[Form.NUMBER] and len(set(map(len, self.texts))) == 1
+        if strays == {Form.DRESSED} and not alike:
             remedy = "write plain digits, with no thousands separator and one kind of decimal mark"
             raise Stray(stray, f"is not a plain number, or could be read in two ways; {remedy}")
         # A few doses, such as 10 mg and 20 mg, do make categories.
         amounts = many or len(self.texts) > max(2, total // 2) or self.units <= set("$€£¥")
         if strays == {Form.UNIT} and len(self.units) == 1 and amounts:
             raise Stray(stray, "is a number with a unit; move the unit to the header")
+        note = [f"The column {self.name} is read as text, since it holds {shown(stray)}."]
         if 2 * forms[Form.NUMBER] <= total or not stray:
-            return []
+            return note if re.match(r"\d{4}-\d\d-\d\d.\d\d:", stray) else []
+        if re.fullmatch(r"[A-Z]+\d\S*", stray):  # V58.67
+            return note
         odd = total - forms[Form.NUMBER] if self.fractional else forms[Form.WORD] + forms[Form.TRUTH]
         if (self.fractional or odd > forms[Form.CODE]) and (many or odd == 1):
             raise Stray(stray, "is not a number, unlike the rest of the column; correct or remove it")
-        return [f"The column {self.name} is read as text, since it holds {shown(stray)}."]
+        return note
 
 
 def _counted(texts: pa.Array, counts: np.ndarray, chosen: np.ndarray) -> Counter[str]:

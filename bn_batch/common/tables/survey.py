@@ -1,5 +1,6 @@
 """What each column of a table holds, judged from all its cells."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 import numpy as np
@@ -11,7 +12,7 @@ from bn_batch.common.tables import arrays, cells
 from bn_batch.common.tables.block import MAX_COLUMNS, Block, Table
 from bn_batch.common.tables.profile import Profile, Stray, add_matrix
 
-_TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt")
+_TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt)(:| \(.*\))?")
 
 
 class Survey:
@@ -64,9 +65,9 @@ class Survey:
         measured = [profile for profile in profiles if profile.kind in ("int", "real", "time")]
         gaps = self._table.gaps.union(*(profile.gaps for profile in measured))
         orders = set().union(*(profile.orders for profile in profiles))
+        if not self._table.sparse:
+            self._refuse_totals(profiles)
         for profile in profiles:
-            if measured and profile.kind in ("category", "text"):
-                self._refuse_totals(profile)
             try:
                 notes += profile.settle(
                     gaps, min(orders) if len(orders) == 1 else day_first.get(profile.name)
@@ -77,14 +78,25 @@ class Survey:
                 profile.kind = profile.kind_of(dict(profile.forms.most_common(1)))
         return notes
 
-    def _refuse_totals(self, profile: Profile) -> None:
+    def _refuse_totals(self, profiles: Sequence[Profile]) -> None:
+        """A last row that starts with such a word, or that has no text and sums up a short table."""
         batch, where = self._last
-        text = str(batch[profile.name][-1]).strip() if profile.name in batch.schema.names else ""
-        if text.casefold().rstrip(":") in _TOTALS and profile.texts[text] <= 1 and not self._table.sparse:
-            place = f"{where(len(batch) - 1)}, column {profile.name}"
-            raise InputError(
-                f"{place}: {shown(text)} looks like the start of a row of totals; remove the row"
-            )
+        kinds = {p.name: p.kind for p in profiles if p.name in batch.schema.names}
+        texts = [
+            str(batch[name][-1].as_py() or "").strip()
+            for name in kinds
+            if kinds[name] in ("category", "text")
+        ]
+        numbers = [arrays.to_floats(batch[name]) for name in kinds if arrays.is_numeric(batch[name].type)]
+        summed = any(
+            np.count_nonzero(n[:-1] > 0) > 5 and np.isclose(np.nansum(n[:-1]), n[-1], 1e-9) for n in numbers
+        )
+        named = [
+            text for text in texts if _TOTAL.fullmatch(text) and not any(p.texts[text] > 1 for p in profiles)
+        ]
+        if numbers and (named or (summed and texts and not any(texts))):
+            start = shown(named[0]) if named else "this"
+            raise InputError(f"{where(len(batch) - 1)}: {start} looks like a row of totals; remove the row")
 
     def _placed(self, name: str, text: str, reason: str) -> InputError:
         place = self._table.name

@@ -19,7 +19,10 @@ _CLOCK = (
     r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
     r"[\s\x{202f}]*(?:(?P<half>[ap])\.?m\.?)?"
 )
-_ZONE = r"(?P<zone>[a-z]{1,4})?(?:(?P<sign>[+-])(?P<east>\d\d?):?(?P<east_minutes>\d\d)?)?(?:\[[\w/+-]+\])?"
+_ZONE = (
+    r"(?P<zone>[a-z]{1,4})?(?:(?P<sign>[+-])(?P<east>\d\d?):?(?P<east_minutes>\d\d)?(?: [a-z]{3,4})?)?"
+    r"(?:\[[\w/+-]+\])?"
+)
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _DAY, _MONTH, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<month>[a-z]{3,9})", r"(?P<year>\d{4}|\d\d)"
 # Each spelling of a date, and whether its day and month may be the other way round.
@@ -50,7 +53,9 @@ _WORDS = {
     "month": {name[:end]: k for k, name in enumerate(_MONTHS, 1) for end in (3, 4, 9)},
     "half": {"a": 1, "p": 2},
     "sign": {"+": 1, "-": -1},
-    "zone": {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "edt": -4, "est": -5, "pdt": -7, "pst": -8},
+    "zone": dict.fromkeys(("z", "utc", "gmt", "wet"), 0)
+    | {"bst": 1, "west": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9, "aest": 10, "aedt": 11}
+    | {"edt": -4, "est": -5, "cdt": -5, "cst": -6, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8},
 }
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.]*(Z|[+-][\d:]+)?)?")
 
@@ -79,6 +84,9 @@ def read_times(texts: pa.Array) -> Readings:
             times = arrays.to_floats(texts.cast(pa.timestamp("us", iso[1] and "UTC")).view(pa.int64()))
             return Readings(times, times)
     readings, lower = Readings(*np.full((2, len(texts)), np.nan)), pc.utf8_lower(texts)
+    lower = pc.replace_substring_regex(
+        lower, r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)", r"\1-\2-\3t\4:\5:\6"
+    )
     for date, swappable in _DATES.items():
         places, parts = _parts(lower, rf"{_WEEKDAY}{date}(?:(?:t|,? +|,? at ){_CLOCK} ?{_ZONE})?")
         if len(places):

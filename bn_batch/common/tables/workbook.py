@@ -8,6 +8,7 @@ from typing import Any
 import fastexcel
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from bn_batch.common.tables import arrays, cells
 from bn_batch.common.tables.block import Block, Table, without_empty_rows
@@ -26,7 +27,10 @@ class Workbook(Table):
         try:
             _check_size(source)
             book = fastexcel.read_excel(source.path.read_bytes())
-            sheets = (book.load_sheet(name, header_row=None, skip_rows=0) for name in book.sheet_names)
+            sheets = (
+                book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+                for name in book.sheet_names
+            )
             sheet = next((s for s in sheets if s.visible == "visible" and s.height), None)
             if sheet is None:
                 raise source.error("the workbook is empty")
@@ -75,6 +79,8 @@ def _check_size(source: Source) -> None:
 
 def _with_clocks(column: pa.Array) -> pa.Array:
     """Excel keeps a time of day as a time on the last day of 1899."""
+    if pa.types.is_string(column.type):  # among texts
+        return pc.replace_substring_regex(column, r"^1899-12-3[01] ", "")
     if pa.types.is_timestamp(column.type):
         times = arrays.to_floats(cells.plain(column).view(pa.int64()))
         if not (np.abs(times // _DAY + 25_568) > 1).any():
