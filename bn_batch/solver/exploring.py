@@ -28,13 +28,18 @@ class Explorer:
         self._own = best if problem.scorer is None else Incumbent(Pool(problem.count), stop)
         self._expanded: set[tuple[int, bytes]] = set()
         self._visits: list[Visit] = []
-        self._rounds = self._last_notable_round = 0
+        self._rounds = self._last_notable_round = self._idle_rounds = 0
         if problem.scorer is not None:
             self._own.pool.add(problem.families(problem.required))
 
     @property
     def is_stagnant(self) -> bool:
         return self._rounds >= self._last_notable_round + 4 + self._problem.count.bit_length() // 2
+
+    @property
+    def share(self) -> float:
+        """Of a proof's work, that it deserves beside it: more for many variables, and less once it idles."""
+        return float(np.clip(self._problem.count / 400, 0.1, 4)) / (1 + self._idle_rounds / 16)
 
     def advance(self) -> None:
         """One round. They grow longer, and the first few are mostly scoring."""
@@ -54,6 +59,7 @@ class Explorer:
             best.pool.add(own.network)
             best.try_order(own.order)
         self._rounds += 1
+        self._idle_rounds = 0 if best.cost < before else self._idle_rounds + 1
         if before - best.cost > _NOTABLE * own.gain:
             self._last_notable_round = self._rounds
         self._workers.work += 5e4 * own.pool.count + 100 * len(own.landscape.costs)

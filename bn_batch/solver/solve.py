@@ -4,6 +4,7 @@ Stage k proves that no network with at most k parents for each variable beats th
 are in units of work, about a nanosecond each, so a run depends on neither the clock nor the threads.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -30,10 +31,11 @@ from bn_batch.solver.workers import Workers
 _QUICK_LISTING = 1e9
 _LISTING_FOR_DYNAMIC = 1e10
 _PATIENCE = 1e10  # for a direct proof from a complete pool
-_LEAST_PATIENCE = 2e9
+_FIRST_SEARCH = 2e9
 _HEAD_START = 2e9  # of a proof, before exploring goes on
 _LARGE_POOL = 100_000  # families, from which pricing is quicker than listing
 _CHILDREN_PER_WAVE = 64
+_SAMPLE = 4  # children
 _CHAINS, _SWEEPS = 2, 30
 
 
@@ -48,6 +50,10 @@ class Outcome(NamedTuple):
 
 class _OutOfPatience(Exception):
     pass
+
+
+def _give_up() -> None:
+    raise _OutOfPatience
 
 
 class Solver:
@@ -86,7 +92,7 @@ class Solver:
         """A good network soon: it is proved only where that takes no time."""
         self._begin(None)
         if not self.pool.open_children and self.problem.count <= dynamic.FEW_VARIABLES:
-            self._attempt(self.problem.max_parents, _LEAST_PATIENCE)
+            self._attempt(self.problem.max_parents)
         assert self.incumbent.network is not None
         return unpack(self.incumbent.network.masks, self.problem.count)
 
@@ -111,7 +117,7 @@ class Solver:
         status.raise_bound(problem.least_cost)
         if self.tuning.start_size is not None:
             self._list(self.tuning.start_size, np.inf)
-            self._add_best_unconstrained_sets()
+            self._add_best_sets(pool.open_children, _FIRST_SEARCH / problem.count)
         else:
             if not self.tuning.staged:
                 self._list_within(_QUICK_LISTING)
@@ -139,35 +145,56 @@ class Solver:
             if not self._list(size, limit - self._workers.work):
                 break
 
-    def _add_best_unconstrained_sets(self) -> None:
-        problem, pool, prices = self.problem, self.pool, no_prices(self.problem.count)
+    def _add_best_sets(self, children: list[int], budget: float) -> int:
+        """Search for each child's best parent set, cycles aside. Returns how many searches finished."""
+        problem, pool, prices, finished = self.problem, self.pool, no_prices(self.problem.count), 0
 
         def task(scorer: Scorer, child: int) -> Found:
-            query = query_for(problem, child)._replace(slack=0.0, budget=_LEAST_PATIENCE / problem.count)
+            query = query_for(problem, child)._replace(slack=0.0, budget=budget)
             return search(scorer, query, prices, pool.capacity, self.status.stop)
 
-        children = pool.open_children
         for child, found in zip(children, self._workers.score(task, children), strict=True):
             pool.add(found.families.take(np.argsort(found.families.costs)[:1]))
             pool.floors[child] = max(pool.floors[child], min(found.rest, found.families.costs.min()))
+            finished += found.finished
+        return finished
 
     def _prove(self) -> None:
         """Go stage by stage, and try for the whole proof whenever it may be near."""
-        pool, most = self.pool, self.problem.max_parents
-        if self.tuning.start_size is not None and not self.tuning.staged:
-            self._attempt(most, np.inf)
-        elif not pool.open_children and not self.tuning.staged:
-            self._attempt(most, _PATIENCE)
+        pool, most, may_skip = self.pool, self.problem.max_parents, not self.tuning.staged
+        if may_skip and (self.tuning.start_size is not None or not pool.open_children):
+            self._attempt(most, _PATIENCE, self._catch_up)
         while not self._is_over():
             size = self._bound_next_stage()
-            assert self.incumbent.network is not None
-            if self.incumbent.network.sizes.max() < size < most and not self.tuning.staged:
-                self._attempt(most, max(_LEAST_PATIENCE, self._workers.work / 4))
+            if may_skip and self._most_parents_used() < size < most:
+                self._attempt_if_promising()
             if self.tuning.start_size is None and len(pool.families.costs) < _LARGE_POOL:
                 self._list_stage(size)
             if self._bound_next_stage() == size:
-                is_last = not pool.open_children and size >= pool.families.sizes.max()
-                self._attempt(most if is_last else size, np.inf)
+                self._attempt(most if may_skip and self._is_nearly_all(size) else size)
+
+    def _catch_up(self) -> None:
+        """While a direct proof is slow, it waits for the stages that are much smaller."""
+        while not self._is_over() and not self._is_nearly_all(size := self._bound_next_stage()):
+            self._attempt(size)
+
+    def _is_nearly_all(self, size: int) -> bool:
+        """Whether this stage would be about as hard as the whole proof."""
+        if size == self.problem.max_parents:
+            return True
+        has_most = (self.pool.families.sizes <= size).mean() > 0.8
+        return bool(has_most and not self.pool.open_children and size >= self._most_parents_used())
+
+    def _most_parents_used(self) -> int:
+        assert self.incumbent.network is not None
+        return int(self.incumbent.network.sizes.max())
+
+    def _attempt_if_promising(self) -> None:
+        """Try for the whole proof, if a few children show that searches without a limit can finish."""
+        patience, children = _PATIENCE + 2 * self._workers.work, self.pool.open_children
+        sample = children[:: max(1, len(children) // _SAMPLE)][:_SAMPLE]
+        if sample and self._add_best_sets(sample, patience / len(children)) == len(sample):
+            self._attempt(self.problem.max_parents, 3 * patience, _give_up)
 
     def _list_stage(self, size: int) -> None:
         children = self.pool.unlisted(size)
@@ -188,17 +215,16 @@ class Solver:
         return most
 
     def _explore(self) -> None:
-        """A proof may never end, so the network gets a share of the work: most, if variables are many."""
+        """A proof may never end, so the network gets a share of the work."""
         other_work, stage = self._workers.work - self._explorer.work, self.status.stage
-        share = np.clip(self.problem.count / 400, 0.1, 4)
         while self._explored_for < other_work and not self.status.stopped:
             self.status.stage, before = "searching for a network", self._explorer.work
             self._explorer.advance()
-            self._explored_for += (self._explorer.work - before) / share
+            self._explored_for += (self._explorer.work - before) / self._explorer.share
         self.status.stage = stage
 
-    def _attempt(self, size: int, patience: float) -> None:
-        """Prove one stage, unless that takes more work than `patience`."""
+    def _attempt(self, size: int, patience: float = np.inf, then: Callable[[], None] = _give_up) -> None:
+        """Prove one stage. Once that has taken more work than `patience`, call `then`."""
         problem, status, best, workers = self.problem, self.status, self.incumbent, self._workers
         if self._is_over():
             return
@@ -208,15 +234,17 @@ class Solver:
             status.raise_bound(bound, stage)
 
         def pace(coming: float) -> None:
+            nonlocal limit
             if workers.work + coming > limit:
-                raise _OutOfPatience
+                limit = np.inf
+                then()
             self._explore()
 
         incumbent = Incumbent(self.pool.within(size), status.stop, status.lower_cost, lambda: best.cost)
         incumbent.try_order(best.order)
         if incumbent.network is None:
             return report_bound(np.inf)
-        budget = min(patience, max(_LEAST_PATIENCE, workers.work))
+        budget = patience if patience < np.inf else max(_PATIENCE, 4 * workers.work)
         effort = Effort(self.tuning, status, workers, report_bound, pace, budget)
         proof = Proof(
             replace(problem, max_parents=size), incumbent, effort, self._may_use_dynamic, self._other_pricer

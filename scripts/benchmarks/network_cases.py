@@ -3,15 +3,15 @@
 import argparse
 import json
 import math
+import re
 import resource
 import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from bn_batch import Result, Tuning, learn
+from bn_batch import Result, Tuning, learn, read_jkl
 from bn_batch.common.tables.reading import read_table
 
 
@@ -26,25 +26,27 @@ class Case(NamedTuple):
     best_score: float | None = None
     proven: bool = False
     gobnilp: float | None = None
+    others: dict[str, dict[str, float]] | None = None
 
     @property
     def title(self) -> str:
         limit = "" if self.max_parents is None else f", {self.max_parents} parents"
-        return f"{self.path.name.split('.csv')[0]}, {self.rows}, {self.score}{limit}"
+        rows = "" if self.rows is None else f", {self.rows}"
+        return f"{re.split('.csv|.jkl', self.path.name)[0]}{rows}, {self.score}{limit}"
 
-    def table(self) -> pa.Table:
-        return read_table(self.path, rows=self.rows)
+    def table(self) -> Any:
+        return read_jkl(self.path) if self.score == "jkl" else read_table(self.path, rows=self.rows)
 
     def learn(self, table: Any, **options: Any) -> Result:
-        return learn(table, score=self.score, max_parents=self.max_parents, **options)
+        return learn(
+            table, score=None if self.score == "jkl" else self.score, max_parents=self.max_parents, **options
+        )
 
 
 class Measured(NamedTuple):
     result: Result
     cpu: float
     wall: float
-    scoring_cpu: float
-    """Until the search among orders starts, to the nearest progress report."""
 
 
 def parser_for(description: str | None) -> argparse.ArgumentParser:
@@ -53,15 +55,16 @@ def parser_for(description: str | None) -> argparse.ArgumentParser:
     )
     parser.add_argument("--data", type=Path, required=True, help="the folder that holds bn/")
     parser.add_argument("--only", type=int, nargs="+", metavar="N", help="case numbers, as printed")
+    parser.add_argument("--large", action="store_true", help="the cases in bn/large/")
     return parser
 
 
 def read_cases(options: argparse.Namespace, unscored: bool = False) -> list[Case]:
     """With `unscored`, also the two large tables that have no reference score."""
-    folder = options.data / "bn"
-    fields = ("rows", "score", "max_parents", "best_score", "proven", "gobnilp_cpu_seconds")
+    folder = options.data / ("bn/large" if options.large else "bn")
+    fields = ("rows", "score", "max_parents", "best_score", "proven", "gobnilp_cpu_seconds", "others")
     cases = [
-        Case(number, folder / entry["file"], *(entry[field] for field in fields))
+        Case(number, folder / entry["file"], *(entry.get(field) for field in fields))
         for number, entry in enumerate(json.loads((folder / "reference.json").read_text()))
     ]
     for file, rows in (("arth150.csv.gz", 1000), ("wdbc_continuous.csv", 569)) * unscored:
@@ -80,14 +83,8 @@ def warm_up() -> None:
 
 def measure(case: Case, table: Any, **options: Any) -> Measured:
     cpu, wall = time.process_time(), time.perf_counter()
-    scored = [cpu]
-
-    def note(progress: Any) -> None:
-        if progress.stage == "scoring":
-            scored.append(time.process_time())
-
-    result = case.learn(table, progress=note, **options)
-    return Measured(result, time.process_time() - cpu, time.perf_counter() - wall, scored[-1] - cpu)
+    result = case.learn(table, **options)
+    return Measured(result, time.process_time() - cpu, time.perf_counter() - wall)
 
 
 def peak_megabytes() -> float:

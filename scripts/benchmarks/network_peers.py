@@ -76,7 +76,7 @@ def main() -> None:
     failed = False
     for case in read_cases(options, unscored=True):
         table = case.table()
-        result, _, wall, _ = measure(case, table, time_limit=options.time_limit)
+        result, _, wall = measure(case, table, time_limit=options.time_limit)
         theirs, seconds = peer_score(case, table, 6 * options.time_limit)
         failed |= result.score < theirs - 1e-3 or wall > 1.1 * options.time_limit
         failed |= not (case.best_score or theirs) - 1e-3 <= result.bound < math.inf

@@ -1,4 +1,4 @@
-"""Proves the reference cases, and compares CPU time with GOBNILP's recorded times.
+"""Proves the reference cases, and compares wall time with GOBNILP's recorded times, which are for one core.
 
 Reading the file and loading compiled code are left out; everything else in `learn` counts. Peak memory is
 the process's so far, so give one case with --only to see its own. Fails on a wrong
@@ -20,6 +20,7 @@ from network_cases import (
     warm_up,
 )
 
+from bn_batch import Tuning
 from bn_batch.common.tables.reading import read_table
 
 
@@ -40,18 +41,23 @@ def main() -> None:
     parser.add_argument("--method", default="auto")
     parser.add_argument("--time-limit", type=float, default=300)
     parser.add_argument("--fresh", type=int, metavar="SEED", help=fresh_table.__doc__)
+    parser.add_argument("--threads", type=int)
     options = parser.parse_args()
     cases = [case for case in read_cases(options) if options.only or case.proven != options.open]
     warm_up()
     print_header(
-        "No.", "Case", "Status", "Over reference", "Gap", "Scoring, CPU s", "Solving, CPU s", "Wall s",
+        "No.", "Case", "Status", "Over reference", "Gap", "Proved parents", "Next gap", "CPU s", "Wall s",
         "Peak MB", "Nodes", "Families", "In LP", "GOBNILP, CPU s", "Ratio",
     )  # fmt: skip
     ratios, wrong = [], False
     for case in cases:
         table = case.table() if options.fresh is None else fresh_table(case, options.fresh)
-        result, cpu, wall, scoring = measure(
-            case, table, method=options.method, time_limit=options.time_limit
+        result, cpu, wall = measure(
+            case,
+            table,
+            method=options.method,
+            time_limit=options.time_limit,
+            tuning=Tuning(threads=options.threads),
         )
         over = "-"
         if options.fresh is None:
@@ -60,13 +66,13 @@ def main() -> None:
             wrong |= case.proven and result.score > case.best_score + 1e-3
         wrong |= case.proven and result.status != "optimal"
         if result.status == "optimal" and (case.gobnilp or 0) >= 1:
-            ratios.append(case.gobnilp / cpu)
+            ratios.append(case.gobnilp / wall)
         counters = result.counters
         print_row(
-            case.number, case.title, result.status, over, f"{result.gap:.1f}", f"{scoring:.2f}",
-            f"{cpu - scoring:.2f}", f"{wall:.2f}", f"{peak_megabytes():.0f}", counters.nodes,
-            counters.families_scored, counters.families_in_lp,
-            case.gobnilp or "-", f"{case.gobnilp / cpu:.1f}" if case.gobnilp else "-",
+            case.number, case.title, result.status, over, f"{result.gap:.1f}", result.proved_parents,
+            f"{result.next_gap:.1f}", f"{cpu:.2f}", f"{wall:.3f}", f"{peak_megabytes():.0f}",
+            counters.nodes, counters.families_scored, counters.families_in_lp,
+            case.gobnilp or "-", f"{case.gobnilp / wall:.1f}" if case.gobnilp else "-",
         )  # fmt: skip
     if ratios:
         print(
