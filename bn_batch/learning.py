@@ -227,17 +227,17 @@ def _listed_problem(scores: LocalScores, rules: Problem) -> Problem:
 
 def _checked_cost(problem: Problem, arrows: Array) -> float:
     """Score the answer afresh, and make sure that it is one."""
-    if on_cycles(arrows).any() or not all(problem.permits(child, row) for child, row in enumerate(arrows)):
+    if on_cycles(arrows).any() or not problem.permits(arrows).all():
         raise RuntimeError("the solver returned a network that is cyclic or not permitted")
     return float(problem.families(arrows).costs.sum())
 
 
 def _arcs(problem: Problem, names: list[str], arrows: Array) -> list[Arc]:
-    decided, costs, arcs = compelled(arrows), problem.families(arrows).costs, []
-    for child, parent in np.argwhere(arrows).tolist():
-        others = arrows[child] & (np.arange(len(names)) != parent)
-        loss = float(problem.cost(child, others) - costs[child])
-        arcs.append(
-            Arc(names[parent], names[child], loss if loss < math.inf else None, bool(decided[child, parent]))
-        )
-    return arcs
+    decided, (children, parents) = compelled(arrows), np.array(np.nonzero(arrows))
+    others = arrows[children]
+    others[np.arange(len(parents)), parents] = False
+    losses = problem.costs(children, others) - problem.families(arrows).costs[children]
+    return [
+        Arc(names[parent], names[child], loss if loss < math.inf else None, bool(decided[child, parent]))
+        for child, parent, loss in zip(children.tolist(), parents.tolist(), losses.tolist(), strict=True)
+    ]

@@ -19,7 +19,13 @@ _MOST_TABLE_ENTRIES = 10_000_000
 
 @dataclass(frozen=True)
 class Network:
-    """`parameters` are as in a result's JSON."""
+    """`parameters` are as in a result's JSON.
+
+    >>> from bn_batch import learn
+    >>> network = learn({"rain": [0, 1] * 50, "wet": [0, 1] * 50}).network
+    >>> np.exp(network.log_likelihoods({"rain": [1, 1], "wet": [1, 0]})).tolist()
+    [0.5, 0.0]
+    """
 
     parents: dict[str, list[str]]
     parameters: dict[str, dict[str, Any]]

@@ -43,8 +43,8 @@ def starting_network(problem: Problem, names: list[str], start: Mapping[str, Seq
     arrows = np.zeros_like(problem.allowed)
     for child, name in enumerate(names):
         arrows[child, [places[parent] for parent in start.get(name, ()) if parent in places]] = True
-        if not problem.permits(child, arrows[child]) or problem.cost(child, arrows[child]) == np.inf:
-            arrows[child] = problem.required[child]
+    arrows = np.where(problem.permits(arrows)[:, None], arrows, problem.required)
+    arrows = np.where(np.isfinite(problem.families(arrows).costs)[:, None], arrows, problem.required)
     return None if on_cycles(arrows).any() else arrows
 
 

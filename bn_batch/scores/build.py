@@ -10,7 +10,11 @@ from bn_batch.common.errors import InputError
 from bn_batch.data import Data
 from bn_batch.options import DISCRETE_SCORES, GAUSSIAN_SCORES
 from bn_batch.scores import discrete, gaussian, mixed
+from bn_batch.scores.costs import family_costs
+from bn_batch.sets import pack
 from bn_batch.solver.problem import Problem
+
+_WORK_FOR_LEAST_MISFITS = 2e8
 
 
 def default_score(data: Data, max_parents: int) -> str:
@@ -56,7 +60,7 @@ def scored_problem(
 
     if score in DISCRETE_SCORES:
         scorer = discrete.discrete_scorer(data, score, sample_size, rules.max_parents)
-        discrete.find_least_misfits(scorer, data)
+        _find_least_misfits(scorer, data, rules.max_parents)
         # No network fits better than the frequencies of whole rows.
         entropy = float(data.weights @ np.log(data.rows / data.weights)) * (1 - 1e-12)
         return replace(problem, scorer=scorer, least_costs=scorer.least_misfit, least_cost=entropy), notes
@@ -71,6 +75,18 @@ def scored_problem(
         )
         problem = replace(problem, noise=1e-6 * data.rows * (score != "l0-sse"))
     return problem, notes
+
+
+def _find_least_misfits(scorer: discrete.DiscreteScorer, data: Data, max_parents: int) -> None:
+    """Strengthen BIC's floors, where that is cheap beside the search that they shorten."""
+    columns = np.flatnonzero(data.discrete)
+    budget = _WORK_FOR_LEAST_MISFITS / (1 if max_parents > 3 else 100)
+    if scorer.penalty and len(columns) ** 2 * len(data.weights) <= budget:
+        for child in columns[::-1]:
+            others = pack((data.discrete & (np.arange(len(data.names)) != child))[None])
+            scorer.least_misfit[child] = family_costs(
+                scorer._replace(penalty=0.0), np.array([child]), others
+            )[0]
 
 
 def _gaussian_problem(
@@ -99,6 +115,7 @@ def _gaussian_problem(
 
 def _mixed_problem(data: Data, problem: Problem) -> tuple[Problem, Array]:
     scorer = mixed.mixed_scorer(data, problem.max_parents)
+    _find_least_misfits(scorer.categories, data, problem.max_parents)
     exact_fit = data.rows / 2 * (np.log(2 * math.pi * scorer.least_shares) + scorer.log_variance + 1)
     least_costs = np.where(data.discrete, scorer.categories.least_misfit, exact_fit * ~data.constant)
     problem = replace(problem, scorer=scorer, least_costs=least_costs)

@@ -18,7 +18,6 @@ from bn_batch.scores.counting import Counter, Rows, count_cells, counting_work, 
 
 _TABULATED = 1 << 16
 _MOST_CONFIGURATIONS = 1e250
-_WORK_FOR_LEAST_MISFITS = 2e8
 _LOOK_AHEAD = 8  # candidates
 
 
@@ -80,15 +79,6 @@ def discrete_scorer(data: Data, score: str, sample_size: float, max_parents: int
     )
 
 
-def find_least_misfits(scorer: DiscreteScorer, data: Data) -> None:
-    """Strengthen BIC's floors, where that is cheap."""
-    columns = np.flatnonzero(data.discrete)
-    if scorer.penalty and len(columns) ** 2 * len(data.weights) <= _WORK_FOR_LEAST_MISFITS:
-        for child in columns[::-1]:
-            others = columns[columns != child]
-            scorer.least_misfit[child] = interface.family_cost(scorer._replace(penalty=0.0), child, others)
-
-
 @inner
 def _count_term(
     s: DiscreteScorer, counter: Counter, variables: Array, size: int, configurations: float
@@ -132,7 +122,7 @@ def _term(
     return term, occupied
 
 
-@inner
+@inline
 def _enter(s: DiscreteScorer, child: int, parents: Array, size: int) -> tuple[Key, float, int, float]:
     """Load a family into the scratch space. Returns the parents' key, configurations, term and misfit."""
     key, configurations, family = (0, 0), 1.0, s.scratch.family
@@ -154,7 +144,7 @@ def cost(s: DiscreteScorer, child: int, parents: Array, size: int) -> float:
     return misfit + s.penalty * configurations * (s.rows.levels[child] - 1)
 
 
-@inner
+@inline
 def _affordable_penalty(
     s: DiscreteScorer, parents: Array, size: int, fixed: int, key: Key, term: int
 ) -> float:
@@ -184,9 +174,16 @@ def extend(
     costs: Array,
     floors: Array,
 ) -> None:
-    key, configurations, term, _ = _enter(s, child, parents, size)
-    cache, scratch, child_levels = s.cache, s.scratch, s.rows.levels[child]
+    cache, scratch, child_levels, key = s.cache, s.scratch, s.rows.levels[child], (0, 0)
+    for place in range(size):
+        key = toggled(cache, key, parents[place])
     family_key = toggled(cache, key, child)
+    for place in range(size):
+        expect(cache, toggled(cache, key, parents[place]))
+    for place in range(min(_LOOK_AHEAD, len(candidates))):
+        expect(cache, toggled(cache, key, candidates[place]))
+        expect(cache, toggled(cache, family_key, candidates[place]))
+    _, configurations, term, _ = _enter(s, child, parents, size)
     penalty = s.penalty * configurations * (child_levels - 1)
     log_levels = math.log(child_levels)
     pruning = ceiling < np.inf and not s.sample_size
@@ -197,14 +194,12 @@ def extend(
         affordable = ceiling - s.least_misfit[child]
         affordable = min(affordable, _affordable_penalty(s, parents, size, fixed, key, term))
     work = 0.0
-    for place in range(-_LOOK_AHEAD, len(candidates)):
+    for place in range(len(candidates)):
         if place + _LOOK_AHEAD < len(candidates):
             coming = candidates[place + _LOOK_AHEAD]
             if penalty * s.rows.levels[coming] < affordable:
                 expect(cache, toggled(cache, key, coming))
                 expect(cache, toggled(cache, family_key, coming))
-        if place < 0:
-            continue
         candidate = candidates[place]
         levels = s.rows.levels[candidate]
         costs[place] = floors[place] = np.inf

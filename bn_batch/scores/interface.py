@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numba.extending import overload
 
-from bn_batch.common.compiling import INNER_OPTIONS, Array, kernel
+from bn_batch.common.compiling import INNER_OPTIONS, Array
 
 Scorer = Any
 
@@ -66,8 +66,3 @@ def implement(question: Callable[..., Any], kind: type, answer: Any) -> None:
         return answer.py_func if scorer.instance_class is kind else None
 
     overload(question, jit_options=INNER_OPTIONS, strict=False)(choose)
-
-
-@kernel
-def family_cost(scorer: Scorer, child: int, parents: Array) -> float:
-    return cost(scorer, child, parents, len(parents))

@@ -77,7 +77,6 @@ def cell_floor(pooled: float, freedom: int) -> float:
 
 def mixed_scorer(data: Data, max_parents: int) -> MixedScorer:
     categories = discrete.discrete_scorer(data, "bic", 0.0, max_parents)
-    discrete.find_least_misfits(categories, data)
     count, real = len(data.names), ~data.discrete
     reals = int(real.sum())
     variance = np.where(real & ~data.constant, np.diag(data.scatter) / data.rows, 1.0)

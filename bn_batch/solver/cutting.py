@@ -12,11 +12,12 @@ from bn_batch.solver.problem import Families
 from bn_batch.solver.separation import LEAST_VIOLATION, separate
 
 _ROOT_TRIES = np.array([2, 6, 3, 1])  # random starts per variable, for each rank
-_SHARE_BELOW_ROOT = 0.3
+_TRIES_BELOW_ROOT = 2  # times as many
+_LAST_PUSH = 6  # times the tries, once the root stalls: branching would cost more
 _CUTS_PER_VARIABLE = 2
 # Cutting goes on while this many rounds close this share of the gap.
 _PACE_AT_ROOT = (5, 0.02)
-_PACE_BELOW_ROOT = (1, 0.1)
+_PACE_BELOW_ROOT = (3, 0.1)
 
 
 class Cutting:
@@ -26,7 +27,7 @@ class Cutting:
         self._master, self._effort = master, effort
         self._tries = _ROOT_TRIES[: None if effort.tuning.matroid_cuts else 1] * master.count
         self._random = np.random.default_rng(0)
-        self._node = -1
+        self._node, self._is_pushing = -1, False
         self._objectives: list[float] = []
 
     def is_stalled(self, gap: float) -> bool:
@@ -36,10 +37,21 @@ class Cutting:
             self._node, self._objectives = node, []
         self._objectives.append(self._master.cost_of(model.getLPObjVal()))
         rounds, share = _PACE_BELOW_ROOT if model.getDepth() else _PACE_AT_ROOT
-        return (
-            len(self._objectives) > rounds
-            and self._objectives[-1] - self._objectives[-1 - rounds] < share * gap
+        gain = (
+            self._objectives[-1] - self._objectives[-1 - rounds] if len(self._objectives) > rounds else np.inf
         )
+        return gain < share * gap and not self._push()
+
+    def _push(self) -> bool:
+        """Search harder from now on, if that is still to be tried."""
+        if self._is_pushing or self._master.absent:
+            return False
+        self._is_pushing, self._tries, self._objectives = (
+            True,
+            self._tries * _LAST_PUSH,
+            self._objectives[-3:],
+        )
+        return True
 
     def restart(self) -> None:
         """New columns have changed the LP, so earlier rounds say nothing about the next."""
@@ -58,7 +70,7 @@ class Cutting:
         if len(rows) >= most / 4:
             return rows
 
-        tries = self._tries * (_SHARE_BELOW_ROOT if master.model.getDepth() else 1)
+        tries = self._tries * (_TRIES_BELOW_ROOT if master.model.getDepth() else 1)
         cuts, violations = separate(support, amounts, master.count, tries, self._random, self._effort)
         cuts = cuts.take(np.argsort(-_merit(cuts, violations), kind="stable"))
         # Cuts that cover the same part of the support are interchangeable here: one of each will do.
@@ -70,7 +82,7 @@ class Cutting:
                 seen.add(key)
                 chosen.append(place)
         if not chosen:
-            return rows
+            return self.violated_rows(support, amounts) if not rows and self._push() else rows
         new = master.add_cuts(cuts.take(np.array(chosen[:most])))
         self._effort.status.counters.cuts += len(new)
         return rows + new

@@ -19,6 +19,7 @@ from bn_batch.solver.problem import Status
 
 Reply = dict[str, Any]
 
+_ROUNDS_PER_TRY = 2  # of cuts, for each search near the LP's solution
 _FAR_OFF = 1e9  # seconds
 _GRACE = 0.05  # lets the request to stop come first
 
@@ -54,7 +55,7 @@ class Run:
         self._waiting_rows: list[Any] | None = None
         self._error: BaseException | None = None
         self._abandoned = False
-        self._iterations = 0
+        self._iterations = self._rounds = 0
 
     def solve(self) -> bool:
         """Whether the search tree was exhausted."""
@@ -150,7 +151,9 @@ class Run:
 
     def _find_rows(self) -> list[Any]:
         support, amounts = self.master.support()
-        self.incumbent.try_lp(support, amounts)
+        self._rounds += 1
+        if self._rounds % _ROUNDS_PER_TRY == 0:
+            self.incumbent.try_lp(support, amounts)
         gap = self.incumbent.cutoff - self.master.cost_of(self.model.getLPObjVal())
         if gap <= self.incumbent.tolerance or self._cutting.is_stalled(gap):
             return []

@@ -49,15 +49,15 @@ class Pool:
 
     def least_costs(self, size: int) -> Array:
         """A floor under each child's cost, with at most `size` parents."""
-        return np.minimum(
-            self._floors_within(size),
-            [known.costs[known.sizes <= size].min(initial=np.inf) for known in self._by_child],
-        )
+        least, small = self._floors_within(size), self.families.sizes <= size
+        np.minimum.at(least, self.families.children[small], self.families.costs[small])
+        return least
 
     def within(self, size: int) -> "Pool":
         """A pool of its own for the problem with at most `size` parents."""
-        pool = Pool(self.count)
-        pool._by_child = [known.take(known.sizes <= size) for known in self._by_child]
+        pool, small = Pool(self.count), self.families.sizes <= size
+        pool._families = families = self.families if small.all() else self.families.take(small)
+        pool._by_child = families.by_child(self.count)
         pool.floors = self._floors_within(size)
         return pool
 
@@ -67,9 +67,10 @@ class Pool:
     def add(self, families: Families) -> None:
         """Keep the families that no known subset matches."""
         families = families.take(np.argsort(families.children, kind="stable"))
-        starts = families.starts(self.count)
-        for child in np.flatnonzero(np.diff(starts)).tolist():
-            self.put(child, self.merged(child, families.take(np.arange(starts[child], starts[child + 1]))))
+        for child, own in enumerate(families.by_child(self.count)):
+            if len(own.costs):
+                is_first = len(own.costs) == 1 and not len(self._by_child[child].costs)
+                self.put(child, own if is_first else self.merged(child, own))
 
     def merged(self, child: int, families: Families) -> Families:
         """What `add` would make of one child's families. It changes nothing, so any thread may ask."""

@@ -15,7 +15,7 @@ from bn_batch.solver.pool import Pool, query_for
 from bn_batch.solver.problem import Families, Problem, joined, no_families
 from bn_batch.solver.search import Found, Query, search
 
-_COLUMNS_PER_CHILD = 4
+_COLUMNS_PER_CHILD = 12
 
 Search = Callable[[Query, Prices], Found]
 

@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from bn_batch.common.compiling import Array
-from bn_batch.scores.interface import Scorer, family_cost
+from bn_batch.scores.costs import family_costs
+from bn_batch.scores.interface import Scorer
 from bn_batch.sets import pack, unpack, words_for
 
 
@@ -25,7 +27,7 @@ class Families(NamedTuple):
     def sizes(self) -> Array:
         return np.asarray(np.bitwise_count(self.masks).sum(axis=1, dtype=np.int64))
 
-    def take(self, which: Array) -> "Families":
+    def take(self, which: Array | slice) -> "Families":
         return Families(self.children[which], self.masks[which], self.costs[which])
 
     def obey(self, required: Array, allowed: Array) -> Array:
@@ -46,6 +48,10 @@ class Families(NamedTuple):
     def starts(self, count: int) -> Array:
         """Where each child's families begin, if they are sorted by child."""
         return np.searchsorted(self.children, np.arange(count + 1))
+
+    def by_child(self, count: int) -> list["Families"]:
+        """Views, if they are sorted by child."""
+        return [self.take(slice(*ends)) for ends in pairwise(self.starts(count).tolist())]
 
 
 def no_families(count: int) -> Families:
@@ -84,28 +90,36 @@ class Problem:
         optional = (self.allowed & ~self.required).any(axis=1)
         return np.asarray(optional & (self.required.sum(axis=1) < self.max_parents))
 
-    def cost(self, child: int, parents: Array) -> float:
-        """The cost of one family, given as flags. Infinite if it has none."""
-        if self.silent is not None and self.silent[child]:
-            return 0.0
+    def costs(self, children: Array, parents: Array) -> Array:
+        """Of families whose parents are rows of flags. Infinite for one that has none."""
+        masks = pack(parents)
         if self.listed is None:
-            return float(family_cost(self.scorer, child, np.flatnonzero(parents)))
-        same = (self.listed.children == child) & (self.listed.masks == pack(parents[None])).all(axis=1)
-        return float(self.listed.costs[same].min(initial=np.inf))
+            costs = family_costs(self.scorer, children, masks)
+            return np.asarray(costs if self.silent is None else np.where(self.silent[children], 0.0, costs))
+        costs = np.empty(len(children))
+        for child in np.unique(children):
+            own, asked = self.listed.take(self.listed.children == child), children == child
+            costs[asked] = np.where((masks[asked, None] == own.masks).all(axis=2), own.costs, np.inf).min(
+                axis=1, initial=np.inf
+            )
+        return costs
+
+    def cost(self, child: int, parents: Array) -> float:
+        return float(self.costs(np.array([child]), parents[None])[0])
 
     def families(self, arrows: Array) -> Families:
         """Every child's family in a network."""
-        costs = [self.cost(child, parents) for child, parents in enumerate(arrows)]
-        return Families(np.arange(self.count), pack(arrows), np.array(costs))
+        return Families(np.arange(self.count), pack(arrows), self.costs(np.arange(self.count), arrows))
 
     def permitted_listed(self) -> Families:
         assert self.listed is not None
         small = self.listed.sizes <= self.max_parents
         return self.listed.take(small & self.listed.obey(self.required, self.allowed))
 
-    def permits(self, child: int, parents: Array) -> bool:
-        within = (self.required[child] <= parents).all() and (parents <= self.allowed[child]).all()
-        return bool(within and parents.sum() <= self.max_parents)
+    def permits(self, arrows: Array) -> Array:
+        """Flags for the variables whose parents in this network are permitted."""
+        within = ((self.required <= arrows) & (arrows <= self.allowed)).all(axis=1)
+        return np.asarray(within & (arrows.sum(axis=1) <= self.max_parents))
 
 
 @dataclass

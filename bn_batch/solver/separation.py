@@ -14,10 +14,14 @@ from bn_batch.solver.effort import Effort
 from bn_batch.solver.problem import Families
 
 _LABELS = 8  # label 0 is outside the cut; label g is group bit g - 1
-_SIZE_PENALTY = 0.005  # steers towards small cuts, which make sparse rows
+# Amounts are integers whose low bits are free to name a move, so one vectorised minimum finds the best.
+_MOVES = 1 << 16
+_WHOLE = _MOVES << 24
+_BARRED = 1 << 58
+_SIZE_PENALTY = _WHOLE // 200 & -_MOVES  # steers towards small cuts, which make sparse rows
 _PATIENCE = 8
 _TENURE = 4
-_VARIABLES_PER_TASK = 16
+_VARIABLES_PER_TASK = 32
 LEAST_VIOLATION = 1e-3
 
 
@@ -30,10 +34,13 @@ class _Support(NamedTuple):
 
 
 class _Walk(NamedTuple):
+    """Move `variable * _LABELS + label` gives the variable that label."""
+
     labels: Array
-    uncovered: Array  # [variable, label]: the uncovered amount among its families if it had that label
-    tabu_until: Array
+    changes: Array  # that each move makes to the uncovered amount and the size penalty
+    bars: Array  # _BARRED for a move that is tabu, or is none
     best: Array
+    recent: Array  # the variables that are tabu
 
 
 def separate(
@@ -52,7 +59,7 @@ def separate(
         range(tasks),
     )
     groups, ranks, violations = map(np.concatenate, zip(*parts, strict=True))
-    effort.workers.work += 200.0 * count * (count + tries.sum())
+    effort.workers.work += (count + tries.sum()) * (3000.0 + 30 * count) + count**3 / 10
     return Cuts(np.ascontiguousarray(groups.T), ranks), violations
 
 
@@ -77,75 +84,83 @@ def _bit(label: int) -> int:
 
 
 @inline
-def _account(support: _Support, walk: _Walk, family: int, rank: int, amount: float) -> None:
-    """Add `amount` wherever one variable's new label would leave this family uncovered."""
+def _account(support: _Support, walk: _Walk, family: int, rank: int, amount: int) -> None:
+    """Add `amount` to the moves that would uncover this family, and take it from those that cover it."""
     variables = support.variables[family]
     reached = twice = 0
     for place in range(1, support.sizes[family]):
         bit = _bit(walk.labels[variables[place]])
         twice |= reached & bit
         reached |= bit
-    row = walk.uncovered[variables[0]]
-    for label in range(_LABELS):
-        row[label] += amount * ((label > 0) & (not is_covered(_bit(label), reached, rank)))
     own = _bit(walk.labels[variables[0]])
+    now = amount * ((own > 0) & (not is_covered(own, reached, rank)))
+    row = walk.changes[_LABELS * variables[0] :]
+    for label in range(_LABELS):
+        row[label] += amount * ((label > 0) & (not is_covered(_bit(label), reached, rank))) - now
     for place in range(1, support.sizes[family] if own else 0):
         others = reached & ~(_bit(walk.labels[variables[place]]) & ~twice)
-        row = walk.uncovered[variables[place]]
+        row = walk.changes[_LABELS * variables[place] :]
         for label in range(_LABELS):
-            row[label] += amount * (not is_covered(own, others | _bit(label), rank))
+            row[label] += amount * (not is_covered(own, others | _bit(label), rank)) - now
 
 
-@inner
-def _relabel(support: _Support, walk: _Walk, variable: int, label: int, rank: int) -> float:
-    """Returns the change in the uncovered amount."""
-    before = walk.labels[variable]
-    change = walk.uncovered[variable, label] - walk.uncovered[variable, before]
-    for sign in (-1.0, 1.0):
+@inline
+def _relabel(support: _Support, walk: _Walk, variable: int, label: int, rank: int) -> int:
+    """Make a move, and return its change."""
+    row = walk.changes[_LABELS * variable :]
+    change, growth = row[label], (label > 0) - (walk.labels[variable] > 0)
+    for sign in (-_MOVES, _MOVES):
         for entry in range(support.degrees[variable]):
             family = support.touching[variable, entry]
-            _account(support, walk, family, rank, sign * support.amounts[family])
+            _account(support, walk, family, rank, sign * int(support.amounts[family] * (_WHOLE // _MOVES)))
         walk.labels[variable] = label
+    for other in range(_LABELS):
+        row[other] -= growth * _SIZE_PENALTY
     return change
+
+
+@inline
+def _bar(walk: _Walk, variable: int, open_labels: int) -> None:
+    for label in range(_LABELS):
+        walk.bars[_LABELS * variable + label] = _BARRED * (
+            (label >= open_labels) | (label == walk.labels[variable])
+        )
 
 
 @inner
 def _descend(support: _Support, walk: _Walk, seeds: Array, held: int, rank: int, state: Array) -> float:
     """Search from a cut of `seeds`, keeping the first `held`. Returns the best cut's uncovered amount."""
-    count = len(walk.labels)
-    walk.labels[:] = 0
-    walk.tabu_until[:] = 0
-    walk.uncovered[:] = 1.0  # every child's amounts sum to 1
-    walk.uncovered[:, 0] = 0.0
-    amount, size = 0.0, len(seeds)
+    count, labels = len(walk.labels), 2 if rank == 1 else min(_LABELS, rank + 4)
+    walk.labels[:], walk.recent[:] = 0, -1
+    for move in range(len(walk.changes)):
+        label = move & (_LABELS - 1)
+        walk.changes[move] = (label > 0) * (_WHOLE + _SIZE_PENALTY)  # every child's amounts sum to 1
+        walk.bars[move] = _BARRED * ((label == 0) | (label >= labels))
+    merit = 0
     for place in range(len(seeds)):
-        amount += _relabel(support, walk, seeds[place], 1 + place * (rank > 1), rank)
-        walk.tabu_until[seeds[place]] = (place < held) << 30
-    labels = 2 if rank == 1 else min(_LABELS, rank + 4)
-    best_amount, best_merit, step, last_gain = amount, np.inf, 0, 0
+        merit += _relabel(support, walk, seeds[place], 1 + place * (rank > 1), rank)
+        _bar(walk, seeds[place], labels * (place >= held))
+    best_merit, step, last_gain = _BARRED, 0, 0
     while step - last_gain < _PATIENCE:
         step += 1
-        if amount + _SIZE_PENALTY * size < best_merit - 1e-9:
-            best_amount, best_merit, last_gain = amount, amount + _SIZE_PENALTY * size, step
+        if merit < best_merit - 100 * _MOVES:
+            best_merit, last_gain = merit, step
             for variable in range(count):
                 walk.best[variable] = walk.labels[variable]
-        least, mover, target = np.inf, -1, 0
-        variable = draw(state, count)
-        for _ in range(count):
-            variable = variable + 1 if variable + 1 < count else 0
-            if walk.tabu_until[variable] < step:
-                current, row = walk.labels[variable], walk.uncovered[variable]
-                staying = row[current] + _SIZE_PENALTY * (current > 0)
-                for label in range(labels):
-                    change = row[label] + _SIZE_PENALTY * (label > 0) - staying
-                    if change < least and label != current:
-                        least, mover, target = change, variable, label
-        if mover < 0:
+        least, salt = _BARRED, draw(state, _MOVES)
+        for move in range(len(walk.changes)):
+            least = min(least, walk.changes[move] + walk.bars[move] + (move ^ salt))
+        if least > _BARRED // 2:
             break
-        size += (target > 0) - (walk.labels[mover] > 0)
-        amount += _relabel(support, walk, mover, target, rank)
-        walk.tabu_until[mover] = step + _TENURE
-    return best_amount
+        mover, target = divmod(least & (_MOVES - 1) ^ salt, _LABELS)
+        merit += _relabel(support, walk, mover, target, rank)
+        _bar(walk, mover, 0)
+        if walk.recent[step % _TENURE] >= 0:
+            _bar(walk, walk.recent[step % _TENURE], labels)
+        walk.recent[step % _TENURE] = mover
+    for variable in range(count):
+        best_merit -= _SIZE_PENALTY * (walk.best[variable] > 0)
+    return best_merit / _WHOLE
 
 
 @kernel
@@ -176,9 +191,10 @@ def _separate(
     count = len(support.degrees)
     walk = _Walk(
         np.empty(count, np.int64),
-        np.empty((count, _LABELS)),
+        np.empty(count * _LABELS, np.int64),
+        np.empty(count * _LABELS, np.int64),
         np.empty(count, np.int64),
-        np.empty(count, np.int64),
+        np.empty(_TENURE, np.int64),
     )
     capacity = len(on_cycles) + 1
     for rank in range(len(tries)):

@@ -4,6 +4,7 @@ Stage k proves that no network with at most k parents for each variable beats th
 are in units of work, about a nanosecond each, so a run depends on neither the clock nor the threads.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
@@ -29,6 +30,7 @@ from bn_batch.solver.search import Found, search
 from bn_batch.solver.workers import Workers
 
 _QUICK_LISTING = 1e9
+_WORK_PER_FAMILY = 100
 _LISTING_FOR_DYNAMIC = 1e10
 _PATIENCE = 1e10  # for a direct proof from a complete pool
 _FIRST_SEARCH = 2e9
@@ -140,8 +142,11 @@ class Solver:
 
     def _list_within(self, budget: float) -> None:
         """List parent sets of two, three and then any number of parents, until the budget is spent."""
-        limit = self._workers.work + budget
-        for size in (2, 3, self.problem.max_parents):
+        limit, count, most = self._workers.work + budget, self.problem.count, self.problem.max_parents
+        is_small = most <= 3 and count * math.comb(count, most) * _WORK_PER_FAMILY < budget
+        if (is_small or count <= dynamic.FEW_VARIABLES) and self._list(most, budget):
+            return
+        for size in (2, 3, most):
             if not self._list(size, limit - self._workers.work):
                 break
 
