@@ -73,7 +73,7 @@ class Naming:
         """One that was asked for by name must be there."""
         if LABEL not in renamed and self.label not in (None, "none"):
             raise InputError(
-                f"there is no {shown(self.label)} for the label; {_nearest(self.label, renamed)}"
+                f"there is no column {shown(self.label)} for the label; {_nearest(self.label, renamed)}"
             )
         return LABEL in renamed
 

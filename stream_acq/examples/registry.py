@@ -32,9 +32,16 @@ class Registry:
     """`url` may hold `user:password@` for basic authentication. `address` is fit for logs."""
 
     def __init__(self, url: str) -> None:
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname:
-            raise InputError("--schema-registry must be a URL such as https://user:password@host:8081")
+        try:  # the parser's own messages would quote the password
+            parts = urlsplit(url)
+            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            valid = False
+        if not valid or "@" in url.partition(parts.netloc)[2]:
+            raise InputError(
+                "--schema-registry must be a URL such as https://user:password@host:8081, with signs in the "
+                "password written as %2F and the like"
+            )
         credentials, _, host = parts.netloc.rpartition("@")
         self.address = f"{parts.scheme}://{host}{parts.path.rstrip('/')}"
         self._authorization = (

@@ -1,6 +1,7 @@
 """Keeps decoded blocks for a second pass, which then need not parse them again."""
 
 import tempfile
+import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 
@@ -17,7 +18,8 @@ class Spool:
     def __init__(self, read: Callable[[Collection[str]], Iterable[Block]], *, keeps: bool) -> None:
         self._read, self._room = read, _ON_DISK * keeps
         self._text: set[str] | None = None
-        self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115 - it has no name, and goes with this
+        self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
         self._kept: list[tuple[int, int, Callable[[int], str]]] = []
 
     def record(self, text: Collection[str]) -> Iterator[Block]:

@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from bn_batch.common.tables import cells
 from stream_acq.examples.encoding import encode_json, to_batch
 from stream_acq.examples.value import Examples
 from stream_acq.problem import Problem
@@ -51,7 +50,8 @@ WRITERS: dict[str, Callable[[Problem, np.ndarray, np.ndarray, BinaryIO], None]] 
 
 
 def _table(problem: Problem, rows: np.ndarray, labels: np.ndarray) -> pa.Table:
-    columns = [*map(cells.plain, to_batch(problem, Examples(rows, labels)).columns[:-1]), labels]
+    bound = to_batch(problem, Examples(rows, labels)).columns[:-1]
+    columns = [*(c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in bound), labels]
     return pa.table(columns, [*(cell.name for cell in problem.cells), LABEL])
 
 

@@ -89,3 +89,12 @@ def test_bad_framed_records(mock, framed):
         infer_problem("orders", [protobuf], registry=Registry(mock.url))
     with pytest.raises(InputError, match="--schema-registry"):
         infer_problem("orders", framed)
+
+
+@pytest.mark.parametrize(
+    "url", ["http://u:secret@[x", "http://u:secret/1@x", "http://u:12#secret@x", "ftp://x"]
+)
+def test_a_bad_url_is_refused_without_its_password(url):
+    with pytest.raises(InputError, match="must be a URL") as raised:
+        Registry(url)
+    assert "secret" not in str(raised.value)

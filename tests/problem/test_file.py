@@ -81,7 +81,7 @@ def test_the_name_defaults_to_the_file(load):
     [
         ("[1, 9]", "[9, 1]", r"line 4: variables.grid.domain: must be \[lowest, highest\]"),
         ("[1, 9]", "[1, 9.5]", 'line 4: variables.grid.domain: .* add type = "real"'),
-        ("[1, 9]", "[1, 2147483648]", "line 4: variables.grid.domain: integers are limited to"),
+        ("[1, 9]", "[1, 9223372036854775808]", "line 4: variables.grid.domain: integers are limited to"),
         ("[1, 9]", "[nan, 9]", "line 4: variables.grid.domain"),
         (", domain = [1, 9]", "", "line 4: variables.grid: needs domain"),
         ("domain", "domian", "line 4: variables.grid.domian: unknown field; did you mean 'domain'"),
