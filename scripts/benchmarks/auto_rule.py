@@ -1,6 +1,6 @@
 """Measures how often the rule `auto` is right, beside `counts`. Every figure is a count, not a time.
 
-matrix   the final model for each problem, order and noise level
+matrix   the final model for each problem, order and noise level, with its own bias or the default one
 false    how many clean streams ever accept a false constraint
 retract  how soon a rule that stops holding is retracted
 pace     how soon Sudoku's candidates are decided
@@ -14,7 +14,7 @@ from functools import cache
 
 import numpy as np
 
-from stream_acq.expression import parse
+from stream_acq.expression import Parser, parse
 from stream_acq.generators import benchmark
 from stream_acq.problem import Rule
 from stream_acq.sequential.engine import Engine
@@ -40,22 +40,37 @@ FLIPS = (0.0, 0.01, 0.1)
 
 
 def outcome(case, rows, labels, rule):
-    """How many of the target are missed, how many learned constraints are wrong, and if it says 'weak'."""
-    engine = Engine(replace(case.problem, test=Rule(rule)))
+    """How many of the target are missed, how many learned constraints are wrong, and if it says 'weak'.
+
+    The rule "default" is `auto` with the default bias, whose texts the generator cannot judge. There, a
+    constraint is wrong if one of 20,000 new solutions breaks it.
+    """
+    default = rule == "default"
+    engine = Engine(replace(case.problem, bias=()) if default else replace(case.problem, test=Rule(rule)))
     engine.update(rows, labels)
     findings = engine.findings()
     learned, target = {found.constraint for found in findings.constraints}, set(case.target)
-    wrong = sum(not case.implies(text) for text in learned - target)
+    if default:
+        fresh, parser = (
+            np.asfortranarray(case.solutions(20_000, np.random.default_rng(0))),
+            Parser(case.problem),
+        )
+        wrong = sum(not parser.parse(text).holds(fresh).all() for text in learned - target)
+    else:
+        wrong = sum(not case.implies(text) for text in learned - target)
     return len(target - learned), wrong, any("weak" in note for note in findings.notes)
 
 
 def matrix_cell(problem, order, flip, seed, rule="auto"):
-    """Whether the run meets the mark, and a short account of it."""
+    """Whether the run meets the mark, and an account of it. With 10% flips it may miss 0.5% of the rules."""
     name, sizes, near_miss = PROBLEMS[problem]
     case = benchmark(name, seed=seed, **sizes)
+    if problem == "sat-250" and (rule == "default" or (rule == "counts" and "non-solutions" in order)):
+        return (
+            False,
+            "not run",
+        )  # the default bias has no room for its clauses; `counts` would accept millions
     rows, labels = case.examples(20_000, seed=seed, near_miss=near_miss, flip=flip, **ORDERS[order])
-    if rule == "counts" and problem == "sat-250" and "non-solutions" in order:
-        return False, "not run"  # it would accept millions of clauses
     missed, wrong, weak = outcome(case, rows, labels, rule)
     account = f"-{missed} +{wrong}" if missed or wrong else "exact"
     if flip == 0.1 and order == "90% non-solutions":  # half of the "solutions" are wrong
@@ -64,7 +79,7 @@ def matrix_cell(problem, order, flip, seed, rule="auto"):
 
 
 def matrix(options):
-    rules = ("auto",) if options.auto_only else ("auto", "counts")
+    rules = options.rules
     print("-missed +wrong\n" + " " * 34 + "".join(f"{f'{r} {f:.0%}':>14}" for r in rules for f in FLIPS))
     passed = Counter()
     for problem, order in itertools.product(options.problems or PROBLEMS, ORDERS):
@@ -72,7 +87,7 @@ def matrix(options):
         for rule, flip in itertools.product(rules, FLIPS):
             good, account = matrix_cell(problem, order, flip, options.seed, rule)
             passed[rule] += good
-            cells.append(account if good or rule != "auto" else f"FAIL {account}")
+            cells.append(account if good or rule == "counts" or account == "not run" else f"FAIL {account}")
         print(f"{problem:14}{order:20}" + "".join(f"{cell:>14}" for cell in cells), flush=True)
     runs = len(options.problems or PROBLEMS) * len(ORDERS) * len(FLIPS)
     print(", ".join(f"{rule}: {passed[rule]} of {runs} meet the mark" for rule in rules))
@@ -151,7 +166,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", nargs="?", choices=parts, help="default: all")
     parser.add_argument("--problems", nargs="+", choices=PROBLEMS, help="for the matrix")
-    parser.add_argument("--auto-only", action="store_true", help="leave counts out of the matrix")
+    rules = ["auto", "default", "counts"]
+    parser.add_argument(
+        "--rules", nargs="+", choices=rules, default=rules, help="default: auto, default bias"
+    )
     parser.add_argument("--runs", type=int, default=200, help="streams for each problem, for false")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()

@@ -8,7 +8,7 @@ import numpy as np
 
 from bn_batch.common.errors import InputError
 from stream_acq.bias.parts import Clauses
-from stream_acq.sequential.screen_kernels import ClauseScreen, passes
+from stream_acq.sequential.screen_kernels import GLANCED_OTHERS, GLANCED_SOLUTIONS, ClauseScreen, passes
 from stream_acq.sequential.shard import owned
 from stream_acq.sequential.simd import WORD
 
@@ -38,7 +38,16 @@ def _violations(masks: Any, prefix: Any, literal: int, start: int, stop: int, en
 
 @cuda.jit
 def _screen(
-    masks: Any, ends: Any, by_a: Any, by_d: Any, most: int, shard: Any, prefixes: Any, spans: Any, found: Any
+    masks: Any,
+    ends: Any,
+    by_a: Any,
+    by_d: Any,
+    most: int,
+    lead: int,
+    shard: Any,
+    prefixes: Any,
+    spans: Any,
+    found: Any,
 ) -> None:
     """A block takes a prefix, and its threads the last literals. `found[0]` counts the survivors after it."""
     for place in range(cuda.blockIdx.x, len(prefixes), cuda.gridDim.x):
@@ -46,6 +55,12 @@ def _screen(
         for literal in range(later + cuda.threadIdx.x, masks.shape[1] - WORD, cuda.blockDim.x):
             if not _owned(index + literal - later, shard):
                 continue
+            if lead >= 0:
+                allowed = lead + _violations(
+                    masks, prefix, literal, ends[0], ends[0] + GLANCED_OTHERS, WORD * GLANCED_OTHERS
+                )
+                if _violations(masks, prefix, literal, 0, GLANCED_SOLUTIONS, allowed) > allowed:
+                    continue
             r = _violations(masks, prefix, literal, 0, ends[0], most)
             if r > most:
                 continue
@@ -62,7 +77,11 @@ def screen_clauses(screen: ClauseScreen, part: Clauses, index: int) -> np.ndarra
     places = np.arange(part.literals.size).reshape(part.literals.shape)
     prefixes = Clauses(part.family, places[:-1], part.arity - 1)
     tables = (screen.masks.view(np.uint64), screen.ends, screen.most_by_a, screen.most_by_d)
-    shared = (*map(cuda.to_device, tables), int(max(screen.most_by_a.max(), screen.most_by_d.max())))
+    shared = (
+        *map(cuda.to_device, tables),
+        int(max(screen.most_by_a.max(), screen.most_by_d.max())),
+        screen.lead,
+    )
     found = cuda.device_array(screen.room + 2, np.int64)
     found[0] = 0
     for first in range(0, prefixes.size if screen.room >= 0 else 0, _PREFIXES_AT_ONCE):

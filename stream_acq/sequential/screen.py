@@ -12,9 +12,16 @@ from stream_acq.bias.catalogue import Bias
 from stream_acq.bias.parts import Clauses, Pairs
 from stream_acq.bias.vocabulary import CLAUSE
 from stream_acq.sequential.columns import Evaluator, Tables
-from stream_acq.sequential.screen_kernels import ClauseScreen, passes, screen_clauses, screen_pairs
+from stream_acq.sequential.screen_kernels import (
+    GLANCED_OTHERS,
+    GLANCED_SOLUTIONS,
+    ClauseScreen,
+    passes,
+    screen_clauses,
+    screen_pairs,
+)
 from stream_acq.sequential.shard import Shard
-from stream_acq.sequential.simd import WORD, words_for
+from stream_acq.sequential.simd import WORD, aligned, words_for
 from stream_acq.sequential.threads import run_all
 
 _LISTED_AT_ONCE = 1 << 15
@@ -26,7 +33,9 @@ _PAIRS_AT_ONCE = 1 << 17
 class Sieve(NamedTuple):
     """A candidate passes when `r <= most_by_a[a]` or `r <= most_by_d[d]`.
 
-    Here r, a and d count its violations by the solutions, the non-solutions and the decoys.
+    Here r, a and d count its violations by the solutions, the non-solutions and the decoys. With a `lead`,
+    it is first given a glance, which most fail: among the first solutions it may have only so many
+    violations more than among the first non-solutions, or decoys if there are none.
     """
 
     solutions: np.ndarray
@@ -34,6 +43,7 @@ class Sieve(NamedTuple):
     decoys: np.ndarray
     most_by_a: np.ndarray
     most_by_d: np.ndarray
+    lead: int = -1
 
     @classmethod
     def on_solutions(cls, solutions: np.ndarray, most: int) -> "Sieve":
@@ -46,6 +56,17 @@ class Sieve(NamedTuple):
     @property
     def groups(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return self.solutions, self.non_solutions, self.decoys
+
+    def with_glance(self, lead: int) -> "Sieve":
+        """If it has the rows for one."""
+        solutions, others = map(len, self.glanced)
+        enough = solutions + others == WORD * (GLANCED_SOLUTIONS + GLANCED_OTHERS)
+        return self._replace(lead=lead) if enough else self
+
+    @property
+    def glanced(self) -> tuple[np.ndarray, np.ndarray]:
+        others = self.non_solutions if len(self.non_solutions) else self.decoys
+        return self.solutions[: WORD * GLANCED_SOLUTIONS], others[: WORD * GLANCED_OTHERS]
 
     @property
     def unbroken_only(self) -> bool:
@@ -123,8 +144,10 @@ class Screen:
             elif isinstance(part, Pairs) and sieve.unbroken_only and len(sieve.solutions) <= _PAIR_ROWS:
                 yield from self._pair_tasks(part, start, sieve)
             else:
-                for first in range(start, start + part.size, _LISTED_AT_ONCE):
-                    yield self._listed, sieve, first, min(first + _LISTED_AT_ONCE, start + part.size)
+                # Each task turns all the rows into columns, which must not outweigh its candidates.
+                step = max(_LISTED_AT_ONCE, WORD * self.tables.cells)
+                for first in range(start, start + part.size, step):
+                    yield self._listed, sieve, first, min(first + step, start + part.size)
 
     def _listed(self, sieve: Sieve, first: int, stop: int) -> np.ndarray:
         return self.passing(sieve, self.shard.indices(first, stop))
@@ -132,6 +155,9 @@ class Screen:
     def passing(self, sieve: Sieve, indices: np.ndarray) -> np.ndarray:
         codes = self.bias.codes(indices)
         evaluator = Evaluator(self.tables, codes)
+        if sieve.lead >= 0:
+            lead = np.subtract(*(evaluator.counts(codes, rows) for rows in sieve.glanced))
+            indices, codes = (array.compress(lead <= sieve.lead, axis=0) for array in (indices, codes))
         r = evaluator.counts(codes, sieve.solutions)
         a, d = (evaluator.counts(codes, rows) if len(rows) else 0 for rows in sieve.groups[1:])
         return indices.compress(passes.py_func(r, a, d, sieve.most_by_a, sieve.most_by_d))
@@ -160,11 +186,13 @@ class Screen:
 
     def _clause_tasks(self, part: Clauses, start: int, sieve: Sieve, room: int) -> Iterator[tuple]:
         ends = np.cumsum([words_for(len(rows)) for rows in sieve.groups])
-        masks = np.zeros((max(ends[-1], 1), part.literals.size + WORD), np.int64)
-        masks[: ends[-1], :-WORD] = self._literal_masks(part, sieve.groups).T
+        masks = aligned((max(ends[-1], 1), part.literals.size + WORD), np.dtype(np.int64))
+        masks[:] = 0
+        by_literal = self._literal_masks(part, sieve.groups)
+        masks[: ends[-1], :-WORD] = by_literal.T
         rows, choices = part.literals.shape
-        limits = (sieve.most_by_a, sieve.most_by_d, sieve.unbroken_only)
-        screen = ClauseScreen(masks, ends, *limits, part.arity, choices, self.shard, room)
+        limits = (sieve.most_by_a, sieve.most_by_d, sieve.lead, sieve.unbroken_only)
+        screen = ClauseScreen(masks, by_literal, ends, *limits, part.arity, choices, self.shard, room)
         if self._gpu:
             yield self._gpu.screen_clauses, screen, part, start
             return

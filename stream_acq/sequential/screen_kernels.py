@@ -9,12 +9,17 @@ from stream_acq.sequential.columns import ABSOLUTE, HOLDS_INSIDE, Columns
 from stream_acq.sequential.shard import Shard, owned
 from stream_acq.sequential.simd import WORD, first_bits, matching, violating
 
+GLANCED_SOLUTIONS, GLANCED_OTHERS = 6, 2  # words of rows
+_SIGN, _VECTOR = -(1 << 63), 16
+
 
 class ClauseScreen(NamedTuple):
     masks: np.ndarray  # [word, literal], padded so that a vector load may start at any literal
+    by_literal: np.ndarray  # the same as [literal, word]
     ends: np.ndarray  # the words at which solutions, non-solutions and decoys end
     most_by_a: np.ndarray
     most_by_d: np.ndarray
+    lead: int  # as in a Sieve
     unbroken_only: bool
     arity: int
     choices: int
@@ -69,7 +74,7 @@ def screen_clauses(screen: ClauseScreen, first: int, stop: int, index: int) -> n
     masks, arity, choices = screen.masks, screen.arity, screen.choices
     words, literals = len(masks), masks.shape[1] - WORD
     found, count = np.empty(4 * literals, np.int64), 0
-    counts = np.empty((3, literals), np.int64)
+    counts = np.empty((3, literals + WORD), np.int64)
     chosen = np.empty(arity - 1, np.int64)
     shared = np.full((arity, words), -1, np.int64)  # [k] is the mask of the first k chosen literals
     chosen[0], depth = first - 1, 0
@@ -102,7 +107,7 @@ def _screen_last_literal(
     found: np.ndarray,
     count: int,
 ) -> int:
-    masks, ends, most_by_a, most_by_d, unbroken_only, _, _, shard, _ = screen
+    masks, by_literal, ends, most_by_a, most_by_d, lead, unbroken_only, _, _, shard, _ = screen
     literals = masks.shape[1] - WORD
     offset = index - later
     while later < literals:
@@ -122,6 +127,27 @@ def _screen_last_literal(
                         broken |= prefix[word] & masks[word, literal]
                     found[count] = offset + literal
                     count += broken == 0
+        elif lead >= 0:
+            first = later & -_VECTOR  # whole, aligned vectors
+            _glance(
+                masks,
+                prefix,
+                ends[0],
+                first,
+                first + (stop - first + _VECTOR - 1 & -_VECTOR),
+                lead,
+                counts[0],
+            )
+            for block in range(later, stop, WORD):
+                hits = matching(counts, block - first, _SIGN, 0) & first_bits(stop - block)
+                while hits:
+                    literal = block + lowest_bit(hits)
+                    hits &= hits - 1
+                    r = _count_one(by_literal, prefix, 0, ends[0], literal)
+                    a = _count_one(by_literal, prefix, ends[0], ends[1], literal)
+                    d = _count_one(by_literal, prefix, ends[1], ends[2], literal)
+                    found[count] = offset + literal
+                    count += passes(r, a, d, most_by_a, most_by_d)
         else:
             for group in range(3):
                 _count_last(
@@ -134,6 +160,28 @@ def _screen_last_literal(
                     found[count] = offset + later + np.int64(i)
                     count += 1
         later = stop
+    return count
+
+
+@helper
+def _glance(
+    masks: np.ndarray, prefix: np.ndarray, others: int, start: int, stop: int, lead: int, room: np.ndarray
+) -> None:
+    """What each last literal leaves of the `lead`. The loops over words are unrolled."""
+    for i in range(np.uint64(stop - start)):
+        literal, left = np.uint64(start) + i, lead
+        for word in range(GLANCED_SOLUTIONS):
+            left -= popcount(prefix[word] & masks[word, literal])
+        for word in range(GLANCED_OTHERS):
+            left += popcount(prefix[np.uint64(others + word)] & masks[np.uint64(others + word), literal])
+        room[i] = left
+
+
+@helper
+def _count_one(by_literal: np.ndarray, prefix: np.ndarray, start: int, stop: int, literal: int) -> int:
+    count = 0
+    for word in range(np.uint64(start), np.uint64(stop)):
+        count += popcount(prefix[word] & by_literal[np.uint64(literal), word])
     return count
 
 

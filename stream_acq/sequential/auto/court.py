@@ -6,9 +6,10 @@ from itertools import islice
 import numpy as np
 
 from stream_acq.sequential.auto.contenders import BY_EDGE, BY_PRIOR, Selector, Subjects
+from stream_acq.sequential.auto.exceptions import Tolerance
 from stream_acq.sequential.auto.pooling import Patterns
 from stream_acq.sequential.auto.rejection import Rejection
-from stream_acq.sequential.auto.review import Allowed, Review, Tolerance, review
+from stream_acq.sequential.auto.review import Review, review
 from stream_acq.sequential.auto.sweep import Violations
 from stream_acq.sequential.auto.tuning import FEW, NEAR_MISS, PATIENCE, RECENT
 from stream_acq.sequential.auto.watch import ACCEPTED
@@ -72,7 +73,12 @@ class Court:
         return indices[~stored.find(indices)[0]]
 
     def review(
-        self, subjects: Subjects, entries: np.ndarray, sample: Sample, allowed: Allowed, pooling: bool | None
+        self,
+        subjects: Subjects,
+        entries: np.ndarray,
+        sample: Sample,
+        tolerance: Tolerance,
+        pooling: bool | None,
     ) -> Review | None:
         """Review the subjects together with the docket's `entries`.
 
@@ -92,4 +98,4 @@ class Court:
         for since in set(entries["since"][entries["since"] > sample.solution_examples[0]].tolist()):
             cut = np.isin(found.indices, indices[entries["since"] == since])
             violations.masks[cut] &= ~violations.rows(sample.solution_examples < since)
-        return review(found, pooled, violations, sample, self.threshold, allowed)
+        return review(found, pooled, violations, sample, self.threshold, tolerance)

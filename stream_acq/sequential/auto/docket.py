@@ -8,7 +8,16 @@ from stream_acq.bias.catalogue import Wording
 from stream_acq.sequential import events, stepping
 from stream_acq.sequential.auto import watch
 from stream_acq.sequential.auto.accepting import at_most, waits
-from stream_acq.sequential.auto.tuning import DECOYS, FEW, MOST_OF_CHANCE, NEARLY_TRUE, RECENT, RISE, RISK
+from stream_acq.sequential.auto.tuning import (
+    DECOYS,
+    FEW,
+    GROWTH,
+    MOST_OF_CHANCE,
+    NEARLY_TRUE,
+    RECENT,
+    RISE,
+    RISK,
+)
 from stream_acq.sequential.auto.watch import ACCEPTED, ENTRY, GONE
 from stream_acq.sequential.columns import Evaluator, Tables, incomplete
 from stream_acq.sequential.evidence import Numbers
@@ -18,7 +27,7 @@ from stream_acq.sequential.simd import words_for
 from stream_acq.sequential.stepping import NEVER
 from stream_acq.sequential.stored import Block, Stored
 
-_INTERVALS = 16  # between checkpoints; they cover the latest half of the stream, or RECENT solutions
+_INTERVALS = 16  # between checkpoints; they cover the latest quarter of the stream, or RECENT solutions
 _NOT_STORED = (np.empty(0, np.int8), np.empty((0, stepping.WATCHED_COLUMNS), np.int64))
 
 
@@ -197,8 +206,8 @@ class Docket:
     @property
     def flag_rate(self) -> float | None:
         totals = np.cumsum(self._flags[::-1], axis=0)
-        flagged, solutions = totals[np.searchsorted(totals[:, 1], min(RECENT, totals[-1, 1] // 2))].tolist()
-        return flagged / solutions if solutions >= FEW else None
+        flagged, solutions = totals[np.searchsorted(totals[:, 1], min(RECENT, totals[-1, 1] // 4))].tolist()
+        return flagged / solutions if totals[-1, 1] >= FEW / GROWTH else None
 
     def snapshot(self) -> Arrays:
         return {

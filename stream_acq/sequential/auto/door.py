@@ -13,7 +13,7 @@ from stream_acq.sequential import events
 from stream_acq.sequential.added import CARRIED, loaded, saved, wording_of
 from stream_acq.sequential.auto import docket
 from stream_acq.sequential.auto.accepting import at_most
-from stream_acq.sequential.auto.review import Tolerance
+from stream_acq.sequential.auto.exceptions import Tolerance
 from stream_acq.sequential.auto.tuning import DECOYS, FAINT, GUARD, MOST_WRONG, NEARLY_TRUE, RECENT, WINDOW
 from stream_acq.sequential.auto.watch import ACCEPTED, GONE, ON_TRIAL, PROVISIONAL
 from stream_acq.sequential.evidence import contrast

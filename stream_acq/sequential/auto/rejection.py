@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from stream_acq.sequential.auto.tuning import MOST_OF_CHANCE, MOST_WRONG, SIGMAS
+from stream_acq.sequential.auto.tuning import LEAD, MOST_OF_CHANCE, MOST_WRONG, SIGMAS
 from stream_acq.sequential.auto.window import Sample
 from stream_acq.sequential.evidence import Numbers
 from stream_acq.sequential.screen import Sieve
@@ -43,6 +43,7 @@ class Rejection:
         while least <= 2 * len(solutions):
             telling = (n * len(solutions) >= least * max(n[-1], 1) for n in counts)
             by_a, by_d = (np.where(*pair, -1).astype(np.int64) for pair in zip(telling, limits, strict=True))
-            yield Sieve(solutions, *others, by_a, by_d)
+            sieve = Sieve(solutions, *others, by_a, by_d)
+            yield sieve.with_glance(LEAD) if self._tolerance == 2 * MOST_WRONG else sieve
             least = max(2 * least, threshold)
         yield Sieve.on_solutions(solutions[:0], -1)

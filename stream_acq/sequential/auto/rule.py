@@ -18,8 +18,9 @@ from stream_acq.sequential.auto.contenders import BY_EDGE, Subjects
 from stream_acq.sequential.auto.court import RESCREENED, Court
 from stream_acq.sequential.auto.diagnosis import Fit, fit_of, near_rules, notes_on, suspects_of
 from stream_acq.sequential.auto.door import Door, Hearing
+from stream_acq.sequential.auto.exceptions import Tolerance
 from stream_acq.sequential.auto.rejection import Rejection
-from stream_acq.sequential.auto.review import Allowed, Review, Tolerance
+from stream_acq.sequential.auto.review import Review
 from stream_acq.sequential.auto.tuning import BUDGET, FEW, GROWTH, GUARD, MOST_WRONG, RECENT, WINDOW
 from stream_acq.sequential.auto.watch import ACCEPTED, GONE, ON_TRIAL, PROVISIONAL
 from stream_acq.sequential.auto.window import Sample, Window
@@ -36,7 +37,7 @@ _LABELS_DUE = 2  # with so many of each label, screen the whole bias again: it w
 
 
 class Auto(SequentialRule):
-    revision = 3
+    revision = 4
     lines = Lines(limits=True)
     most_stored = 8_000_000
 
@@ -44,7 +45,7 @@ class Auto(SequentialRule):
         super().__init__(screen)
         self._bias, problem = screen.bias, screen.bias.vocabulary.problem
         self._noise = problem.test.noise
-        self._odds = (self._noise or 0) / (1 - (self._noise or 0))
+        self._odds = Tolerance.of(self._noise or 0).odds
         self._rejection = Rejection(self._odds)
         self._window, self._docket, self._door = Window(problem), docket.Docket(screen), Door(screen)
         self._until = np.full(2, FEW)  # non-solutions or solutions at the next checkpoint
@@ -144,10 +145,10 @@ class Auto(SequentialRule):
     def _review(
         self, subjects: Subjects, entries: np.ndarray, sample: Sample, hearing: Hearing, pooling: bool | None
     ) -> Review | None:
-        of_chance, budget = Tolerance.of(self._noise or 0)
+        stated = Tolerance.of(self._noise or 0)
         # What the added rules flag may well be the same rows.
-        allowed = Allowed(Tolerance(of_chance, max(budget - hearing.spent, GROWTH * budget)), self._odds)
-        found = self._court.review(subjects, entries, sample, allowed, pooling)
+        tolerance = stated._replace(budget=max(stated.budget - hearing.spent, GROWTH * stated.budget))
+        found = self._court.review(subjects, entries, sample, tolerance, pooling)
         # One text is announced once.
         if found and not all(nominee.proposal.of_domains for nominee in hearing.nominees):
             texts = {nominee.text for nominee in compress(hearing.nominees, hearing.entries["state"] != GONE)}
@@ -243,7 +244,10 @@ class Auto(SequentialRule):
         example: int,
     ) -> np.ndarray:
         """Entries on trial, for candidates that have held of late. Those `waiting` stay if they still do."""
-        first, wrong = self._marks.item(_RESCREEN_FROM), max(self._fit.wrong_share, self._noise or 0, BUDGET)
+        first, wrong = (
+            self._marks.item(_RESCREEN_FROM),
+            max(min(self._fit.wrong_share, MOST_WRONG), self._noise or 0, BUDGET),
+        )
         self._marks[_RESCREEN_DUE] = self.solutions + RECENT // 2
         self._marks[_RESCREEN_FROM] = first + RESCREENED if first + RESCREENED < self._bias.size else 0
         subjects, known = self._court.starting(stored, recent, first, wrong), docket.ordered(entries, waiting)
@@ -267,8 +271,9 @@ class Auto(SequentialRule):
             sieves = chain([Sieve.on_solutions(rows[labels], 0)], islice(sieves, 1, None))
         elif not len(sample.solutions) and not forced:
             return
-        # More examples would not sharpen a sieve that has a full window.
-        for sieve in islice(sieves, None if forced or len(sample.solutions) == WINDOW else 1):
+        # More examples would not sharpen it now. What it would still let through could never be a rule.
+        settled = len(sample.solutions) == WINDOW
+        for sieve in islice(sieves, settled, None if forced or settled else 1):
             if not final:
                 self._marks[_LABELS_DUE] = NEVER if min(map(len, sample[:2])) >= FEW else FEW
             yield sieve

@@ -23,9 +23,10 @@ RISK = 0.002  # too few to matter: unrefuted false rules may flag so many, and t
 FAINT = 2.0  # nats: less is not worth a look, and provisional rules need this much above ln B
 IMPLAUSIBLE = 8.0  # nats against wrong labels that refute a rule: one true rule in 3,000 is lost to it
 SIGMAS = 5.0  # before a rejection, so that none of a million true candidates is rejected by chance
+LEAD = 12  # at a screen's glance: wrong labels never get so far ahead, and 99% of false clauses do
 NEAR_MISS = 3  # violating solutions; so few show that like candidates are false though unbroken
 WILD = 8  # strong rules that one solution must break to be taken for a random row
-FRESH = 2.0  # a quantity counts in full if it moves half as freely as in shuffled rows
+FRESH = 1.5  # a quantity counts in full if it moves two thirds as freely as in shuffled rows
 
 # The edge of a learned constant.
 BAND = 0.3  # standard deviations: the widest strip in which a density is about flat

@@ -1,0 +1,160 @@
+"""Which contenders solutions refute, and which they break only as exceptions or through wrong labels."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_acq.sequential.auto import tuning
+from stream_acq.sequential.auto.contenders import BY_EDGE, Contenders
+from stream_acq.sequential.auto.sweep import DECOYS, NON_SOLUTIONS, SOLUTIONS, Credit, Excuses, Violations
+from stream_acq.sequential.auto.tuning import IMPLAUSIBLE, MOST_OF_CHANCE, MOST_WRONG, NEARLY_TRUE, RISK, WILD
+from stream_acq.sequential.auto.window import Sample
+
+_ROUNDS = 4  # a limit on the work
+
+
+class Tolerance(NamedTuple):
+    """The exceptions that a rule may have and still be enforced."""
+
+    of_chance: float  # for one rule, as a share of what chance would give
+    budget: float  # for all together, as a share of the solutions
+    odds: float  # of a wrong label
+
+    @classmethod
+    def of(cls, noise: float) -> "Tolerance":
+        """Where this share of the solutions is known to be wrong. It may fall mostly on weak rules."""
+        of_chance = min(tuning.EXCEPTIONAL + noise / NEARLY_TRUE, MOST_OF_CHANCE)
+        return cls(of_chance, tuning.BUDGET + noise, noise / (1 - noise))
+
+
+class Exceptions:
+    """The arrays are parallel to the contenders. Those that are `held` are not refuted.
+
+    A contender is `testable` if it would have evidence were it unbroken, and `strong` if it has.
+    """
+
+    def __init__(
+        self,
+        found: Contenders,
+        violations: Violations,
+        sample: Sample,
+        tolerance: Tolerance,
+        testable: np.ndarray,
+        strong: np.ndarray,
+    ) -> None:
+        self._found, self._violations, self._sample = found, violations, sample
+        solutions, expected = len(sample.solutions), found.expected(sample) + 1e-9
+        self._all = self._slips = violations.exceptions(violations.everything)
+        # Of a bound's violators, only those next to it say that its constant is wrong.
+        telling = np.minimum(found.strays + 1, found.r + 1) / (found.r + 1)
+        self._of_chance = telling * np.minimum(found.r, self._all) / expected
+        hopeful = testable & (self._of_chance <= NEARLY_TRUE)
+
+        # The widest come first, or a rule would be explained away by its special cases that miss the dirt.
+        # But `<` has to answer for what it adds to `<=`.
+        order = np.lexsort([-found.d, found.strict, self._of_chance > tolerance.of_chance])
+        self.leeway = leeway_in(violations.credit(order[hopeful[order]], *np.zeros((2, len(found)))), found)
+        distinct = hopeful & (self.leeway > MOST_OF_CHANCE)
+        # Dirt scatters. Violators that huddle at a bound are held against a single step of its constant.
+        self._huddled = (2 * found.strays > found.r) & (found.strays < np.inf)
+        chance = found.chance / telling / np.where(self._huddled, np.maximum(found.steps, 1), 1)
+        self._room = (hopeful | found.accepted) * solutions * self.leeway * np.minimum(chance, found.ceiling)
+
+        # Cleanest first. A solution that comes far more often than the others is no slip.
+        order = np.argsort((np.sqrt(telling * found.r) + 1.5) ** 2 / expected, kind="stable")
+        self.order = order[(self._all <= found.r + MOST_OF_CHANCE * expected)[order]]
+        self.held, self._counted = np.ones(len(found), np.bool_), violations.everything
+        if found.r.any() and (wild := self._wild_rows(distinct & strong)).any():
+            self._counted = violations.everything & ~wild
+            self._slips = violations.exceptions(self._counted)
+        self._budget = tolerance.budget * solutions
+        self._excuses = self._allowed(tolerance, distinct)
+        if found.r.any() and sample.labelled:
+            self._blame_labels(tolerance.odds * sample.shift)
+        elif found.r.any():
+            self.held = violations.excuse(self.order, self._counted, self._excuses)
+
+    def _wild_rows(self, witnesses: np.ndarray) -> np.ndarray:
+        """The solutions that break about as many otherwise unbroken rules as a decoy does."""
+        violations = self._violations
+        enough = max(WILD, self._found.d[witnesses].sum() / len(self._sample.decoys) / 2)
+        rows = violations.rows(violations.broken(witnesses, SOLUTIONS) >= enough)
+        if not rows.any():
+            return rows
+        inside, outside = map(violations.solutions_among, (rows, ~rows))
+        clean = witnesses & (outside <= NEARLY_TRUE * inside)
+        return violations.rows(violations.broken(clean, SOLUTIONS) >= enough)
+
+    def _allowed(self, tolerance: Tolerance, distinct: np.ndarray) -> Excuses:
+        found, slips, labelled = self._found, self._slips, self._sample.labelled
+        allowance = tolerance.of_chance * self._room * found.typical * found.worth
+        # Dirt leaves rules far from all other candidates. Among many nearly as good, it is no excuse.
+        broken, within = distinct & (slips > 0), slips <= allowance
+        crowded = np.bincount(found.kind, broken & ~within) > NEARLY_TRUE * np.bincount(
+            found.kind, broken & within
+        )
+        allowance[crowded[found.kind] & (not tolerance.odds)] *= tuning.NEARLY_IMPLIED / tuning.EXCEPTIONAL
+        # Nor may nested bounds creep along a tail, each with a few exceptions more.
+        allowance *= labelled | found.accepted | (slips * self.leeway <= allowance)
+        allowance[self._huddled & (found.source == BY_EDGE) & (found.r > tuning.NEAR_MISS)] = (
+            0  # a rare value
+        )
+        doubted = found.accepted & (distinct | ~found.strict)
+        least = doubted * RISK * len(self._sample.solutions) / 2
+        return Excuses(1.0, labelled, allowance.clip(least, self._budget), np.inf, doubted)
+
+    def _blame_labels(self, stated: float) -> None:
+        """Starts by excusing much, then takes back what the noise that remains cannot account for."""
+        found, violations, order = self._found, self._violations, self.order
+        solutions, non_solutions = map(len, self._sample[:2])
+        root, a, luck = np.sqrt(found.r), found.a + 1e-9, np.sqrt(np.log(len(found)) + IMPLAUSIBLE / 2)
+        ceilings = (root + luck) ** 2 / np.maximum(np.sqrt(a) - 1, 1e-9) ** 2
+        cleanest, odds, before = np.argmin(ceilings), 2 * MOST_WRONG * solutions / non_solutions, None
+        for _ in range(_ROUNDS):
+            self._excuses = self._excuses._replace(noise=1 - 1 / (1 + max(odds, stated)))
+            self.held = violations.excuse(order, self._counted, self._excuses)
+            if before is not None and np.array_equal(self.held, before):
+                break
+            before, (once, exactly_once) = self.held, violations.explained(self.held)
+            wrong, right, _ = violations.size(once)
+            odds = (wrong + 0.5) / (right + 1e-9)
+            # Wrong labels would strike the cleanest contender too, and leave only so many non-solutions
+            # unexplained. Otherwise the contenders only approximate a rule that the bias lacks.
+            unexplained = 2 * odds * solutions / self._sample.shift**2 + MOST_WRONG * non_solutions
+            if odds > ceilings[cleanest] or non_solutions - right > unexplained:
+                odds = min(odds, (found.r[cleanest] + 2 * root[cleanest] + 0.5) / a[cleanest])
+                self._excuses = self._excuses._replace(evident=bool(found.r[cleanest] or stated))
+            # Next time, start with the rules that alone explain non-solutions, and end with their opposites.
+            alone = violations.among(exactly_once, last=NON_SOLUTIONS)
+            lead = np.where(self.held, np.sign(alone[:, SOLUTIONS] - alone[:, NON_SOLUTIONS]), 1)
+            order = order[np.argsort(lead[order], kind="stable")]
+        self._budget += 2 * self._excuses.noise * non_solutions
+
+    def afforded(self, supported: np.ndarray) -> np.ndarray:
+        """Those of the supported contenders that the budget has room for, the furthest from chance first."""
+        found, violations = self._found, self._violations
+        # Others' exceptions do not license a rule that is not itself far from chance.
+        far = self._slips * self.leeway <= NEARLY_TRUE * self._room
+        kept = supported & (self._sample.labelled | found.accepted | far)
+        if (
+            not found.r[kept].any()
+            or violations.weight(violations.explained(kept)[0] & self._counted) <= self._budget
+        ):
+            return kept
+        order = np.lexsort([self._of_chance, ~found.accepted])
+        return violations.excuse(
+            order[kept[order]], self._counted, self._excuses._replace(budget=self._budget)
+        )
+
+    @property
+    def few(self) -> np.ndarray:
+        """Whether a contender's exceptions are those of a near rule. A constant needs a cliff for that."""
+        found, most = self._found, MOST_WRONG * len(self._sample.solutions)
+        cliff = (found.steps == 0) | (found.strays < np.inf) & ~(self._huddled & (found.steps > 1))
+        return cliff & (self._all > 0) & (self._all <= np.minimum(NEARLY_TRUE * self._room, most))
+
+
+def leeway_in(credit: Credit, found: Contenders) -> np.ndarray:
+    """How often the decoys that pass earlier rules violate each one, against decoys in general, at most."""
+    new, left = credit.new[:, DECOYS], credit.left[:, DECOYS]
+    return np.minimum((np.sqrt(new) + 1) ** 2 / np.maximum(left * found.d / max(left.max(), 1), 1), 1)
