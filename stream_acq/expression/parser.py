@@ -78,7 +78,13 @@ class Expression(NamedTuple):
 
 
 def parse(text: str, problem: Problem, *, number: bool = False) -> Expression:
-    """Read a condition, or else a `number`. Raises InputError for anything outside the language."""
+    """Read a condition, or else a `number`. Raises InputError for anything outside the language.
+
+    >>> from stream_acq import Variable
+    >>> problem = Problem("shop", (Variable("tip", "real", optional=True),))
+    >>> parse("tip >= 0", problem).holds(np.array([[2], [-1], [np.nan]])).tolist()
+    [True, False, True]
+    """
     tree, cells = read(text, problem, number=number)
     return Expression(text.strip(), Form(tree), cells)
 

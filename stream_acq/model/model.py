@@ -49,7 +49,17 @@ class Header(msgspec.Struct):
 
 
 class Model:
-    """The accepted and provisional constraints of a problem: to read, check against, solve and export."""
+    """The accepted and provisional constraints of a problem: to read, check against, solve and export.
+
+    >>> from stream_acq import Learner
+    >>> learner = Learner({"name": "pair", "variables": {"x": {"shape": [2], "domain": [1, 99]}}})
+    >>> events = learner.learn_many([[i, j] for j in range(1, 100) for i in range(1, j)])
+    >>> model = learner.model()
+    >>> model.check([[3, 5], [5, 3], [3, 100]]).violated_compact
+    [[], ['x[0] < x[1]'], ['1 <= x[1] <= 99']]
+    >>> model.solve({"x[0]": 7}, minimize="x[1]").values
+    {'x': [7, 8]}
+    """
 
     def __init__(self, problem: Problem, findings: Findings) -> None:
         self.problem = problem

@@ -139,3 +139,9 @@ def test_exactly_one_replaces_its_clauses_and_the_sums_around_it():
         "d + e + f <= 1",
     ]
     assert model_of(problem, texts + present).compact == [*groups, "h", *present]
+
+
+def test_one_child_of_a_parent_replaces_its_consequences():
+    problem = Problem("options", tuple(Variable(name, "bool") for name in "pabcdefgh"))
+    group = " + ".join("abcdefgh")
+    assert model_of(problem, [f"{group} <= 1", "p or not c", f"{group} == p"]).compact == [f"{group} == p"]

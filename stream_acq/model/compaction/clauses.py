@@ -8,7 +8,7 @@ import math
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, product
 
 from stream_acq.expression import Expression, Form, tree
 from stream_acq.expression.tree import Node
@@ -20,6 +20,7 @@ BUDGET = 300_000  # clauses visited in all, after which the rest are kept
 MAX_CHOICE = 40  # Booleans in a sum that is opened into clauses
 _MISSING = 1
 _FALSE, _TRUE = ((0, 0),), ((1, 1),)
+_AT_MOST_ONE = ((-math.inf, 1),)
 
 Literal = tuple[Term, Values, bool]  # the values that pass, and whether a missing one does
 Clause = list[tuple[int, int]]  # each term's number, with the bits that pass
@@ -32,8 +33,11 @@ class Clauses:
         self._forms: dict[Form, list[list[Form]]] = {}
         written = [(rule, clause) for rule in rules for clause in self._read(rule.expression)]
         self._tested = dict.fromkeys(rule for rule, _ in written)
-        if written:
-            written += [*facts, *((rule, clause) for rule in rules for clause in _of_choice(rule, terms))]
+        if written or any(rule.values == _FALSE and len(rule.term) > 2 for rule in rules):
+            choices = [(rule, clause) for rule in rules for clause in _of_choice(rule, terms)]
+            # "At most one" says no more than its clauses do.
+            self._tested |= dict.fromkeys(rule for rule, _ in choices if rule.values == _AT_MOST_ONE)
+            written += [*facts, *choices]
         cuts: dict[Term, set[float]] = defaultdict(lambda: {-math.inf})
         literals = {literal for _, clause in written for literal in clause}
         for term, values, _ in literals:
@@ -135,14 +139,24 @@ def _is_two_valued(node: Node) -> bool:
 
 
 def _of_choice(rule: Rule, terms: Terms) -> Iterator[list[Literal]]:
-    """The clauses of "at least one" and "at most one" of some Booleans."""
+    """The clauses of "at least one" and "at most one" of some Booleans, and of `a + b + c == parent`."""
     if not (2 < len(rule.term) <= MAX_CHOICE and rule.values):
         return
-    if all(weight == 1 and base < terms.cell_count and terms.is_flag(base) for base, weight in rule.term):
-        cells: list[Term] = [(addend,) for addend in rule.term]
-        if rule.values[0][0] >= 1:
-            yield [(cell, _TRUE, True) for cell in cells]
-        # A sum with a missing cell says nothing of the others.
-        if rule.values[-1][1] <= 1 and all(terms.is_present(base) for base, _ in rule.term):
-            for pair in combinations(cells, 2):
-                yield [(cell, _FALSE, True) for cell in pair]
+    if not all(
+        abs(weight) == 1 and base < terms.cell_count and terms.is_flag(base) for base, weight in rule.term
+    ):
+        return
+    sides: list[list[Term]] = [
+        [((base, 1),) for base, weight in rule.term if weight == sign] for sign in (1, -1)
+    ]
+    parents, cells = sorted(sides, key=len)
+    if len(parents) > 1 or (parents and rule.values != _FALSE):
+        return
+    if parents or rule.values[0][0] >= 1:
+        yield [*((parent, _FALSE, True) for parent in parents), *((cell, _TRUE, True) for cell in cells)]
+    # A sum with a missing cell says nothing of the others.
+    if rule.values[-1][1] <= 1 and all(terms.is_present(base) for base, _ in rule.term):
+        for pair in combinations(cells, 2):
+            yield [(cell, _FALSE, True) for cell in pair]
+        for cell, parent in product(cells, parents):
+            yield [(cell, _FALSE, True), (parent, _TRUE, True)]
