@@ -90,7 +90,8 @@ def export(problem: Problem, constraints: Sequence[Expression], any_size: bool =
     body += ["", "model = cp.Model()"]
     if any_size:
         body += [f"model += {loops.rule(expression)}" for expression in constraints]
-        free = [f"{names[v.name]} >= {loops.domain(v)[0]}" for v in problem.variables]
+        bounds = [(v, f"{names[v.name]} >= {loops.domain(v)[0]}") for v in problem.variables]
+        free = [f"cp.all({bound})" if variable.shape else bound for variable, bound in bounds]
     else:
         printer = _CpmpyPrinter(symbols := cell_symbols(problem, names))
         body += [f"model += {printer.write(form, cells)}" for _, form, cells in constraints]
