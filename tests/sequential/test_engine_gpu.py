@@ -26,6 +26,10 @@ for rule, shard in (("counts", (0, 1)), ("counts", (1, 2)), ("bayes", (0, 1)), (
     assert results[0] == results[1], rule
     assert results[0][0], f"{rule} gave no events"
 assert len(screens) >= 4 and 0 < len(screens[0]) < 960, list(map(len, screens))
+
+from tests.sequential.test_screen import glancing
+screen, sieve, expected = glancing(12, True, device="cuda")
+assert screen.survivors(sieve, 10**6).tolist() == expected
 """
 
 
