@@ -1,106 +1,126 @@
-"""Times every family and rule through Python, the command line and Kafka, and prints a Markdown table.
+"""Times each kind of data through Python, the command line and Kafka, and prints a Markdown table.
 
-    python scripts/benchmarks/interfaces.py [--seed N] [--large N] [CASE ...]
+    python scripts/benchmarks/interfaces.py [--seed N] [--rows N ...] [CASE ...]
 
-Times are wall seconds on a small and a large input, with kernels already compiled. Python and `learn` end
-with the compact model as text. `serve` ends when it has published the events of a backlog of Arrow records.
+Each cell has CPU seconds and peak megabytes, with no options and with kernels already compiled. Every step
+but Python's includes its start-up. Python and `learn` end with the model. `serve` ends when it has published
+the events and violations of a backlog of Arrow records; its memory is read then. A case's last row has the
+cells of its second, in ten times the columns.
 """
 
 import argparse
+import multiprocessing
 import os
+import resource
 import tempfile
 import time
-import uuid
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-from kafka_setup import Stream, kafka, new_stream
-from kernel import COUNTS, FAMILIES, print_header, print_row, timed
-from startup import COMMAND, best
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.feather
+from interface_cases import CASES
+from kafka import KafkaProducer
+from kafka_setup import kafka, new_stream
+from kernel import print_header, print_row
+from startup import COMMAND, timed
 
-from stream_acq import Learner, Producer
-from stream_acq.generators import benchmark
-from stream_acq.generators.base import Benchmark
-from stream_acq.generators.writing import WRITERS
-from stream_acq.problem import Problem, Rule, problem_to_toml
+import stream_acq
 
-SMALL = 1000
-DISTINCT = 100_000  # far more than the rule `auto` remembers, so it skips none as a repeat
-Examples = tuple[np.ndarray, np.ndarray]
-
-
-def cases(seed: int) -> Iterator[tuple[str, Benchmark, Problem]]:
-    others = [("default", {}, name, {}) for name in ("latin", "golomb", "bandwidth", "sat")]
-    for family, options, name, sizes in FAMILIES + others:
-        chosen = benchmark(name, seed=seed, **sizes)
-        yield f"{family}/{name}", chosen, replace(chosen.problem, bias=({"family": family, **options},))
-    chosen = benchmark("sudoku", seed=seed)
-    for rule in (COUNTS, Rule("wald"), Rule("bayes")):
-        yield f"{rule.rule}/sudoku", chosen, replace(chosen.problem, bias=({"family": "compare"},), test=rule)
+STEPS = ("Python", "`learn`", "`check`", "`serve`", "`report`", "`network`")
+_RECORD_BYTES = 500_000
 
 
-def in_python(problem: Problem, examples: Examples) -> Learner:
-    learner = Learner(problem)
-    learner.learn_many(*examples)
-    learner.flush()
-    learner.model().render()
-    return learner
+def apart(function: Callable[..., Any], *arguments: Any) -> Any:
+    """In a process of its own, since a child's peak memory starts from its parent's."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
-def served(stream: Stream, count: int, state: Path) -> float:
-    started = time.perf_counter()
-    running = stream.serve("--events-topic", f"events-{state.name}", state=state, models=60).counted(count)
-    seconds = time.perf_counter() - started
-    running.kill()
-    return seconds
+def prepare(
+    case: str, size: tuple[int, int, int], folder: Path, bootstrap: str, topic: str
+) -> tuple[int, ...]:
+    """Writes and sends the table. Returns its rows and columns, and how many examples it holds."""
+    table = CASES[case](*size).combine_chunks()
+    pyarrow.csv.write_csv(table, folder / "table.csv")
+    pyarrow.feather.write_feather(table, folder / "table.arrow")
+    wards = len(table["ward"].unique()) if case == "rosters" else 0
+    at_once = len(table) // wards if wards else max(1, _RECORD_BYTES * len(table) // table.nbytes)
+    with KafkaProducer(bootstrap_servers=bootstrap) as producer:
+        for batch in (table.drop("ward") if wards else table).to_batches(at_once):
+            with pa.ipc.new_stream(record := pa.BufferOutputStream(), batch.schema) as writer:
+                writer.write(batch)
+            producer.send(topic, record.getvalue().to_pybytes()).get()
+    return *table.shape, wards or len(table)
 
 
-def measure(bootstrap: str, problem: Problem, examples: Examples, scratch: Path) -> dict[str, float]:
-    text = problem_to_toml(replace(problem, name="NAME")).replace("{", "{{").replace("}", "}}")
-    with new_stream(bootstrap, text.replace("NAME", "{name}")) as stream:
-        table, model, state = (
-            stream.folder / name for name in ("examples.csv", "model.json", uuid.uuid4().hex)
-        )
-        with table.open("wb") as file:
-            WRITERS["csv"](problem, *examples, file)
-        with Producer(stream.problem, bootstrap) as producer:
-            producer.send_many(*examples)
-        command, count = partial(best, COMMAND, folder=scratch, runs=2), len(examples[1])
-        python, learner = timed(partial(in_python, problem, examples))
-        model.write_text(learner.model().render("json"))
-        return {
-            "Python": python,
-            "`learn`": command("learn", table, "--problem", stream.problem_file).seconds,
-            "`serve`": served(stream, count, state),
-            "`serve` after SIGKILL": served(stream, count, state),
-            "`model --format cpmpy`": command("model", "--state", state, "--format", "cpmpy").seconds,
-            "`check`": command("check", model, table, statuses=(0, 1)).seconds,
-        }
+def in_python(case: str, folder: Path) -> tuple[float, float]:
+    def learned(table: pa.Table) -> Any:
+        if case == "rosters":
+            return stream_acq.learn_schedules(table, per="ward")
+        learner = stream_acq.Learner(stream_acq.infer_problem(table))
+        learner.learn_many(table)
+        return learner.model()
+
+    table = pyarrow.feather.read_table(folder / "table.arrow")
+    learned(table[:560]).render()  # loads the kernels
+    started = time.process_time()
+    (model := learned(table)).render()
+    seconds = time.process_time() - started
+    (folder / "model.json").write_text(model.render("json"), "utf-8")
+    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def measure(bootstrap: str, scratch: Path, case: str, size: tuple[int, int, int]) -> list[str]:
+    with new_stream(bootstrap, None) as stream:
+        folder, table = stream.folder, stream.folder / "table.csv"
+        rows, columns, examples = apart(prepare, case, size, folder, bootstrap, stream.topic("examples"))
+        schedule = ["--schedule"] if case == "rosters" else []
+
+        def command(*arguments: object) -> tuple[float, float]:
+            return timed(
+                COMMAND, *arguments, folder=scratch, statuses=(0, 1) if arguments[0] == "check" else (0,)
+            )[1:]
+
+        def served() -> tuple[float, float]:
+            service = stream.serve(*schedule, "--network-every", 0).counted(examples)
+            seconds, size = map(
+                service.metric, ("process_cpu_seconds_total", "process_resident_memory_bytes")
+            )
+            service.stop()
+            return seconds, size / 2**20
+
+        runs = [
+            apart(in_python, case, folder),
+            command("learn", table, *(schedule and [*schedule, "--per", "ward"])),
+            command("check", folder / "model.json", table),
+            served(),
+            command("report", "--state", stream.state, "--output", folder / "report.html"),
+            None if schedule else command("network", "--state", stream.state, "--max-parents", 1),
+        ]
+    return [f"{rows:,} x {columns}", *("{:.2f} s, {:.0f}".format(*run) if run else "" for run in runs)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help="such as compare/sudoku; default: all")
-    parser.add_argument("--seed", type=int, default=0, help="for the instances and their examples")
-    parser.add_argument("--large", type=int, default=1_000_000)
-    options, first = parser.parse_args(), True
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"{', '.join(CASES)}; default: all")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--rows", type=int, nargs=3, default=[1000, 100_000, 1_000_000])
+    options = parser.parse_args()
+    small, large, larger = options.rows
+    print_header("Case", "Rows x columns", *STEPS)
     with kafka() as bootstrap, tempfile.TemporaryDirectory() as scratch:
         # `serve` too finds its bytecode cached, as in an installed package.
         os.environ.update(PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=f"{scratch}/pyc")
-        for title, chosen, problem in cases(options.seed):
-            if options.cases and title not in options.cases:
-                continue
-            rows, labels = chosen.examples(DISTINCT, seed=options.seed)
-            run = partial(measure, bootstrap, problem, scratch=Path(scratch))
-            size = in_python(problem, (rows[:SMALL], labels[:SMALL])).bias.size  # which compiles
-            if first:
-                print_header("Case", "Candidates", *run((rows[:SMALL], labels[:SMALL])))
-            picks, first = [np.arange(count) % DISTINCT for count in (SMALL, options.large)], False
-            small, large = (run((rows[chosen], labels[chosen])) for chosen in picks)
-            print_row(title, f"{size:,}", *(f"{small[name]:.2f}, {large[name]:.2f}" for name in small))
+        for case in options.cases or CASES:
+            run = partial(measure, bootstrap, Path(scratch), case)
+            run((small, 1, options.seed))  # compiles
+            for size in ((small, 1), (large, 1), (larger, 1), (large // 10, 10)):
+                print_row(case, *run((*size, options.seed)))
 
 
 if __name__ == "__main__":

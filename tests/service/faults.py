@@ -173,5 +173,11 @@ def random_faults(stream, outage, *, kills, restarts, seed=0, report=lambda text
 def _wait_for_progress(service, load):
     """Until it has learned what was sent in the outage, and has committed since."""
     sent, moment = load.examples, time.time()
-    service.until(lambda: service.metric("stream_acq_examples_total") > sent, "more examples")
-    service.until(lambda: service.metric("stream_acq_last_commit_timestamp_seconds") > moment + 1, "a commit")
+
+    def has_gone_on():
+        assert service.process.poll() is None, service.log
+        committed = service.metric("stream_acq_last_commit_timestamp_seconds")
+        return service.metric("stream_acq_examples_total") > sent and committed > moment + 1
+
+    # At seven records to a transaction, a burst of events takes three busy brokers minutes.
+    until(has_gone_on, "the service to go on", 600)
