@@ -29,6 +29,7 @@ class Request:
 
     `number` is the table's place in the problem. A request with a `budget` comes from the default bias,
     and is `lean`: it wants no candidate that another default family states.
+    It may keep to the variables `among`.
     """
 
     def __init__(
@@ -38,13 +39,14 @@ class Request:
         *,
         number: int | None = None,
         budget: int | None = None,
+        among: Collection[str] | None = None,
     ) -> None:
         self.words = words
         self.problem = words.problem
         self.table = table
         self.family: str = table["family"]
         self._field = () if number is None else ("bias", number)
-        self.budget = budget
+        self.budget, self._among = budget, among
         self.lean = budget is not None
 
     def error(self, reason: str, *option: str) -> InputError:
@@ -70,6 +72,7 @@ class Request:
     def variables(self, suits: Callable[[Variable], bool] = lambda _: True) -> list[Variable]:
         """The variables that suit the family, in declared order. Any that the table names has to suit it."""
         suitable = [variable for variable in self.problem.variables if suits(variable)]
+        suitable = [variable for variable in suitable if self._among is None or variable.name in self._among]
         if "variables" not in self.table:
             return suitable
         names = set(self.items("variables", (), _is_text, "names of variables"))

@@ -154,7 +154,7 @@ def _sets(array: Term, frame: Frame) -> Iterator[tuple[_Lines, ...]]:
 
 
 def _stretches(array: Term) -> Iterator[tuple[_Lines, ...]]:
-    """Sliding windows, whole weeks and the shorter diagonals, on which a count may be limited."""
+    """Sliding windows and whole weeks, on which a count may be limited."""
     for axis in _axes(array):
         last, i = array.variable.shape[_indices(array).index(axis.loop)], axis.loop
         for width in (width for width in _WINDOWS if width < last):
@@ -163,10 +163,12 @@ def _stretches(array: Term) -> Iterator[tuple[_Lines, ...]]:
         if last > _WEEK and last % _WEEK == 0:
             weeks = _joined(axis.outer, _loop(i, f"{axis.length} // {_WEEK}"))
             yield (_Lines(axis.at(f"{_WEEK}*{i}+w"), _loop("w", str(_WEEK)), weeks),)
-    if _is_square(array):
-        n = array.axes[0]
-        inner, outer = _loop("i", "max(0, -d)", f"min({n}, {n} - d)"), _loop("d", f"2 - {n}", f"{n} - 1")
-        yield tuple(_Lines(f"{array.name}[i,{j}]", inner, outer) for j in ("i+d", f"{n}-1-i-d"))
+
+
+def _diagonals(array: Term) -> tuple[_Lines, ...]:
+    n = array.axes[0]
+    inner, outer = _loop("i", "max(0, -d)", f"min({n}, {n} - d)"), _loop("d", f"2 - {n}", f"{n} - 1")
+    return tuple(_Lines(f"{array.name}[i,{j}]", inner, outer) for j in ("i+d", f"{n}-1-i-d"))
 
 
 def _on_sets(array: Term, frame: Frame) -> Iterator[Candidate]:
@@ -191,6 +193,8 @@ def _on_sets(array: Term, frame: Frame) -> Iterator[Candidate]:
                 yield _total(stage, each, "{} == v", relation, array)
     for kinds, term, relation in product(_stretches(array), counted, ["<=", ">="]):
         yield _total(Stage.LIMITS, kinds, term, relation, array)
+    # Among the totals, since it makes likely what those say of the two longest diagonals.
+    yield from (_total(Stage.TOTALS, _diagonals(array), t, "<=", array) for t in counted if _is_square(array))
 
 
 def _total(stage: Stage, kinds: tuple[_Lines, ...], term: str, relation: str, array: Term) -> Candidate:

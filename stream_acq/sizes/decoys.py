@@ -17,6 +17,7 @@ from stream_acq.sizes.instances import Instances
 
 _CELLS, _FEWEST, _MOST = 40_000, 32, 384  # in all decoys together; and limits on their number
 _ROUNDS = 12
+_FREE = 0.4  # of the cells that a whole shuffle changes
 _MOSTLY = 0.7  # a shuffle that so many decoys take has done its work
 
 Move = Callable[[np.ndarray], np.ndarray]
@@ -41,6 +42,10 @@ class Decoys:
         self._domains = [(int(v.low), int(v.high)) for v in (variables[t.variable.name] for t in terms)]
         self._ordered: list[int] = []
         self._refilled: np.ndarray | None = None
+        self._last_free = self._starts.copy()
+        for cells in (columns.ravel() for columns in self._columns):
+            self._last_free[:, cells] = self._rng.permuted(self._starts[:, cells], axis=1)
+        self._reach = (self._last_free != self._starts).mean()
 
     def obey(self, laws: Sequence[Law], *, ordering: bool = False) -> None:
         """An order leaves no other arrangement, so the values of such an array are drawn anew."""
@@ -72,7 +77,17 @@ class Decoys:
         if not self._mixed:
             self._walk(self._rows, list(self._moves()))
             self._mixed = True
+            if self._have_moved():
+                self._last_free = self._rows.copy()
         return self._rows
+
+    def freest(self) -> tuple[np.ndarray, bool]:
+        """Decoys under as many of the rules as left them free to move, and whether that is all of them."""
+        self.rearranged()
+        return (self.refilled(), True) if self._have_moved() else (self._last_free, False)
+
+    def _have_moved(self) -> bool:
+        return bool((self._rows != self._starts).mean() >= _FREE * self._reach)
 
     def _walk(self, rows: np.ndarray, moves: list[tuple[np.ndarray, Move, bool]]) -> None:
         """A move has the columns that it changes, and is small or a whole shuffle."""
@@ -137,6 +152,12 @@ class Decoys:
             order = permutations(shape[0])
             return places[order[:, :, None], order[:, None, :]]
 
+        def in_twins(pairs: np.ndarray) -> np.ndarray:
+            order, columns = unmoved.copy(), permutations(pairs.shape[1])
+            turned = rng.integers(2, size=columns.shape)
+            order[:, pairs[0]], order[:, pairs[1]] = pairs[turned, columns], pairs[1 - turned, columns]
+            return order
+
         def exchanged(lines: np.ndarray, many: int) -> np.ndarray:
             """Two places change their values, in each of so many lines."""
             chosen = (rng.integers(len(lines), size=(count, 1)) + np.arange(many)) % len(lines)
@@ -156,6 +177,12 @@ class Decoys:
             yield partial(rng.permuted, unmoved, axis=axis + 1), False
             yield partial(slices, axis), False
             yield from ((partial(exchanged, lines, many), True) for many in (1, 2))
+            if lines.shape[0] > 2:
+                yield partial(exchanged, lines, len(lines)), True
+        if len(shape) == 1 and size > 3:  # for rules that tie a cell to its twin in the other half
+            half = size // 2
+            for twins in (np.arange(half, 2 * half), np.arange(size - 1, size - 1 - half, -1)):
+                yield partial(in_twins, np.stack([np.arange(half), twins])), False
         if len(shape) == 2 and shape[0] == shape[1]:
             yield conjugated, False
 

@@ -139,9 +139,10 @@ class Selection:
     def adds(self, violations: Callable[[np.ndarray], np.ndarray], rivals: int) -> bool:
         """Whether another rule, which the last size's solutions obey, is unlikely by chance under these."""
         size = self._sizes[-1]
-        decoys, novelty = self._view(size, Stage.CONTENTS)
-        nats = novelty * size.count * evidence.against_chance(violations(decoys))
-        return nats >= self._least + math.log(rivals)
+        decoys, under_all = size.decoys.freest()
+        nats = evidence.novelty(size.some, decoys) * size.count * evidence.against_chance(violations(decoys))
+        # Half of it may be owed to the rules that these decoys do not obey.
+        return nats / (1 if under_all else 2) >= self._least + math.log(rivals)
 
     def _settle(self, stage: Stage, members: list[Candidate]) -> None:
         """The strongest is kept, and the others then have to show what they add to it."""

@@ -175,8 +175,36 @@ def test_any_variables_give_distinct_readable_candidates(makers):
         assert sum(map(len, pooled)) <= 10 * part.size
 
 
+@pytest.mark.parametrize(
+    "added",
+    [
+        [Variable("placed", "time", inferred=True)],
+        [Variable("cost", low=0, high=5000, inferred=True)],
+        [Variable(f"z{n}", low=0, high=99, inferred=True) for n in range(30)],
+    ],
+)
+@pytest.mark.parametrize("shapes", [[()] * 5, [(6,)]])
+def test_added_columns_take_no_candidate_away_and_repeat_none(shapes, added):
+    def texts(variables):
+        bias = build_bias(Problem("p", tuple(variables)))
+        return [text for text, *_ in bias.describe(np.arange(bias.size))]
+
+    marks = [Variable(f"m{n}", low=0, high=12, shape=shape, inferred=True) for n, shape in enumerate(shapes)]
+    wide = texts(marks + added)
+    assert len(set(wide)) == len(wide)
+    assert {text for text in texts(marks) if text.count("m") > 1} <= set(wide)
+
+
+def test_a_scalar_is_no_element_of_the_array_beside_it():
+    bias = build_bias(
+        Problem("ruler", (Variable("x", low=0, high=25, shape=(5,)), Variable("end", low=0, high=25)))
+    )
+    families = {family for _, family, _, scope in bias.describe(np.arange(bias.size)) if "end" in scope}
+    assert "distance-pairs" in bias.sizes() and families == {"compare", "bound", "difference", "distance"}
+
+
 def test_a_table_of_records_is_spared_the_families_for_puzzles():
-    amounts = tuple(Variable(name, low=0, high=99, inferred=True) for name in "abc")
+    amounts = tuple(Variable(name, low=0, high=3 * 4**n, inferred=True) for n, name in enumerate("abc"))
     plain = build_bias(Problem("jobs", amounts))
     dated = build_bias(Problem("orders", (*amounts, Variable("placed", "time", inferred=True))))
     assert {"sum", "distance"} <= set(plain.sizes()) and not plain.left_out
