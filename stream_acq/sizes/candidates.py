@@ -173,6 +173,7 @@ def _diagonals(array: Term) -> tuple[_Lines, ...]:
 
 def _on_sets(array: Term, frame: Frame) -> Iterator[Candidate]:
     whole, kind = _Lines(_cell(array), _over(array)), array.variable.kind
+    kind = "bool" if kind == "int" and (array.low, array.levels) == ("0", 2) else kind
     counted = [f"{{}} == {value}" for value in _kinds(array)] if kind != "bool" else ["{}"]
     terms = counted + ["{}"] * (kind == "int")
     if kind != "bool":
