@@ -10,13 +10,14 @@ from stream_acq.cli import service_options as shared
 
 @click.command("send")
 @options.file_argument
-@shared.kafka_settings
+@shared.optional_problem_setting
+@shared.connection_settings
 @options.file_options
 @click.option("--one-per-record", is_flag=True, help="Send each example as a JSON record, not many as Arrow.")
 @shared.topic_settings("examples")
 def command(
     file: Path,
-    problem_file: Path,
+    problem_file: Path | None,
     bootstrap: str,
     client_config: Path | None,
     label: str | None,
@@ -29,14 +30,14 @@ def command(
     from stream_acq.problem import load_problem
     from stream_acq.service.producer import Producer
 
-    problem = load_problem(problem_file)
-    opened = options.open_file(file, problem, label, header, ignore)
+    topic = shared.topics_of(problem_file, {"examples": examples}).examples
+    opened = options.open_file(file, problem_file and load_problem(problem_file), label, header, ignore)
     # A first pass, because half a file cannot be taken back, and sending it again would count it twice.
     with options.progress_bar("Checking") as report:
         count = sum(len(part.labels) for part in opened.batches(report))
     with (
         Producer(
-            problem, bootstrap, topic=examples, client_config=client_config, packed=not one_per_record
+            opened.problem, bootstrap, topic=topic, client_config=client_config, packed=not one_per_record
         ) as producer,
         options.progress_bar("Sending") as report,
     ):
