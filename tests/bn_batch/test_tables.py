@@ -10,6 +10,7 @@ import pytest
 from bn_batch import learn
 from bn_batch.columns import Column
 from bn_batch.common.errors import InputError
+from bn_batch.common.tables.reading import as_arrow
 from bn_batch.formats import render
 from bn_batch.tables import summarise
 from tests.bn_batch import reference
@@ -108,6 +109,12 @@ def test_grades_are_linked_as_numbers(top, rows):
 def test_types_that_cannot_be_set(options, message):
     with pytest.raises(InputError, match=message):
         learn({"a": [1, 2, 1], "b": ["x", "y", "x"]}, **options)
+
+
+def test_a_table_is_typed_once_unless_it_gains_a_column():
+    table = as_arrow({"a": ["1", "2", "1"]})
+    assert as_arrow(table) is table
+    assert as_arrow(table.append_column("b", [["1", "2", "NA"]]))["b"].to_pylist() == [1, 2, None]
 
 
 def test_weights_stand_for_repeated_rows():

@@ -15,6 +15,8 @@ from bn_batch.common.tables.profile import Profile
 from bn_batch.common.tables.source import Source
 from bn_batch.common.tables.survey import Survey
 
+_TYPED = {b"bn_batch": b"typed"}  # marks a column that need not be judged again
+
 
 def open_table(
     source: Source, *, header: bool = True, header_remedy: str = "add a first line that names the columns"
@@ -45,6 +47,8 @@ def read_table(path: str | PathLike[str], *, rows: int | None = None, ignore: Se
 
 def as_arrow(frame: Any, ignore: Sequence[str] = ()) -> pa.Table:
     """A NumPy array, a dict of columns, or a pandas, Polars or Arrow table, typed as by `read_table`."""
+    if isinstance(frame, pa.Table) and len(frame) and all(field.metadata == _TYPED for field in frame.schema):
+        return frame
     return _typed(Frame(frame), None, ignore)
 
 
@@ -68,7 +72,8 @@ def _typed(table: Table, rows: int | None, ignore: Sequence[str]) -> pa.Table:
         else pa.nulls(survey.rows, pa.string())
         for name, profile in survey.profiles.items()
     }
-    return pa.Table.from_arrays(list(columns.values()), list(columns))
+    fields = [pa.field(name, column.type, metadata=_TYPED) for name, column in columns.items()]
+    return pa.Table.from_arrays(list(columns.values()), schema=pa.schema(fields))
 
 
 def _column(block: Block, profile: Profile, decimal: str) -> pa.Array:
