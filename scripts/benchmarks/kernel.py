@@ -104,10 +104,10 @@ def print_header(*names):
     print_row(*["---"] * len(names))
 
 
-def measure_huge(variables, rule, n):
+def measure_huge(variables, rule, n, flip):
     """Runs in a process of its own, so that the peak memory is this case's."""
     chosen = benchmark("sat", variables=variables, clauses=50)
-    problem, examples = replace(chosen.problem, test=rule), chosen.examples(n)
+    problem, examples = replace(chosen.problem, test=rule), chosen.examples(n, flip=flip)
     (one, _), (two, engine) = (timed_learner(problem, *examples, threads, 1.0) for threads in (1, 2))
     model = model_of(chosen, engine)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
@@ -115,7 +115,8 @@ def measure_huge(variables, rule, n):
 
 
 def huge():
-    cases = [(1000, COUNTS, 1000), (1000, Rule("auto"), 5000), (2000, COUNTS, 1000)]
+    cases = [(1000, COUNTS, 1000, 0), (1000, Rule("auto"), 5000, 0), (1000, Rule("auto"), 5000, 0.1)]
+    cases.append((2000, COUNTS, 1000, 0))
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         results = [pool.submit(measure_huge, *case).result() for case in cases]
     chosen = benchmark("sat", variables=1000, clauses=50)
@@ -126,11 +127,18 @@ def huge():
         *("Variables", "Rule", "Examples", "Candidates", "1 thread, s", "2 threads, s", "Gain"),
         *("Loop / 1 thread", "Peak, MB", "Model"),
     )
-    for (variables, rule, n), (size, one, two, peak, model, _) in zip(cases, results, strict=True):
+    for (variables, rule, n, flip), (size, one, two, peak, model, _) in zip(cases, results, strict=True):
         ratio = f"{loop / one:.1f}x" if variables == 1000 else ""
         times = f"{one:.3f}", f"{two:.3f}", f"{one / two:.2f}x"
         print_row(
-            f"{variables:,}", rule.rule, f"{n:,}", f"{size:.2g}", *times, ratio, f"{peak / 1e6:.0f}", model
+            f"{variables:,}",
+            rule.rule,
+            f"{n:,}, {flip:.0%} wrong",
+            f"{size:.2g}",
+            *times,
+            ratio,
+            f"{peak / 1e6:.0f}",
+            model,
         )
 
 

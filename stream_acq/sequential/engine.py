@@ -22,11 +22,11 @@ from stream_acq.sequential.auto.window import Sample
 from stream_acq.sequential.backlog import Backlog
 from stream_acq.sequential.columns import Tables
 from stream_acq.sequential.events import NO_EVENTS, Events, Violation
-from stream_acq.sequential.findings import Constraint, Findings
+from stream_acq.sequential.findings import Findings
 from stream_acq.sequential.holding import Holdback
 from stream_acq.sequential.ledger import Ledger
 from stream_acq.sequential.published import published_rule
-from stream_acq.sequential.reporting import constraints_of
+from stream_acq.sequential.reporting import listed
 from stream_acq.sequential.rule import Arrays, Progress, SequentialRule
 from stream_acq.sequential.screen import Screen
 from stream_acq.sequential.shard import Shard
@@ -326,11 +326,7 @@ class Engine:
                     rule.absorb(engine._rule)
         verdict = rule.verdict(stored)
         verdicts = [verdict, *(engine._rule.added_verdict() for engine in engines)]
-        constraints: dict[str, Constraint] = {}
-        for found in (found for each in verdicts for found in constraints_of(each, first.examples - 1)):
-            if found.constraint not in constraints or constraints[found.constraint].status != "accepted":
-                constraints[found.constraint] = found
-        near = {found.constraint: found for each in verdicts[::-1] for found in each.near}
+        constraints, near = listed(verdicts, first.examples - 1)
         rates = [rate for engine in engines if (rate := engine._rule.progress(None).flag_rate) is not None]
         seconds = max(engine.seconds for engine in engines) + time.perf_counter() - started
         return Findings(
@@ -342,12 +338,12 @@ class Engine:
             seconds=seconds,
             bias=first.bias.sizes(),
             left_out=first.bias.left_out + [what for each in verdicts for what in each.left_out],
-            constraints=list(constraints.values()),
+            constraints=constraints,
             repeats=first.examples - rule.solutions - rule.non_solutions,
             noise=verdict.noise,
             unexplained=verdict.unexplained,
             suspects=verdict.suspects,
-            near=[found for text, found in near.items() if text not in constraints],
+            near=near,
             flag_rate=min(sum(rates), 1) if rates else None,
             notes=notes + verdict.notes,
         )

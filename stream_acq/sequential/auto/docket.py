@@ -206,7 +206,8 @@ class Docket:
     @property
     def flag_rate(self) -> float | None:
         totals = np.cumsum(self._flags[::-1], axis=0)
-        flagged, solutions = totals[np.searchsorted(totals[:, 1], min(RECENT, totals[-1, 1] // 4))].tolist()
+        wanted = min(RECENT, max(totals[-1, 1] // 4, totals[-1, 1] - RECENT // 2))  # not the first guesses
+        flagged, solutions = totals[np.searchsorted(totals[:, 1], wanted)].tolist()
         return flagged / solutions if totals[-1, 1] >= FEW / GROWTH else None
 
     def snapshot(self) -> Arrays:
