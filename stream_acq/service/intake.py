@@ -27,7 +27,7 @@ from stream_acq.service.topics import Inspector
 PARTITION_CHECK_SECONDS = 3.0
 # A topic cannot be deleted, made again and refilled without a pause in the records.
 _SUSPICIOUS_PAUSE = 0.1
-_BACKLOG = 2000  # records
+_BACKLOG = 2000  # examples
 _LONGEST_REASON = 2000
 log = logging.getLogger(__name__)
 
@@ -100,8 +100,10 @@ class Intake:
         Otherwise they are not, since they would lack the records that arrive meanwhile, and delay them.
         """
         entry, self.lag = self._ahead.popleft().result() if self._ahead else self._entry(self._fetch())
-        behind = self.lag - len(self._partitions)  # each may end with a transaction marker
-        depth = (behind > 0) + (behind > _BACKLOG) if entry.cursors else 0
+        # Records of many examples count for more. A partition may end with a transaction marker.
+        records = sum(stretch.records for stretch in entry.stretches) or 1
+        behind = (self.lag - len(self._partitions)) * max(1, len(entry.examples.labels) // records)
+        depth = 2 if entry.cursors and behind > _BACKLOG else 0
         while len(self._ahead) < depth:
             fetching = self._fetcher.submit(self._fetch)
             self._ahead.append(self._decoder.submit(lambda ahead: self._entry(ahead.result()), fetching))
