@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from bn_batch.common.spelling import GAPS, NUMBER, TRUTH, is_number, tidy
 from bn_batch.common.tables import arrays
-from bn_batch.common.tables.times import read_clocks, read_times
+from bn_batch.common.tables.times import read_clocks, read_iso, read_times
 
 TIME_TYPES = {"time": pa.timestamp("us"), "clock": pa.time64("us")}
 
@@ -99,6 +99,8 @@ def read_values(column: pa.Array, kind: str, dialect: Dialect) -> tuple[np.ndarr
     native = arrays.is_numeric(column.type) and kind not in TIME_TYPES
     if native or column.type == TIME_TYPES.get(kind):
         return arrays.to_floats(column if native else column.view(pa.int64())), np.zeros(len(column), bool)
+    if kind == "time" and pa.types.is_string(column.type) and (times := read_iso(column)) is not None:
+        return times, np.zeros(len(column), bool)
     texts, places = distinct_texts(column)
     if kind == "time":
         values = read_times(texts).chosen(dialect.day_first)

@@ -77,12 +77,21 @@ class Readings(NamedTuple):
         return np.abs(self.day_first - self.month_first) > 0
 
 
+def read_iso(texts: pa.Array) -> np.ndarray | None:
+    """The usual case, quickly. None unless every text is ISO 8601, and all or none have a zone."""
+    present = texts.drop_null() if texts.null_count else texts
+    if not len(present):
+        return np.full(len(texts), np.nan)
+    if iso := _ISO.fullmatch(present[0].as_py()):
+        with suppress(pa.ArrowInvalid):
+            return arrays.to_floats(texts.cast(pa.timestamp("us", iso[1] and "UTC")).view(pa.int64()))
+    return None
+
+
 def read_times(texts: pa.Array) -> Readings:
     """Since 1970 in UTC. A time without a zone is taken as it stands."""
-    if iso := len(texts) and _ISO.fullmatch(texts[0].as_py() or ""):
-        with suppress(pa.ArrowInvalid):
-            times = arrays.to_floats(texts.cast(pa.timestamp("us", iso[1] and "UTC")).view(pa.int64()))
-            return Readings(times, times)
+    if (times := read_iso(texts)) is not None:
+        return Readings(times, times)
     readings, lower = Readings(*np.full((2, len(texts)), np.nan)), pc.utf8_lower(texts)
     lower = pc.replace_substring_regex(
         lower, r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)", r"\1-\2-\3t\4:\5:\6"
