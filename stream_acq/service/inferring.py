@@ -21,8 +21,8 @@ from stream_acq.sequential.engine import Engine
 from stream_acq.service.claim import last_checkpoint
 from stream_acq.service.decoding import Decoding
 from stream_acq.service.entries import Entry
+from stream_acq.service.excerpts import RECORDS, Excerpt, spans_of, take_excerpt
 from stream_acq.service.manifest import Inference
-from stream_acq.service.sampling import RECORDS, Sample, spans_of, take_sample
 from stream_acq.service.sparing import Sparing
 from stream_acq.service.state import State
 from stream_acq.service.topics import Inspector, Topics
@@ -35,7 +35,7 @@ _MOST_LOGGED = 200  # variables
 log = logging.getLogger(__name__)
 
 
-class Proposal(msgspec.Struct):
+class InferredProblem(msgspec.Struct):
     problem: dict[str, Any]
     inference: Inference
 
@@ -45,7 +45,7 @@ def announcement(state: State) -> bytes | None:
     manifest = state.manifest
     if manifest.inference is None or manifest.shard[0] or manifest.shard[1] == 1:
         return None
-    return gzip.compress(msgspec.json.encode(Proposal(manifest.problem, manifest.inference)))
+    return gzip.compress(msgspec.json.encode(InferredProblem(manifest.problem, manifest.inference)))
 
 
 class Inferrer:
@@ -62,14 +62,14 @@ class Inferrer:
         assert self._state.manifest.inference
         return self._state.manifest.inference
 
-    def first(self, start: Literal["earliest", "latest"], idle: Callable[[float], None]) -> Proposal:
+    def first(self, start: Literal["earliest", "latest"], idle: Callable[[float], None]) -> InferredProblem:
         """Wait for a problem, by calling `idle` with the seconds."""
         manifest, topic = self._state.manifest, self._topics.examples
         if not self._leads:
             log.info("Waiting for shard 0 to infer the problem.")
-            while not (proposal := self._of_shard_0()):
+            while not (inferred := self._of_shard_0()):
                 idle(_PAUSE)
-            return proposal
+            return inferred
         if manifest.examples_topic != topic or self._inference.start is None:
             spans = spans_of(self._inspector, topic)
             offsets = {p: span.start if start == "earliest" else span.stop for p, span in spans.items()}
@@ -77,7 +77,7 @@ class Inferrer:
         log.info("Inferring the problem from the records of %s, once there are some.", topic)
         return self._of_first_records(idle)
 
-    def before(self, entry: Entry) -> Proposal | None:
+    def before(self, entry: Entry) -> InferredProblem | None:
         """The problem to change to, before this entry is counted or its bad records are given up on."""
         inference = self._inference
         if not self._leads:
@@ -91,32 +91,32 @@ class Inferrer:
         refused = any(letter.offset >= ends.get(letter.partition, 0) for letter in entry.dead_letters)
         if not refused and unseen <= _GROWTH * inference.records:
             return None
-        sample = take_sample(self._inspector, self._topics.examples)
-        old = self._decoding.decoder(self._state.problem)(sample.records)
+        excerpt = take_excerpt(self._inspector, self._topics.examples)
+        old = self._decoding.decoder(self._state.problem)(excerpt.records)
         try:
-            proposal, errors = self._proposal(sample)
+            inferred, errors = self._inferred(excerpt)
         except RegistryRefusal:
             raise
         except InputError as error:
             self._tell("The problem stays as it is, since inferring it again fails: %s", error)
         else:
-            if self._is_better(proposal, len(old.errors) - errors):
-                return proposal
-        self._state.amend(inference=self._after(sample, len(old.examples.labels), inference.examples))
+            if self._is_better(inferred, len(old.errors) - errors):
+                return inferred
+        self._state.amend(inference=self._after(excerpt, len(old.examples.labels), inference.examples))
         return None
 
-    def adopt(self, proposal: Proposal) -> None:
+    def adopt(self, inferred: InferredProblem) -> None:
         spans = spans_of(self._inspector, self._topics.examples)
-        self._state.start_over(proposal.problem, proposal.inference, spans)
-        variables = proposal.problem["variables"]
+        self._state.start_over(inferred.problem, inferred.inference, spans)
+        variables = inferred.problem["variables"]
         lines = [f"  {name!r}: {entry!r:.200}" for name, entry in islice(variables.items(), _MOST_LOGGED)]
         log.info(
             "Inferred %d variable(s) from %d example(s); `stream-acq init --state %s` prints them.\n%s",
-            *(len(variables), proposal.inference.examples, self._state.folder, "\n".join(lines)),
+            *(len(variables), inferred.inference.examples, self._state.folder, "\n".join(lines)),
         )
         self._state.new_engine().warm_up()
 
-    def _of_first_records(self, idle: Callable[[float], None]) -> Proposal:
+    def _of_first_records(self, idle: Callable[[float], None]) -> InferredProblem:
         size = tried = 0
         began = changed = time.monotonic()
         while True:
@@ -126,17 +126,17 @@ class Inferrer:
                 began, changed, size = began if size > tried else now, now, latest
             enough = sum(map(len, spans)) >= RECORDS
             if size != tried and (enough or now - changed >= _PAUSE or now - began >= _LONGEST_WAIT):
-                tried, sample = size, take_sample(self._inspector, self._topics.examples)
+                tried, excerpt = size, take_excerpt(self._inspector, self._topics.examples)
                 try:
-                    if sample.records:
-                        return self._proposal(sample)[0]
+                    if excerpt.records:
+                        return self._inferred(excerpt)[0]
                 except _TooLittle as error:
                     self._tell("Waiting for more records: %s", error)
             idle(_LOOK_EVERY)
 
-    def _with_other_options(self) -> Proposal:
-        sample, old = take_sample(self._inspector, self._topics.examples), self._inference
-        if old.start is None or any(span.start > old.start.get(p, 0) for p, span in sample.spans.items()):
+    def _with_other_options(self) -> InferredProblem:
+        excerpt, old = take_excerpt(self._inspector, self._topics.examples), self._inference
+        if old.start is None or any(span.start > old.start.get(p, 0) for p, span in excerpt.spans.items()):
             given = " ".join(
                 [f"--label {old.label}"] * bool(old.label) + [f"--ignore {f}" for f in old.ignore]
             )
@@ -145,48 +145,48 @@ class Inferrer:
                 f"and {self._topics.examples} no longer holds all its records. Go back to that, or start "
                 "afresh: run `stream-acq relearn` on an empty folder"
             )
-        return self._proposal(sample)[0]
+        return self._inferred(excerpt)[0]
 
-    def _proposal(self, sample: Sample) -> tuple[Proposal, int]:
+    def _inferred(self, excerpt: Excerpt) -> tuple[InferredProblem, int]:
         """And how many of the records it cannot read."""
         topic = self._topics.examples
         try:
-            problem = self._decoding.infer(topic.removesuffix(".examples"), sample.records)
-            decoded = self._decoding.decoder(problem)(sample.records)
+            problem = self._decoding.infer(topic.removesuffix(".examples"), excerpt.records)
+            decoded = self._decoding.decoder(problem)(excerpt.records)
             if not decoded.counts.any():
                 raise InputError(decoded.errors[0][1])
         except RegistryRefusal:
             raise
         except InputError as error:
             raise unreadable(topic, error) from None
-        inference = self._after(sample, len(decoded.examples.labels), len(decoded.examples.labels))
+        inference = self._after(excerpt, len(decoded.examples.labels), len(decoded.examples.labels))
         try:
             Engine(problem, shard=self._state.manifest.shard)
         except InputError as error:
             raise error if inference.is_final else _TooLittle(str(error)) from None
-        return Proposal(problem_to_dict(problem), inference), len(decoded.errors)
+        return InferredProblem(problem_to_dict(problem), inference), len(decoded.errors)
 
-    def _after(self, sample: Sample, examples: int, basis: int) -> Inference:
+    def _after(self, excerpt: Excerpt, examples: int, basis: int) -> Inference:
         return Inference(
             label=self._decoding.label,
             ignore=self._decoding.ignore,
             start=self._inference.start,
             examples=basis,
-            sampled=sample.ends,
-            records=len(sample.records),
-            is_final=not sample.is_whole or examples >= RECORDS,
+            sampled=excerpt.ends,
+            records=len(excerpt.records),
+            is_final=not excerpt.is_whole or examples >= RECORDS,
         )
 
-    def _is_better(self, proposal: Proposal, more_read: int) -> bool:
-        old, new, basis = self._state.problem, problem_from_dict(proposal.problem), self._inference.examples
+    def _is_better(self, inferred: InferredProblem, more_read: int) -> bool:
+        old, new, basis = self._state.problem, problem_from_dict(inferred.problem), self._inference.examples
         if more_read or old == new:
             return more_read > 0
-        if proposal.inference.examples <= basis:  # the earlier records have expired
+        if inferred.inference.examples <= basis:  # the earlier records have expired
             return False
-        outgrown = basis < _FEW_EXAMPLES and proposal.inference.examples >= _MANY_TIMES * basis
+        outgrown = basis < _FEW_EXAMPLES and inferred.inference.examples >= _MANY_TIMES * basis
         return outgrown or _outline(old) != _outline(new)
 
-    def _of_shard_0(self) -> Proposal | None:
+    def _of_shard_0(self) -> InferredProblem | None:
         self._follow_at = time.monotonic() + _FOLLOW_EVERY
         where = TopicPartition(self._topics.checkpoints, 0)
         known = last_checkpoint(self._inspector, where)
@@ -199,14 +199,14 @@ class Inferrer:
         if (record := self._inspector.record_at(where, known.problem_at)) is None:
             return None  # a later one has just replaced it
         self._followed = known.problem_at
-        proposal = msgspec.json.decode(gzip.decompress(record.value), type=Proposal)
-        new, old = proposal.inference, self._inference
-        same = (proposal.problem, new.label, new.ignore) == (
+        inferred = msgspec.json.decode(gzip.decompress(record.value), type=InferredProblem)
+        new, old = inferred.inference, self._inference
+        same = (inferred.problem, new.label, new.ignore) == (
             self._state.manifest.problem,
             old.label,
             old.ignore,
         )
-        return None if same else proposal
+        return None if same else inferred
 
 
 class _TooLittle(InputError):

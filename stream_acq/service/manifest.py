@@ -16,7 +16,7 @@ class Inference(msgspec.Struct, kw_only=True, frozen=True):
     ignore: tuple[str, ...] = ()
     start: dict[int, int] | None = None  # the offsets that reading began at; None after a gap
     examples: int = 0  # that the problem rests on; with none, there is no problem yet
-    # The latest sample: each partition's end then, its size, and whether it is the last.
+    # The latest excerpt: each partition's end then, its size, and whether it is the last.
     sampled: dict[int, int] = {}
     records: int = 0
     is_final: bool = False

@@ -14,13 +14,13 @@ from stream_acq.service.cluster import Cluster
 from stream_acq.service.decoding import Decoding
 from stream_acq.service.entries import Entry
 from stream_acq.service.errors import Outage
-from stream_acq.service.inferring import Inferrer, Proposal, announcement, unreadable
+from stream_acq.service.excerpts import take_excerpt
+from stream_acq.service.inferring import InferredProblem, Inferrer, announcement, unreadable
 from stream_acq.service.intake import Intake
 from stream_acq.service.loop import Loop
 from stream_acq.service.metrics import Metrics
 from stream_acq.service.provisioning import ensure_topics, service_needs
 from stream_acq.service.publisher import Diverged, Publisher
-from stream_acq.service.sampling import take_sample
 from stream_acq.service.settings import Settings
 from stream_acq.service.snapshots import Learning
 from stream_acq.service.sparing import Sparing
@@ -39,7 +39,7 @@ class Sessions:
         self._metrics, self._settings = metrics, settings
         self._owner, self._claimed, self._diverged = uuid.uuid4().hex, False, False
         self._is_readable = state.journal.end.examples > sum(count for count, _ in state.manifest.files)
-        self._proposal: Proposal | None = None
+        self._next_problem: InferredProblem | None = None
         self._tell = Sparing(log)
 
     def run_one(self, clients: ExitStack) -> None:
@@ -56,9 +56,9 @@ class Sessions:
                 state, clients.enter_context(closing(Inspector(cluster))), topics, self._decoding()
             )
             if state.manifest.awaits_problem:
-                proposal = inferrer.first(settings.start, self._idle)
+                inferred = inferrer.first(settings.start, self._idle)
                 self._metrics.disconnected()
-                inferrer.adopt(proposal)
+                inferrer.adopt(inferred)
 
         limits = {name: topic.record_bytes for name, topic in traits.items()}
         publisher = clients.enter_context(closing(Publisher(cluster, topics, state, self._metrics, limits)))
@@ -66,7 +66,7 @@ class Sessions:
         intake = Intake(cluster, inspector, topics.examples, state, decode, compacted)
         clients.enter_context(closing(intake))
 
-        loop, self._proposal = Loop(self._claim(inspector, publisher), state, self._metrics), None
+        loop, self._next_problem = Loop(self._claim(inspector, publisher), state, self._metrics), None
         caretaker = Caretaker(state, loop, publisher)
         try:
             loop.run(self._entries(loop, intake, caretaker, inferrer), publisher.publish)
@@ -75,9 +75,9 @@ class Sessions:
             self._diverged = True
             return
         caretaker.settle()
-        if inferrer and self._proposal:
+        if inferrer and self._next_problem:
             self._metrics.disconnected()
-            inferrer.adopt(self._proposal)
+            inferrer.adopt(self._next_problem)
 
     def _claim(self, inspector: Inspector, publisher: Publisher) -> Learning:
         """Become the shard's publisher, in the folder's epoch or else in the next."""
@@ -123,8 +123,8 @@ class Sessions:
         replayed = state.journal.end.examples - start.examples
         log.info("Ready at example %d, after replaying %d.", loop.learning.engine.examples, replayed)
         for entry in chain([opening], iter(intake.poll, None)):
-            if inferrer and (proposal := inferrer.before(entry)):
-                self._proposal = proposal
+            if inferrer and (inferred := inferrer.before(entry)):
+                self._next_problem = inferred
                 return
             if entry.cursors:
                 self._refuse_unreadable_topic(entry)
@@ -143,7 +143,7 @@ class Sessions:
         bad = self._state.journal.end.dead_letters + len(entry.dead_letters)
         if not self._is_readable and entry.dead_letters and bad >= _MANY_BAD_RECORDS:
             with closing(Inspector(self._cluster)) as inspector:
-                records = take_sample(inspector, self._topics.examples).records
+                records = take_excerpt(inspector, self._topics.examples).records
             if not self._decoding().decoder(self._state.problem)(records).counts.any():
                 raise unreadable(self._topics.examples, entry.dead_letters[-1].reason)
             self._is_readable = True

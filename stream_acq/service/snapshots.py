@@ -20,7 +20,7 @@ _HEADER = "__header__"
 log = logging.getLogger(__name__)
 
 
-class Header(msgspec.Struct):
+class SnapshotHeader(msgspec.Struct):
     epoch: tuple[str, int, int]  # the manifest's id, epoch and first seq
     position: Position
     seq: int
@@ -47,7 +47,7 @@ class Learning:
 
     def frozen(self, manifest: Manifest) -> Arrays:
         epoch, carried = _epoch_of(manifest)
-        header = Header(epoch, self.position, self.engine.seq, self.digest, carried)
+        header = SnapshotHeader(epoch, self.position, self.engine.seq, self.digest, carried)
         return self.engine.snapshot() | {_HEADER: np.frombuffer(msgspec.json.encode(header), np.uint8)}
 
 
@@ -55,12 +55,12 @@ def digest_of(table: np.ndarray, digest: int) -> int:
     return zlib.crc32(table.tobytes(), digest)
 
 
-def read_snapshot(folder: Path) -> tuple[Header, Arrays] | None:
+def read_snapshot(folder: Path) -> tuple[SnapshotHeader, Arrays] | None:
     """None if there is none, or it is damaged."""
     try:
         with (folder / SNAPSHOT).open("rb") as file, np.load(file, allow_pickle=False) as stored:
             arrays = dict(stored)
-        return msgspec.json.decode(arrays.pop(_HEADER).tobytes(), type=Header), arrays
+        return msgspec.json.decode(arrays.pop(_HEADER).tobytes(), type=SnapshotHeader), arrays
     except FileNotFoundError:
         return None
     except (OSError, ValueError, KeyError, EOFError, NotImplementedError, zipfile.BadZipFile) as error:

@@ -17,7 +17,7 @@ from stream_acq.service.folder import JOURNAL, MANIFEST, Folder
 from stream_acq.service.learners import engine_for
 from stream_acq.service.manifest import Inference, Manifest
 from stream_acq.service.packing import pack, stacked, unpack
-from stream_acq.service.snapshots import SNAPSHOT, Arrays, Header, Learning, read_snapshot, unusable
+from stream_acq.service.snapshots import SNAPSHOT, Arrays, Learning, SnapshotHeader, read_snapshot, unusable
 from stream_acq.service.storage import storing
 
 _SALVAGED = "salvaged examples"
@@ -157,7 +157,7 @@ class State(Folder):
         if self.journal.note(_SALVAGED):
             self.journal.write_note(_SALVAGED, b"")
 
-    def _holds(self, header: Header) -> bool:
+    def _holds(self, header: SnapshotHeader) -> bool:
         return self.journal.at(header.position.entry) == header.position
 
     def _restored(self, engine: Engine, arrays: Arrays) -> bool:

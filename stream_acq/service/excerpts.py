@@ -11,7 +11,7 @@ from stream_acq.service.topics import Inspector
 RECORDS, _BYTES = 20_000, 32 << 20
 
 
-class Sample(NamedTuple):
+class Excerpt(NamedTuple):
     records: list[Any]
     spans: dict[int, range]  # of the partitions, at that time
     is_whole: bool
@@ -25,7 +25,7 @@ def spans_of(inspector: Inspector, topic: str) -> dict[int, range]:
     return inspector.spans(inspector.partitions(topic))
 
 
-def take_sample(inspector: Inspector, topic: str) -> Sample:
+def take_excerpt(inspector: Inspector, topic: str) -> Excerpt:
     """All of a small topic. Of a large one, each partition's first and latest records: fields come and go."""
     spans = spans_of(inspector, topic)
     used = [partition for partition, span in spans.items() if span]
@@ -41,4 +41,4 @@ def take_sample(inspector: Inspector, topic: str) -> Sample:
                 if (room := room - len(record.value or b"")) < 0:
                     is_whole = False
                     break
-    return Sample(records, spans, is_whole)
+    return Excerpt(records, spans, is_whole)
