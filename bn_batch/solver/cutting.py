@@ -17,7 +17,7 @@ _LAST_PUSH = 6  # times the tries, once the root stalls: branching would cost mo
 _CUTS_PER_VARIABLE = 2
 # Cutting goes on while this many rounds close this share of the gap.
 _PACE_AT_ROOT = (5, 0.02)
-_PACE_BELOW_ROOT = (3, 0.1)
+_PACE_BELOW_ROOT = (1, 0.1)
 
 
 class Cutting:

@@ -210,10 +210,9 @@ def _configured_model(pricing: bool) -> Model:
             "separating/maxstallrounds": -1,
             "lp/pricing": "s",  # steepest edge
             "lp/rowagelimit": 1,  # cut rows are dense, and easy to find again
-            # Strong branching is dear on these LPs: try few candidates, briefly, once each.
-            "branching/relpscost/initcand": 3,
-            "branching/relpscost/maxlookahead": 2,
-            "branching/relpscost/inititer": 30,
+            # Strong branching is dear on these LPs: try few candidates, once each.
+            "branching/relpscost/initcand": 8,
+            "branching/relpscost/maxlookahead": 4,
             "branching/relpscost/maxreliable": 1,
             "timing/statistictiming": False,
         }
