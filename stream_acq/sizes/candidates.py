@@ -1,5 +1,6 @@
 """The quantified candidates: each says one thing of every row, pair of neighbours, block, and so on."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from itertools import combinations, product
@@ -16,12 +17,13 @@ class Stage(IntEnum):
     """Candidates are tried in this order, each against what the earlier ones leave to chance."""
 
     DISTINCT_CELLS = 0
-    ORDER = 1
-    ARRANGEMENT = 2
-    TOTALS = 3
-    LINKS = 4
-    LIMITS = 5
-    CONTENTS = 6
+    DIAGONAL = 1
+    ORDER = 2
+    ARRANGEMENT = 3
+    TOTALS = 4
+    LINKS = 5
+    LIMITS = 6
+    CONTENTS = 7
 
 
 class Part(NamedTuple):
@@ -155,14 +157,19 @@ def _sets(array: Term, frame: Frame) -> Iterator[tuple[_Lines, ...]]:
 
 def _stretches(array: Term) -> Iterator[tuple[_Lines, ...]]:
     """Sliding windows and whole weeks, on which a count may be limited."""
+    windows: dict[int, list[_Lines]] = defaultdict(list)
     for axis in _axes(array):
         last, i = array.variable.shape[_indices(array).index(axis.loop)], axis.loop
         for width in (width for width in _WINDOWS if width < last):
             starts = _loop(i, f"{axis.length} - {width - 1}")
-            yield (_Lines(axis.at(f"{i}+w"), _loop("w", str(width)), _joined(axis.outer, starts)),)
+            windows[width].append(
+                _Lines(axis.at(f"{i}+w"), _loop("w", str(width)), _joined(axis.outer, starts))
+            )
+            yield (windows[width][-1],)
         if last > _WEEK and last % _WEEK == 0:
             weeks = _joined(axis.outer, _loop(i, f"{axis.length} // {_WEEK}"))
             yield (_Lines(axis.at(f"{_WEEK}*{i}+w"), _loop("w", str(_WEEK)), weeks),)
+    yield from map(tuple, windows.values()) if _is_square(array) else ()
 
 
 def _diagonals(array: Term) -> tuple[_Lines, ...]:
@@ -269,7 +276,7 @@ def _on_square(array: Term) -> Iterator[Candidate]:
     for relation in ("==", "!="):
         yield _single(Stage.ORDER, "compare", f"{x}[i,j] {relation} {x}[j,i]", *above)
     if array.variable.kind != "category":
-        yield _single(Stage.ORDER, "bound", f"{x}[i,i]", _loop("i", n), relation="==")
+        yield _single(Stage.DIAGONAL, "bound", f"{x}[i,i]", _loop("i", n), relation="==")
     if array.variable.kind == "int":
         yield _single(Stage.LINKS, "sum", f"{x}[i,j] + {x}[j,i]", *above, relation="==")
 

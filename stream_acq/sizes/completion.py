@@ -16,7 +16,7 @@ from bn_batch.common.errors import InputError
 from stream_acq.expression import Expression, Parser
 from stream_acq.problem import Problem
 from stream_acq.sequential.auto.diagnosis import TOO_FEW, UNEXPLAINED, WEAK
-from stream_acq.sequential.auto.tuning import FEW
+from stream_acq.sequential.auto.tuning import BUDGET, FEW
 from stream_acq.sequential.auto.window import Sample as Window
 from stream_acq.sequential.engine import Engine
 from stream_acq.sequential.findings import Constraint, Findings, General
@@ -42,29 +42,25 @@ class Run:
         self.problem, self.findings, self.window, self.given = problem, findings, window, given
         self._parser = Parser(problem)
 
-    @cached_property
-    def expressions(self) -> list[Expression]:
-        return self.parsed(self.findings.constraints)
-
-    def parsed(self, constraints: Iterable[Constraint]) -> list[Expression]:
+    def parsed(self, constraints: Iterable[Constraint]) -> Iterator[Expression]:
         expressions = (self._parser.parse(constraint.constraint) for constraint in constraints)
-        return [expression for expression in expressions if not expression.across_rows]
+        return (expression for expression in expressions if not expression.across_rows)
 
     @cached_property
     def solutions(self) -> np.ndarray:
         """Those that the findings do not take for exceptions or wrong labels."""
         rows = self.window.solutions if self.window else np.empty((0, len(self.problem.cells)))
         broken = self.parsed(c for c in self.findings.constraints if c.r or c.exceptions)
-        return rows[_passing(broken, rows)] if broken else rows
+        return rows[_passing(broken, rows)]
 
     @cached_property
     def sample(self) -> Sample:
-        """A solution that has left the domains is passed over, and so is what cannot be counted."""
+        """Without what cannot be counted. It is empty if more than a few solutions have left the domains."""
         rows, (low, high, *_) = self.solutions, self.problem.bounds
         if rows.dtype.kind == "f":
-            rows = np.where([is_countable(cell.variable) for cell in self.problem.cells], rows, np.nan)
-            fits = (rows >= low) & (rows <= high) & (rows == np.floor(rows))
-            rows = np.nan_to_num(rows[(fits | np.isnan(rows).all(axis=0)).all(axis=1)])
+            countable = np.array([is_countable(cell.variable) for cell in self.problem.cells])
+            fits = (((rows >= low) & (rows <= high) & (rows == np.floor(rows))) | ~countable).all(axis=1)
+            rows = np.where(countable, rows, 0)[fits & (np.count_nonzero(~fits) <= BUDGET * len(rows))]
         return Sample(self.problem, rows, self.given)
 
 
@@ -130,7 +126,7 @@ def across_sizes(runs: Sequence[Run]) -> tuple[Problem, Findings]:
     findings.notes = _notes([], rules, rules, frame)
     findings.notes.append("A rule that holds at one size only is left out: learn that size alone to see it.")
     problems = [replace(run.problem, sizes=_sizes_of(frame, stated, n)) for n, run in enumerate(solved)]
-    parsed = [Run(problem, findings, None, {}).expressions for problem in problems]
+    parsed = [Run(problem, findings, None, {}).parsed(findings.constraints) for problem in problems]
     _explain(findings, list(zip(solved, parsed, strict=True)))
     findings.seconds += time.perf_counter() - started
     return General(problems[-1].sizes, frame.outlines(), []).problem_like(solved[-1].problem), findings
@@ -174,7 +170,7 @@ def _adds(rule: Rule, run: Run) -> bool:
         return False
     countable = np.array([is_countable(cell.variable) for cell in run.problem.cells])
     decoys = rule.witnesses if countable.all() else np.where(countable, rule.witnesses, np.nan)
-    return bool(_passing(run.expressions, decoys).any())
+    return bool(_passing(run.parsed(run.findings.constraints), decoys).any())
 
 
 def _not_explained(run: Run, selection: Selection) -> Iterator[Constraint]:
@@ -193,7 +189,7 @@ def _not_explained(run: Run, selection: Selection) -> Iterator[Constraint]:
     assert run.window
     unexplained = run.window.non_solutions[selection.allows(np.nan_to_num(run.window.non_solutions))]
     for alike in forms.values():
-        expressions = run.parsed(alike)
+        expressions = list(run.parsed(alike))
 
         def violations(rows: np.ndarray, expressions: list[Expression] = expressions) -> np.ndarray:
             return sum((~expression.holds(rows) for expression in expressions), np.zeros(len(rows), int))
@@ -230,7 +226,7 @@ def _on_fixed_cells(runs: Sequence[Run]) -> list[Constraint]:
     return [constraint for constraint in shared if scalars.issuperset(constraint.scope)]
 
 
-def _explain(findings: Findings, models: Sequence[tuple[Run, list[Expression]]]) -> None:
+def _explain(findings: Findings, models: Sequence[tuple[Run, Iterable[Expression]]]) -> None:
     """Count again the non-solutions that break no constraint."""
     windows = [(run.window, expressions) for run, expressions in models if run.window]
     passing = [w.non_solution_examples[_passing(expressions, w.non_solutions)] for w, expressions in windows]

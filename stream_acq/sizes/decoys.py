@@ -16,7 +16,8 @@ from stream_acq.sizes.frame import Sample, Term
 from stream_acq.sizes.instances import Instances
 
 _CELLS, _FEWEST, _MOST = 40_000, 32, 384  # in all decoys together; and limits on their number
-_ROUNDS = 12
+_ROUNDS = 32
+_PLENTY = 32  # with more solutions, a quarter of the rounds and half the decoys give evidence enough
 _FREE = 0.4  # of the cells that a whole shuffle changes
 _MOSTLY = 0.7  # a shuffle that so many decoys take has done its work
 
@@ -34,7 +35,7 @@ class Law(NamedTuple):
 class Decoys:
     def __init__(self, sample: Sample, terms: Sequence[Term], solutions: np.ndarray) -> None:
         self._rng = np.random.default_rng(0)
-        count = int(np.clip(_CELLS // solutions.shape[1], _FEWEST, _MOST))
+        count = int(np.clip(_CELLS // solutions.shape[1], _FEWEST, _MOST // (1 + (len(solutions) > _PLENTY))))
         self._solutions, self._starts = solutions, solutions[np.arange(count) % len(solutions)]
         self._rows, self._laws, self._mixed = self._starts.copy(), list[Law](), False
         variables = {variable.name: variable for variable in sample.problem.variables}
@@ -92,7 +93,7 @@ class Decoys:
     def _walk(self, rows: np.ndarray, moves: list[tuple[np.ndarray, Move, bool]]) -> None:
         """A move has the columns that it changes, and is small or a whole shuffle."""
         settled = np.zeros(rows.shape[1], bool)
-        for turn in range(_ROUNDS):
+        for turn in range(_ROUNDS // (4 if len(self._solutions) > _PLENTY else 1)):
             useful = []
             for columns, move, small in moves:
                 if settled[columns].all():
@@ -153,7 +154,7 @@ class Decoys:
             return places[order[:, :, None], order[:, None, :]]
 
         def in_twins(pairs: np.ndarray) -> np.ndarray:
-            order, columns = unmoved.copy(), permutations(pairs.shape[1])
+            order, columns = unmoved.reshape(count, -1).copy(), permutations(pairs.shape[1])
             turned = rng.integers(2, size=columns.shape)
             order[:, pairs[0]], order[:, pairs[1]] = pairs[turned, columns], pairs[1 - turned, columns]
             return order
@@ -185,6 +186,8 @@ class Decoys:
                 yield partial(in_twins, np.stack([np.arange(half), twins])), False
         if len(shape) == 2 and shape[0] == shape[1]:
             yield conjugated, False
+            above = np.triu_indices(shape[0], 1)
+            yield partial(in_twins, np.stack([places[above], places.T[above]])), False
 
     @staticmethod
     def _reordered(order: Callable[[], np.ndarray], arrays: int, values: np.ndarray) -> np.ndarray:

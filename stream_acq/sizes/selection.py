@@ -154,13 +154,19 @@ class Selection:
             if not strong:
                 return
             # Of two that are about as strong, the earlier is the simpler.
-            most = max(s.said for s in strong)
+            decoys, most = views[-1][0].copy(), max(s.said for s in strong)
             best, nats, _ = next(s for s in strong if s.said >= 0.95 * most)
             contenders = [
                 one for one, _, said in scored if one is not best and said >= self._least - _FORETOLD
             ]
-            if all(size.obeys(fit) for size, fit in zip(self._sizes, best.fits, strict=True)):
-                self._keep(best, nats, views[-1][0])
+            # One limit may leave the decoys no room to show that the opposite limit is needed too.
+            twins = [s for s in strong if s.contender.candidate.parts == best.candidate.parts]
+            for one, own, _ in twins:
+                pairs = zip(self._sizes, one.fits, strict=True)
+                chosen = one is best or (stage == Stage.LIMITS and 2 * own >= nats >= 3 * self._least)
+                if chosen and all(size.obeys(fit) for size, fit in pairs):
+                    contenders = [other for other in contenders if other is not one]
+                    self._keep(one, own, decoys)
 
     def _contender(self, candidate: Candidate) -> _Contender | None:
         frame, fits = self._frame, []

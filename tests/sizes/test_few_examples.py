@@ -130,3 +130,19 @@ def test_each_candidate_means_what_its_text_says(rng):
         text = frame.spelt(f"all([{body}{' <= 2' * is_number} {loops}])")
         assert holds.all(axis=1).tolist() == parse(text, sized).holds(rows).tolist(), text
     assert len(parts) > 200
+
+
+def test_a_symmetric_matrix_still_shows_its_diagonal_and_its_totals(rng):
+    ring = np.isin((np.arange(10)[:, None] - np.arange(10)) % 10, (1, 5, 9)).astype(int)
+    graphs = [ring[np.ix_(order, order)] for order in (rng.permutation(10) for _ in range(5))]
+    rules = [c.constraint for c in learner_of(graphs, 0, 1).model().general.constraints]
+    assert [rule.split(" for ")[0] for rule in rules[:2]] == ["all(x[i,i] == 0", "all(x[i,j] == x[j,i]"]
+    assert "== 3" in rules[2]
+
+
+def test_no_rule_is_drawn_from_the_solutions_that_happen_to_fit_an_inferred_domain():
+    columns = [f"x[{i}]" for i in range(8)]
+    first, later = pd.DataFrame(some(queens(8), 5), columns=columns), pd.DataFrame([[9] * 8], columns=columns)
+    learner = Learner(infer_problem(first))
+    learner.learn_many(pd.concat([first, later]))
+    assert learner.model().check(later).satisfied.all()
