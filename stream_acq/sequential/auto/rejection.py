@@ -30,7 +30,7 @@ class Rejection:
     def sieves(self, sample: Sample, threshold: float) -> Iterator[Sieve]:
         """First the sieve that stops only what is rejected.
 
-        The later ones also stop what chance would break too seldom to give it `threshold` nats, and so on.
+        The next also stops what could not contend, or could not have `threshold` nats; and so on.
         """
         solutions = sample.solutions
         # A screen is costly, so it reads no more rows than sharpen the test.
@@ -39,11 +39,14 @@ class Rejection:
             others = solutions[:0], others[1]
         counts = [np.arange(len(rows) + 1) for rows in others]
         limits = [self.limit(n, n[-1], len(solutions)) if n[-1] else n - 1.0 for n in counts]
-        least = 0.0
+        expected, least = [n * len(solutions) / max(n[-1], 1) for n in counts], 0.0
         while least <= 2 * len(solutions):
-            telling = (n * len(solutions) >= least * max(n[-1], 1) for n in counts)
-            by_a, by_d = (np.where(*pair, -1).astype(np.int64) for pair in zip(telling, limits, strict=True))
+            by_a, by_d = (
+                np.where(e >= least, most, -1).astype(np.int64)
+                for e, most in zip(expected, limits, strict=True)
+            )
             sieve = Sieve(solutions, *others, by_a, by_d)
             yield sieve.with_glance(LEAD) if self._tolerance == 2 * MOST_WRONG else sieve
+            limits = [np.minimum(most, MOST_OF_CHANCE * e) for e, most in zip(expected, limits, strict=True)]
             least = max(2 * least, threshold)
         yield Sieve.on_solutions(solutions[:0], -1)
