@@ -70,6 +70,7 @@ def watched(
     limited, working = Stopwatch(), Stopwatch()
     future: Future[T] = Future()
     interrupted = False
+    status.seconds_left = math.inf if time_limit is None else time_limit
 
     def work() -> None:
         try:

@@ -70,7 +70,8 @@ class Pricing:
         """Empty only if no child has a family of negative reduced cost, or the run was stopped."""
         at_root = duals.required is None and bool(duals.prices.weight)
         waiting, rest = self.pool.open_children, self.pool.floors.copy()
-        gap = self.incumbent.cutoff - _lagrangian(duals.prices, duals.targets)
+        # A network with more parents than this stage allows can lie below its LP.
+        gap = max(0.0, self.incumbent.cutoff - _lagrangian(duals.prices, duals.targets))
         slack = 1.1 * gap + self.incumbent.tolerance if at_root and gap < self._widest_listable else 0.0
         columns = no_families(self.pool.count)
         while waiting and not len(columns.costs) and not self.status.stopped:

@@ -15,6 +15,7 @@ from bn_batch.solver.pricing import Pricing, Search, least_valued
 from bn_batch.solver.problem import Families, Problem, joined
 
 _WARM_COLUMNS = 25  # per child
+_MOST_ARROWS = 25_000  # a tree with more takes gigabytes, and has no prospect of ending
 _DENSE = 400  # families per child, from which LPs are slower than subsets
 _CHAINS, _SWEEPS = 4, 60
 
@@ -70,6 +71,10 @@ class Proof:
             if len(families.costs) <= effort.tuning.listing_limit:
                 return self._solve_listed(families, prices.cuts)
             arrows = arrows_of(joined(pool.families, root.columns), problem.count)
+        if arrows.sum() > _MOST_ARROWS:
+            effort.pace(np.inf)
+        if status.stopped:
+            return False
         status.stage = "branching and pricing"
         tree = Master(joined(incumbent.network, root.columns), arrows, incumbent, pricing=True)
         return Run(tree, prices.cuts, incumbent, pricing, effort).solve()

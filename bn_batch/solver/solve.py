@@ -243,6 +243,8 @@ class Solver:
             if workers.work + coming > limit:
                 limit = np.inf
                 then()
+            if coming == np.inf and status.seconds_left < np.inf:
+                self._explored_for = -np.inf  # the proof is hopeless, so the network gets all the time left
             self._explore()
 
         incumbent = Incumbent(self.pool.within(size), status.stop, status.lower_cost, lambda: best.cost)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import count, product
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import pytest
 from bn_batch import Tuning, learn
 from bn_batch.common.errors import InputError
 from bn_batch.sets import pack
-from bn_batch.solver import dynamic, forest
+from bn_batch.solver import dynamic, forest, proof
 from bn_batch.solver.pool import Pool
 from bn_batch.solver.problem import Families, Status
 from bn_batch.solver.workers import Workers
@@ -91,6 +92,24 @@ def test_any_number_of_threads_takes_the_same_steps(score):
             result = learn(large, score=score, max_parents=3, **options)
             runs.append((result.status, result.score, result.parents, result.counters))
         assert runs[0] == runs[1] == runs[2]
+
+
+def test_a_stage_far_below_the_best_network_is_proved_at_its_root():
+    table = reference.random_table(0, "bic-g", 7, 2000, density=0.9)
+    best, tuning = learn(table), Tuning(staged=True, start_size=0)
+    with mock.patch.object(proof, "Master", wraps=proof.Master) as master:
+        learn(table, start=best.parents, method="scip", tuning=tuning)
+    assert not any(call.args[1].any() for call in master.call_args_list if call.kwargs["pricing"])
+
+
+def test_a_hopeless_tree_is_built_only_without_a_time_limit(monkeypatch):
+    monkeypatch.setattr(proof, "_MOST_ARROWS", 0)
+    table = reference.random_table(0, "bic-g", 7, 300, density=0.9)
+    options = {"method": "scip", "tuning": Tuning(start_size=0, **PRICING_ONLY)}
+    assert check(
+        table, "bic-g", reference.best_score(table, "bic-g"), time_limit=None, **options
+    ).counters.nodes
+    assert not learn(table, time_limit=0.5, **options).counters.nodes
 
 
 @pytest.mark.parametrize("seed", range(20))
