@@ -94,7 +94,9 @@ def varied_solutions(model: Model, known: list[dict], count: int, seed: int) -> 
     for attempt in range(count):
         solver.solution_hint(cells, [int(rng.integers(cell.lb, cell.ub + 1)) for cell in cells])
         quick = {"cp_model_presolve": False, "linearization_level": 0, "cp_model_probing_level": 0}
-        if not solver.solve(time_limit=10, num_workers=1, random_seed=attempt, symmetry_level=0, **quick):
+        if not solver.solve(
+            max_deterministic_time=30, num_workers=1, random_seed=attempt, symmetry_level=0, **quick
+        ):
             return
         yield [np.vectorize(lambda cell: int(cell.value()))(array) for array in arrays]
         solver += cpmpy.any([cell != int(cell.value()) for cell in cells])

@@ -29,6 +29,7 @@ from stream_acq.sizes.selection import Rule, Selection
 FEW_SOLUTIONS = 256
 _BEYOND_THE_BIAS = ("agreement", "inverse", "pairs", "product", "summary")
 _FORMS = 300  # about how many kinds of constraint the default bias weighs as a whole
+_BOUND = re.compile(r"\w+\[[\d,]+\] ([<>]=) (-?\d+)")
 _INDEX = re.compile(r"\[[\d,]+\]")
 _NUMBER = re.compile(r"\b\d")
 
@@ -88,6 +89,8 @@ def completed(run: Run) -> Findings:
         frame, selection, stated, findings = _selected([run])
         if stated and len(run.solutions) < FEW:
             findings.constraints = list(_not_explained(run, selection))
+        elif len(run.solutions) < FEW and all(_restates_domain(c, run.problem) for c in findings.constraints):
+            findings.constraints = []
         known = {constraint.constraint for constraint in findings.constraints}
         sizes, used = _sizes_of(frame, stated), list[Rule]()
         for rule, general in (one for one in stated if _adds(one.rule, run)):
@@ -196,6 +199,13 @@ def _not_explained(run: Run, selection: Selection) -> Iterator[Constraint]:
 
         if violations(unexplained).any() or selection.adds(violations, _FORMS):
             yield from alike
+
+
+def _restates_domain(constraint: Constraint, problem: Problem) -> bool:
+    """Such bounds serve the other rules. By themselves they say only what the list of variables does."""
+    ends = {(">=", v.low) for v in problem.variables} | {("<=", v.high) for v in problem.variables}
+    bound = _BOUND.fullmatch(constraint.constraint)
+    return constraint.status == "provisional" and bound is not None and (bound[1], int(bound[2])) in ends
 
 
 def _passing(expressions: Iterable[Expression], rows: np.ndarray) -> np.ndarray:

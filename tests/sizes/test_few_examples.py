@@ -146,3 +146,10 @@ def test_no_rule_is_drawn_from_the_solutions_that_happen_to_fit_an_inferred_doma
     learner = Learner(infer_problem(first))
     learner.learn_many(pd.concat([first, later]))
     assert learner.model().check(later).satisfied.all()
+
+
+def test_random_arrays_of_an_inferred_domain_give_no_rule(rng):
+    frame = pd.DataFrame(rng.integers(1, 4, (5, 42)), columns=[f"x[{i},{j}]" for i, j in np.ndindex(6, 7)])
+    learner = Learner(infer_problem(frame))
+    learner.learn_many(frame)
+    assert not learner.model().constraints
