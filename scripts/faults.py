@@ -21,6 +21,8 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     options = vars(parser.parse_args())
     replicated = options.pop("brokers") == 3
+    if replicated:  # their transactions are slower, and the backlog must not grow for ever
+        options["rate"] = 150
     with (
         tempfile.TemporaryDirectory() as folder,
         (Trio if replicated else Broker)(Path(folder, "kafka"), options.pop("port")) as kafka,

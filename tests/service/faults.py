@@ -137,14 +137,14 @@ def losing(trio, stream):
     return loss
 
 
-def random_faults(stream, outage, *, kills, restarts, seed=0, report=lambda text: None):
+def random_faults(stream, outage, *, kills, restarts, seed=0, rate=500, report=lambda text: None):
     """Returns the numbers of examples, events, dead letters and violations. `outage()` upsets Kafka."""
     threshold = 30 * kills
     stream.define(PROBLEM, accept=threshold, reject=threshold)
     chance, load, done = random.Random(seed), Load(stream, seed), threading.Event()
 
     def keep_sending():
-        while not done.wait(0.02):
+        while not done.wait(10 / rate):
             load.send(10)
 
     sender = threading.Thread(target=keep_sending)
