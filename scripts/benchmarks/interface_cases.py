@@ -43,20 +43,12 @@ def rosters(count: int, width: int, seed: int) -> pa.Table:
     return pa.table(names | {"date": np.datetime64("2026-03-02") + day, "shift": shift}).filter(shift != "")
 
 
-def _labelled(name: str, count: int, seed: int, **sizes: int) -> pa.Table:
-    chosen = benchmark(name, seed=seed, **sizes)
+def golomb(count: int, width: int, seed: int) -> pa.Table:
+    """Rulers have at most 27 marks, so the wide one is only about twice as wide."""
+    chosen = benchmark("golomb", seed=seed, marks=min(27, 12 * width))
     rows, labels = chosen.examples(min(count, DISTINCT), seed=seed)
     columns = {cell.name: rows[:, place] for place, cell in enumerate(chosen.problem.cells)}
     return pa.table(columns | {"solution": labels}).take(np.arange(count) % len(labels))
 
 
-def latin(count: int, width: int, seed: int) -> pa.Table:
-    return _labelled("latin", count, seed, size=round(5 * width**0.5))
-
-
-def golomb(count: int, width: int, seed: int) -> pa.Table:
-    """Rulers have at most 27 marks, so the wide one is only about twice as wide."""
-    return _labelled("golomb", count, seed, marks=min(27, 12 * width))
-
-
-CASES = {case.__name__: case for case in (orders, rosters, latin, golomb)}
+CASES = {case.__name__: case for case in (orders, rosters, golomb)}
