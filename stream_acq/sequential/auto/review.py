@@ -47,7 +47,8 @@ def review(
 
     # A contender that holds is sure on its own counts, or on those of its pattern.
     trusted = held & strong
-    if not held.all():
+    # Where the user has said that rows are wrong, and no label tells which, a near miss shows nothing.
+    if not held.all() and (sample.labelled or not tolerance.odds):
         near_miss = ~held & (violations.solutions_among(~once) * found.worth <= NEAR_MISS)
         trusted &= _few_near_misses(
             found.kind, strength, held, near_miss & (strength >= threshold / 1.5), sample

@@ -37,7 +37,7 @@ _LABELS_DUE = 2  # with so many of each label, screen the whole bias again: it w
 
 
 class Auto(SequentialRule):
-    revision = 5
+    revision = 6
     lines = Lines(limits=True)
     most_stored = 8_000_000
 
