@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bn_batch.common.compiling import helper, kernel, lean_kernel, lowest_bit, popcount
+from bn_batch.common.compiling import helper, inline, kernel, lean_kernel, lowest_bit, popcount
 from stream_acq.sequential.columns import ABSOLUTE, HOLDS_INSIDE, Columns
 from stream_acq.sequential.shard import Shard, owned
 from stream_acq.sequential.simd import WORD, first_bits, matching, violating
@@ -78,7 +78,8 @@ def screen_clauses(screen: ClauseScreen, first: int, stop: int, index: int) -> n
     chosen = np.empty(arity - 1, np.int64)
     shared = np.full((arity, words), -1, np.int64)  # [k] is the mask of the first k chosen literals
     chosen[0], depth = first - 1, 0
-    while depth >= 0 and count <= screen.room:
+    prefix, room = shared[-1], screen.room
+    while depth >= 0 and count <= room:
         chosen[depth] += 1
         if chosen[depth] >= (literals - (arity - 1 - depth) * choices if depth else stop):
             depth -= 1
@@ -92,12 +93,12 @@ def screen_clauses(screen: ClauseScreen, first: int, stop: int, index: int) -> n
             continue
         if count + literals > len(found):
             found = np.concatenate((found, found))
-        count = _screen_last_literal(screen, shared[-1], later, index, counts, found, count)
+        count = _screen_last_literal(screen, prefix, later, index, counts, found, count)
         index += literals - later
     return found[:count].copy()
 
 
-@lean_kernel
+@inline  # passing the screen to a call would cost as much as the work
 def _screen_last_literal(
     screen: ClauseScreen,
     prefix: np.ndarray,
