@@ -126,7 +126,8 @@ def decoding() -> None:
     print("\n| Decoding and checking one poll | Microseconds an example |\n|---|---|")
     for title, (records, content_type) in polls.items():
         decode = partial(decoder.decode, records, [content_type] * len(records))
-        print(f"| {title} | {best(lambda decode=decode: decode, 50) / len(decode().labels) * 1e6:.2f} |")
+        seconds = best(lambda decode=decode: decode, 50)
+        print(f"| {title} | {seconds / decode().counts.sum() * 1e6:.2f} |")
 
 
 def main() -> None:

@@ -31,7 +31,8 @@ def command(
     from stream_acq.service.producer import Producer
 
     topic = shared.topics_of(problem_file, {"examples": examples}).examples
-    opened = options.open_file(file, problem_file and load_problem(problem_file), label, header, ignore)
+    problem = load_problem(problem_file) if problem_file else None
+    opened = options.open_file(file, problem, label, header, ignore)
     # A first pass, because half a file cannot be taken back, and sending it again would count it twice.
     with options.progress_bar("Checking") as report:
         count = sum(len(part.labels) for part in opened.batches(report))
