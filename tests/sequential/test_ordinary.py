@@ -5,6 +5,7 @@ import pytest
 
 from scripts.benchmarks import streams
 from stream_acq import Learner, infer_problem
+from stream_acq.generators import benchmark
 from stream_acq.sequential.auto.tuning import WINDOW
 from stream_acq.sequential.rule import SequentialRule
 
@@ -143,3 +144,10 @@ def test_a_bias_that_stays_open_is_never_refused(monkeypatch):
     problem = {"variables": {"x": {"shape": [300], "type": "bool"}}, "test": {"summarise_rejections": True}}
     learner = Learner(problem | {"name": "wide", "bias": [{"family": "compare", "relations": "=="}]})
     assert [event.constraint for event in learner.learn_many(rows).of_type("accept")] == ["x[0] == x[4]"]
+
+
+def test_a_count_that_never_varies_is_a_rule():
+    ward = benchmark("roster")
+    learner = Learner(ward.problem)
+    learner.learn_many(*ward.examples(500, seed=3))
+    assert texts(learner.model()) >= {*ward.rules["night-cover"], *ward.rules["one-night-nurse"]}

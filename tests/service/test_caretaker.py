@@ -54,7 +54,8 @@ def test_on_a_full_disk_setting_retention_is_enough(stream):
         for sent in range(2000, 200_001, 2000):
             producer.send_many(rows, labels)
             producer.flush()
-            until(lambda: (service.metric("stream_acq_examples_total") or sent) >= sent, "them")  # noqa: B023
+            # One batch at a time, or a backlog would make a single poll larger than the whole disk.
+            until(lambda: service.metric("stream_acq_examples_total") in (None, sent), "them")  # noqa: B023
             if service.process.poll() is not None:
                 break
         assert "--retain-examples" in service.ended(1)

@@ -191,7 +191,7 @@ class Selector:
             screen, alone = self.screen, sources[learned] == BY_EDGE
             edges = edges_of(screen.tables, found.codes[learned], sample.solutions, screen.threads)
             by_edge = edges[EXPECTED] / solutions
-            by_edge[by_edge >= tried[learned]] = 0  # a constant has no edge
+            by_edge[alone & (by_edge >= tried[learned])] = 0  # a constant column has no edge
             found.chance[learned] = np.where(alone, by_edge, np.minimum(by_edge, found.chance[learned]))
             found.trials[learned], found.steps[learned] = solutions, edges[SPAN]
             found.strays[learned] = edges[STRAYS]
