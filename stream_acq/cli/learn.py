@@ -46,7 +46,7 @@ _PATH = click.Path(readable=False, path_type=Path)
 @options.sql_options
 @options.accepted_only_option
 @click.option("--rule", type=click.Choice(["auto", "counts", "wald", "bayes"]), help="[default: auto]")
-@click.option("--error-rate", type=float, help="auto: the chance of accepting any false constraint.")
+@click.option("--error-rate", type=float, help="auto: the chance that any stated bound is wrong.")
 @click.option("--noise", type=float, help="auto: the share of wrong labels, if you know it.")
 @click.option("--accept", type=int, help="counts: accept at this many violating non-solutions.")
 @click.option("--reject", type=int, help="counts: reject at this many violating solutions.")
