@@ -56,7 +56,7 @@ def test_on_a_full_disk_setting_retention_is_enough(stream):
             producer.flush()
             # One batch at a time, or a backlog would make a single poll larger than the whole disk.
             until(lambda: service.metric("stream_acq_examples_total") in (None, sent), "them")  # noqa: B023
-            if service.process.poll() is not None:
+            if service.metric("stream_acq_examples_total") is None:
                 break
         assert "--retain-examples" in service.ended(1)
         service = stream.serve("--retain-examples", 100, preexec_fn=limited).counted(sent)
