@@ -4,7 +4,8 @@ import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -35,13 +36,27 @@ def shifted(where: Callable[[int], str], first: int) -> Callable[[int], str]:
     return lambda row: where(first + row)
 
 
+@contextmanager
+def reading_threads(count: int) -> Iterator[ThreadPoolExecutor]:
+    """For generators. These threads are never joined: the collector may close an abandoned generator while
+    `threading` holds the lock that a join takes."""
+    threads = ThreadPoolExecutor(count, "read")
+    try:
+        yield threads
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
+
+
 def read_ahead(items: Iterator[T]) -> Iterator[T]:
     """The next item is made in another thread, while the caller works on this one."""
-    with ThreadPoolExecutor(1, "read") as reader:
+    with reading_threads(1) as reader:
         ahead = reader.submit(next, items, None)
-        while (item := ahead.result()) is not None:
-            ahead = reader.submit(next, items, None)
-            yield item
+        try:
+            while (item := ahead.result()) is not None:
+                ahead = reader.submit(next, items, None)
+                yield item
+        finally:
+            wait([ahead])  # so that the source is free for another pass
 
 
 class Table(ABC):

@@ -4,7 +4,7 @@ import csv
 import io
 from collections import deque
 from collections.abc import Collection, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any
@@ -16,7 +16,7 @@ import pyarrow.csv
 from bn_batch.common.errors import InputError
 from bn_batch.common.spelling import shown
 from bn_batch.common.tables import arrays
-from bn_batch.common.tables.block import Block, Table, without_empty_rows
+from bn_batch.common.tables.block import Block, Table, reading_threads, without_empty_rows
 from bn_batch.common.tables.layout import BAD_QUOTE, find_layout
 from bn_batch.common.tables.source import Source
 
@@ -49,7 +49,7 @@ class DelimitedFile(Table):
     def blocks(self, text: Collection[str] = ()) -> Iterator[Block]:
         spelt = {field for field, name in zip(self._named, self.names, strict=True) if name in text}
         line = self._layout.heading.above + 1
-        with ThreadPoolExecutor(_READERS, "read") as readers:
+        with reading_threads(_READERS) as readers:
             ahead: deque[Future[Block]] = deque()
             for offset, chunk in self._source.chunks(self._layout.offset, quoted=True):
                 feeds, returns = (
