@@ -1,4 +1,4 @@
-FROM python:3.11-slim-bookworm AS build
+FROM python:3.14-slim-trixie AS build
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 WORKDIR /build
 COPY deploy/locks/ deploy/locks/
@@ -13,7 +13,7 @@ RUN /build/tools/bin/hatchling build --target wheel \
     && /opt/stream-acq/bin/pip install --no-deps --no-index dist/*.whl \
     && /opt/stream-acq/bin/pip check
 
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-trixie
 RUN useradd --uid 10001 --no-create-home --home-dir /data stream-acq \
     && install -d -o 10001 -g 10001 /data
 COPY --from=build /opt/stream-acq /opt/stream-acq

@@ -1,7 +1,5 @@
 """The `bn-batch` command."""
 
-from __future__ import annotations
-
 import math
 import re
 import sys

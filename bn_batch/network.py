@@ -32,7 +32,7 @@ class Network:
     readings: dict[str, Reading]
 
     @classmethod
-    def load(cls, path: str | Path) -> "Network":
+    def load(cls, path: str | Path) -> Network:
         """From the output of `bn-batch learn --format json`."""
         try:
             record = json.loads(Path(path).read_bytes())
@@ -45,7 +45,7 @@ class Network:
             }
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from None
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        except ValueError, KeyError, TypeError, AttributeError, RecursionError:
             raise InputError(
                 f"{path} is not a network with parameters; make one with `bn-batch learn TABLE --format json`"
             ) from None

@@ -117,7 +117,7 @@ class Statistics:
         )
 
     @classmethod
-    def load(cls, path: str | Path) -> "Statistics":
+    def load(cls, path: str | Path) -> Statistics:
         try:
             with open(path, "rb") as file, np.load(file) as stored:
                 header = json.loads(stored["header"].tobytes())

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from numba.core import event
 
@@ -13,8 +13,6 @@ from bn_batch.solver.problem import Status
 
 _TICK = 0.02
 _SHARE_FOR_FINISHING = 0.04
-
-T = TypeVar("T")
 
 
 class Progress(NamedTuple):
@@ -56,7 +54,7 @@ class Stopwatch(event.Listener):
             self._since = time.perf_counter()
 
 
-def watched(
+def watched[T](
     task: Callable[[], T],
     status: Status,
     time_limit: float | None,

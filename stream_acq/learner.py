@@ -47,7 +47,7 @@ class Learner(Engine):
         """
         return self.update(*self._converter.many(table, labels)[:3])
 
-    def model(self, *other_sizes: "Learner") -> "Model":
+    def model(self, *other_sizes: Learner) -> Model:
         """The accepted and provisional constraints at this moment.
 
         With learners of the same variables at other sizes, the rules that hold at all those sizes.

@@ -42,7 +42,7 @@ class DiscreteScorer(NamedTuple):
     scratch: Scratch
     work: Array
 
-    def fork(self) -> "DiscreteScorer":
+    def fork(self) -> DiscreteScorer:
         return self._replace(scratch=_scratch(self.rows, bool(self.sample_size)), work=np.zeros(1))
 
     def restart(self) -> None:

@@ -38,7 +38,7 @@ class GaussianScorer(NamedTuple):
     covariance: Array  # scratch: of each variable with the child, given the parents
     work: Array
 
-    def fork(self) -> "GaussianScorer":
+    def fork(self) -> GaussianScorer:
         twin = self._replace(
             **blanks(self, "path", "factor", "residual", "log_determinant", "covariance", "work")
         )

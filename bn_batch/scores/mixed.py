@@ -40,7 +40,7 @@ class MixedScorer(NamedTuple):
     charged: Array  # the keys whose moments have counted as work since the restart
     work: Array
 
-    def fork(self) -> "MixedScorer":
+    def fork(self) -> MixedScorer:
         categories = self.categories.fork()
         return self._replace(
             categories=categories,

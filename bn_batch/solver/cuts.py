@@ -30,7 +30,7 @@ class Cuts(NamedTuple):
         """How many families may be covered."""
         return np.asarray(np.count_nonzero(self.groups, axis=0) - self.ranks)
 
-    def take(self, which: Array) -> "Cuts":
+    def take(self, which: Array) -> Cuts:
         return Cuts(np.ascontiguousarray(self.groups[:, which]), self.ranks[which])
 
     def meaningful(self) -> Array:
@@ -38,7 +38,7 @@ class Cuts(NamedTuple):
         reached = np.bitwise_count(np.bitwise_or.reduce(self.groups, axis=0))
         return np.asarray((reached >= self.ranks) & (self.limits > 0))
 
-    def restricted(self, variables: Array) -> "Cuts":
+    def restricted(self, variables: Array) -> Cuts:
         """The same cuts on some of the variables."""
         cuts = Cuts(self.groups[variables], self.ranks)
         return cuts.take(cuts.meaningful())

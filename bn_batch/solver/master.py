@@ -145,7 +145,7 @@ class Master:
         coefficients = np.ascontiguousarray((covered.view(np.int8) - flipped.view(np.int8)).T)
         places, columns = np.nonzero(coefficients)
         entries = variables[columns].tolist(), coefficients[places, columns].astype(float).tolist()
-        deque(map(self.model.addVarToRow, _objects(rows)[places].tolist(), *entries), 0)
+        deque(map(self.model.addVarToRow, _objects(rows)[places].tolist(), *entries, strict=True), 0)
 
     def keep_cuts(self, kept: Array) -> None:
         """Forget the other cuts. They must be in no node's LP."""

@@ -31,7 +31,7 @@ class Pool:
         """The most families that one search may return."""
 
     @classmethod
-    def complete(cls, count: int, families: Families) -> "Pool":
+    def complete(cls, count: int, families: Families) -> Pool:
         pool = cls(count)
         pool.add(families)
         pool.floors[:] = np.inf
@@ -53,7 +53,7 @@ class Pool:
         np.minimum.at(least, self.families.children[small], self.families.costs[small])
         return least
 
-    def within(self, size: int) -> "Pool":
+    def within(self, size: int) -> Pool:
         """A pool of its own for the problem with at most `size` parents."""
         pool, small = Pool(self.count), self.families.sizes <= size
         pool._families = families = self.families if small.all() else self.families.take(small)

@@ -27,7 +27,7 @@ class Families(NamedTuple):
     def sizes(self) -> Array:
         return np.asarray(np.bitwise_count(self.masks).sum(axis=1, dtype=np.int64))
 
-    def take(self, which: Array | slice) -> "Families":
+    def take(self, which: Array | slice) -> Families:
         return Families(self.children[which], self.masks[which], self.costs[which])
 
     def obey(self, required: Array, allowed: Array) -> Array:
@@ -38,7 +38,7 @@ class Families(NamedTuple):
         )
         return np.asarray(~(lacking | extra).any(axis=1))
 
-    def within(self, variables: Array, count: int) -> "Families":
+    def within(self, variables: Array, count: int) -> Families:
         """The families of some of the `count` variables, renumbered, without the parents from elsewhere."""
         numbers = np.full(count, -1)
         numbers[variables] = np.arange(len(variables))
@@ -49,7 +49,7 @@ class Families(NamedTuple):
         """Where each child's families begin, if they are sorted by child."""
         return np.searchsorted(self.children, np.arange(count + 1))
 
-    def by_child(self, count: int) -> list["Families"]:
+    def by_child(self, count: int) -> list[Families]:
         """Views, if they are sorted by child."""
         return [self.take(slice(*ends)) for ends in pairwise(self.starts(count).tolist())]
 

@@ -39,7 +39,7 @@ class Proof:
             components = strong_components(arrows_of(pool.families, problem.count))
             sizes = np.bincount(pool.families.children)
             if self._is_forest(pool.families) or all(
-                self._suits_dynamic(len(part), sizes[part].sum()) for part in components
+                self._suits_dynamic(len(part), int(sizes[part].sum())) for part in components
             ):
                 if self._solve_listed(pool.families, None) or status.stopped:
                     return not status.stopped

@@ -3,14 +3,10 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import numba
 
 from bn_batch.scores.interface import Scorer
-
-Item = TypeVar("Item")
-Answer = TypeVar("Answer")
 
 
 class Workers:
@@ -25,13 +21,13 @@ class Workers:
         if self._executor is not None:
             self._executor.shutdown(cancel_futures=True)
 
-    def map(self, task: Callable[[Item], Answer], items: Sequence[Item]) -> Iterable[Answer]:
+    def map[Item, Answer](self, task: Callable[[Item], Answer], items: Sequence[Item]) -> Iterable[Answer]:
         """In order. Tasks that have not begun are dropped with the iterator."""
         return (
             map(task, items) if self._executor is None or len(items) < 2 else self._executor.map(task, items)
         )
 
-    def score(
+    def score[Item, Answer](
         self, task: Callable[[Scorer, Item], Answer], items: Sequence[Item], in_turn: bool = False
     ) -> Iterator[Answer]:
         """As `map`, with the thread's own scorer. A task's work counts once its answer is taken."""

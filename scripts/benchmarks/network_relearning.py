@@ -49,7 +49,7 @@ def drawn_rows(result: Result, count: int, random: np.random.Generator) -> np.nd
         levels = [fitted[parent]["levels"] for parent in entry["given"]]
         table = np.full([*map(len, levels), len(entry["levels"])], 1 / len(entry["levels"]))
         for case in entry["cases"]:
-            table[tuple(map(list.index, levels, case["when"]))] = case["probabilities"]
+            table[tuple(map(list.index, levels, case["when"], strict=False))] = case["probabilities"]
         steps = table.cumsum(axis=-1)[..., :-1][tuple(drawn[parent] for parent in entry["given"])]
         drawn[name] = (steps < random.random((count, 1))).sum(axis=1)
     return np.column_stack([drawn[name] for name in result.parents])

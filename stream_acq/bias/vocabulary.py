@@ -59,7 +59,7 @@ class Vocabulary:
     def term(self, operation: Operation, cells: Sequence[int], argument: int = 0) -> int:
         return self._number("term", self.terms, Term(operation, tuple(map(int, cells)), int(argument)))
 
-    def computed_term(self, expression: "Expression") -> int:
+    def computed_term(self, expression: Expression) -> int:
         """A term that is 1 on the rows where the expression holds. A candidate on it reads as its text."""
         self.computed.append(expression)
         return self.term(Operation.COMPUTED, expression.cells, len(self.computed) - 1)

@@ -24,7 +24,7 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except (BrokenPipeError, click.ClickException):
+        except BrokenPipeError, click.ClickException:
             raise  # click ends quietly, or with the error's own status
         except (RunError, OSError) as error:
             raise click.ClickException(str(error)) from None

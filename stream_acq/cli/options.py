@@ -1,7 +1,5 @@
 """Options and output that several commands share."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re
@@ -9,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -19,7 +17,6 @@ if TYPE_CHECKING:
     from stream_acq.examples.files import ExampleTable
     from stream_acq.problem import Problem
 
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 FORMATS = ("text", "json", "cpmpy", "minizinc", "dimacs", "sql")
 DIALECTS = ("duckdb", "postgres", "spark", "databricks", "snowflake", "bigquery", "trino")
@@ -45,7 +42,7 @@ accepted_only_option = click.option(
 )
 
 
-def file_options(command: Command) -> Command:
+def file_options[Command: Callable[..., Any]](command: Command) -> Command:
     """Adds the parameters `label`, `header` and `ignore`, as `open_file` takes them."""
     for option in (
         click.option("--ignore", metavar="COLUMN", multiple=True, help="Leave out a column, such as an ID."),
@@ -58,7 +55,7 @@ def file_options(command: Command) -> Command:
     return command
 
 
-def sql_options(command: Command) -> Command:
+def sql_options[Command: Callable[..., Any]](command: Command) -> Command:
     """Adds the parameters `dialect` and `table`, as `Model.render` takes them."""
     table = click.option(
         "--table", metavar="NAME", help="sql: the table to read.  [default: the problem's name]"

@@ -1,7 +1,5 @@
 """What `learn`, `check` and `solve` do with schedules."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -26,7 +24,7 @@ _PLACES_AS_JSON = 10_000  # of each schedule
 def schedule_options(option: Any = click.option) -> Any:
     """Adds the parameters that `take_settings` takes out again."""
 
-    def add(command: options.Command) -> options.Command:
+    def add[Command: Callable[..., Any]](command: Command) -> Command:
         for add_one in (
             option("--off", metavar="WORD", multiple=True, help="--schedule: a code for not working."),
             option("--who", metavar="COLUMN", help="--schedule: the column of people."),

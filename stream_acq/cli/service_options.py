@@ -81,7 +81,7 @@ memory_setting = setting(
 )
 
 
-def take_upkeep(options: dict[str, Any]) -> "Upkeep":
+def take_upkeep(options: dict[str, Any]) -> Upkeep:
     from stream_acq.service.cluster import Upkeep
 
     return Upkeep(
@@ -91,7 +91,7 @@ def take_upkeep(options: dict[str, Any]) -> "Upkeep":
     )
 
 
-def topics_of(problem_file: Path | None, names: dict[str, str | None]) -> "Topics":
+def topics_of(problem_file: Path | None, names: dict[str, str | None]) -> Topics:
     """Named after the problem, or else after the examples topic."""
     from stream_acq.problem import load_problem
     from stream_acq.service.topics import Topics

@@ -1,7 +1,5 @@
 """How `check` and `solve` choose the size of a model that holds at any."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """`stream-acq solve`."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from dataclasses import asdict

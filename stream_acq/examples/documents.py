@@ -173,7 +173,7 @@ class Documents:
                 pyarrow.json.ParseOptions(explicit_schema=self._expected, unexpected_field_behavior="error"),
             )
             named = self.named(batch := flattened(table.to_batches()[0]))
-        except (pa.ArrowException, UnicodeDecodeError, InputError):
+        except pa.ArrowException, UnicodeDecodeError, InputError:
             return None
         uneven = any(field.type.num_fields and self._is_array(field.name) for field in batch.schema)
         partly = [(table, VALUES), *[(named, LABEL)] * self._need_labels] * self._is_wrapped(

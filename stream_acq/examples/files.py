@@ -128,7 +128,7 @@ def has_size_of(
             names = [] if declared else next(table.blocks()).batch.schema.names
         else:
             names = naming.of_columns(open_table(source).names)
-    except (InputError, StopIteration):
+    except InputError, StopIteration:
         return False
     return {*filter(is_variable, filter(None, names))} == {cell.name for cell in problem.cells}
 

@@ -150,7 +150,7 @@ class _Reader:
         ):
             yield from self._documents.of_texts(values)
             return
-        contents = map(self._content, values, content_types or [None] * len(values))
+        contents = map(self._content, values, content_types or [None] * len(values), strict=True)
         for kind, run in groupby(contents, type):
             group: list[Any] = list(run)
             if kind is bytes:

@@ -103,7 +103,7 @@ class Parser:
     def parse(self, text: str) -> Expression:
         pieces = _WORD.split(text)
         words = pieces[1::2]
-        pieces[1::2] = map(self._types.get, words, words)
+        pieces[1::2] = map(self._types.get, words, words, strict=True)
         mentions = [column for column in map(self._columns.get, words) if column is not None]
         cells = tuple(dict.fromkeys(mentions))
         if len(cells) < len(mentions):

@@ -38,7 +38,7 @@ def read(text: str, problem: Problem, *, number: bool = False) -> tuple[Node, tu
             syntax = ast.parse(source, mode="eval").body
         except (SyntaxError, ValueError) as error:
             raise InputError(f"it is not a Python expression ({error.args[0]})") from None
-        except (RecursionError, MemoryError):
+        except RecursionError, MemoryError:
             raise InputError(f"it nests more than {MAX_NESTING} deep") from None
         reader = _Reader(problem)
         root = tree.arithmetic("+", reader.number(syntax)) if number else reader.condition(syntax)
@@ -153,7 +153,7 @@ class _Reader:
             raise InputError("timedelta takes fixed numbers: write n * timedelta(days=1)")
         try:
             length = timedelta(**{unit: amount.value for unit, amount in amounts.items()})
-        except (TypeError, OverflowError):
+        except TypeError, OverflowError:
             raise InputError("timedelta takes days, hours, minutes, seconds and the like") from None
         return tree.constant(length // tree.MICROSECOND, "duration")
 
@@ -254,7 +254,7 @@ class _Reader:
             index = tuple(self._index(part, axes[n] if n < len(axes) else ()) for n, part in enumerate(parts))
             try:
                 columns = columns[index]
-            except (IndexError, OverflowError, ValueError):
+            except IndexError, OverflowError, ValueError:
                 raise InputError(f"an index does not fit {syntax.id}, of shape {list(whole.shape)}") from None
         return columns
 

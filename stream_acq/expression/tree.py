@@ -51,7 +51,7 @@ class Node(NamedTuple):
     """
 
     op: str
-    args: tuple["Node", ...]
+    args: tuple[Node, ...]
     kind: Kind
     low: Any
     high: Any
@@ -68,12 +68,12 @@ class Node(NamedTuple):
         """How many values lie within its bounds."""
         return math.inf if self.kind == "real" else self.high - self.low + 1
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator[Node]:
         yield self
         for argument in self.args:
             yield from argument.walk()
 
-    def with_slots(self, slots: Sequence[int] | dict[int, int]) -> "Node":
+    def with_slots(self, slots: Sequence[int] | dict[int, int]) -> Node:
         if self.op == "cell":
             return self._replace(value=slots[self.value])
         return self._replace(args=tuple(argument.with_slots(slots) for argument in self.args))

@@ -22,7 +22,7 @@ NAMES = tuple(_HOMES)
 ORDERS = ("shuffled", "solutions-first", "non-solutions-first", "bursts")
 
 
-def benchmark(name: str, *, seed: int = 0, **sizes: Any) -> "Benchmark":
+def benchmark(name: str, *, seed: int = 0, **sizes: Any) -> Benchmark:
     """The instance of a problem that `seed` picks.
 
     >>> rows, labels = benchmark("latin", size=5).examples(100)

@@ -38,7 +38,7 @@ class Lookup:
     @cached_property
     def spelt(self) -> list[Entry]:
         """The entries with texts in place of codes, but for those of which only a hash is known."""
-        entries = ([*map(_spelt, entry, self._variables)] for entry in self._table)
+        entries = ([*map(_spelt, entry, self._variables, strict=False)] for entry in self._table)
         return [known for entry in entries if len(known := [x for x in entry if x is not None]) == len(entry)]
 
     def as_clauses(self, symbols: Sequence[str]) -> str | None:
@@ -51,7 +51,8 @@ class Lookup:
             [quoted(x) if isinstance(x, str) else int(x) if x == int(x) else x for x in e] for e in self.spelt
         )
         return " and ".join(
-            f"({' or '.join(map('{} {} {}'.format, symbols, signs, items))})" for items in written
+            f"({' or '.join(map('{} {} {}'.format, symbols, signs, items, strict=False))})"
+            for items in written
         )
 
     def broken(self, columns: np.ndarray) -> np.ndarray:

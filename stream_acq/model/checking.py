@@ -74,10 +74,10 @@ class Checker:
     def compact_texts(self) -> np.ndarray:
         return np.array([*shortened(self._compact, self.problem), *self.texts[self.full.size :]], object)
 
-    def checked(self, rows: np.ndarray) -> "Checked":
+    def checked(self, rows: np.ndarray) -> Checked:
         return self.in_turn()(rows)
 
-    def in_turn(self) -> Callable[[np.ndarray], "Checked"]:
+    def in_turn(self) -> Callable[[np.ndarray], Checked]:
         """A function that checks one table a batch at a time, and remembers its keys."""
         across = [expression for expression in self._compact if expression.across_rows]
         judges = [self._lookups[e.text] if e.text in self._lookups else SeenKeys() for e in across]
@@ -122,7 +122,7 @@ class Checked:
     def __repr__(self) -> str:
         return f"<{int(self.satisfied.sum()):,} of {len(self):,} examples satisfy the model>"
 
-    def __getitem__(self, examples: slice | np.ndarray) -> "Checked":
+    def __getitem__(self, examples: slice | np.ndarray) -> Checked:
         across = {text: broken[examples] for text, broken in self._across.items()}
         part = Checked(self._checker, self._rows[examples], across)
         if "satisfied" in vars(self):
@@ -163,7 +163,7 @@ class Checked:
         """As `violated`, but of the compact model."""
         return self._broken(self._checker.compact, self._checker.compact_texts)
 
-    def pieces(self) -> Iterator["Checked"]:
+    def pieces(self) -> Iterator[Checked]:
         """Runs of the examples, each short enough for its `violated` to take little memory."""
         step = _failing_at_once(len(self._checker.texts))
         ends = [*np.flatnonzero(~self.satisfied)[step::step].tolist(), len(self)]
@@ -201,7 +201,7 @@ class Checked:
                 broken[example] = listed[first:end]
         return broken
 
-    def _by_blocks(self, work: Callable[["Checked"], np.ndarray]) -> Iterable[np.ndarray]:
+    def _by_blocks(self, work: Callable[[Checked], np.ndarray]) -> Iterable[np.ndarray]:
         step = min(max(_CHUNK // self._rows.shape[1], _BLOCK_ROWS), _NARROW_BLOCK_ROWS)
         blocks = [self[start : start + step] for start in range(0, len(self), step)]
         if len(blocks) < 2:

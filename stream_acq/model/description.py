@@ -31,7 +31,7 @@ class Member(NamedTuple):
     evidence: float = 0
 
     @classmethod
-    def stating(cls, expression: Expression, sources: list[Constraint], provisional: bool) -> "Member":
+    def stating(cls, expression: Expression, sources: list[Constraint], provisional: bool) -> Member:
         exceptions = [(source.exceptions, source.trials) for source in sources if source.exceptions]
         at_most = max((source.at_most or 0 for source in sources), default=0)
         return cls(

@@ -80,11 +80,11 @@ def _nest(lattices: list[_Lattice], inside: list[bool], loops: int) -> list[_Lat
         return lattices
     chains = []
     for point, first in by_point.items():
-        if tuple(map(sub, point, step)) not in by_point:
+        if tuple(map(sub, point, step, strict=True)) not in by_point:
             members, length = [], 0
             while point in by_point:
                 members += by_point[point].members
-                point, length = tuple(map(add, point, step)), length + 1
+                point, length = tuple(map(add, point, step, strict=True)), length + 1
             chains.append(_Lattice((*first.point, length), (*first.steps, step), members))
     return _nest(chains, inside, loops - 1)
 
@@ -92,17 +92,19 @@ def _nest(lattices: list[_Lattice], inside: list[bool], loops: int) -> list[_Lat
 def _best_step(points: dict[Point, _Lattice], inside: list[bool]) -> Point | None:
     sample = list(points)[:_SAMPLE]
     gaps = (1, 2, 3, 4, 5) if len(points) > 2 else (1,)
-    seen = Counter(tuple(map(sub, b, a)) for gap in gaps for a, b in zip(sample, sample[gap:], strict=False))
+    seen = Counter(
+        tuple(map(sub, b, a, strict=True)) for gap in gaps for a, b in zip(sample, sample[gap:], strict=False)
+    )
     # Moving every index along one axis at once is likely too, though sorting may put such points far apart.
     for a, b in pairwise(sample[:: max(1, len(sample) // 20)]):
-        seen[tuple(map(sub, b, a))] += 1
+        seen[tuple(map(sub, b, a, strict=True))] += 1
     steps = [step for step, _ in seen.most_common(8)]
     steps.append(tuple(map(int, inside)) + (0,) * (len(sample[0]) - len(inside)))
     best, most = None, 0
     for step in steps:
         if not _nameable(step[: len(inside)]):
             continue
-        links = sum(tuple(map(add, point, step)) in points for point in sample)
+        links = sum(tuple(map(add, point, step, strict=True)) in points for point in sample)
         # Any two points lie on a line, which is no reason to tie a constant to an index.
         ties = len({flag for flag, move in zip(inside, step, strict=False) if move}) > 1
         if links > most and links >= (3 if ties else 1) and 4 * links >= len(sample):
@@ -162,7 +164,7 @@ def _written(lattice: _Lattice, shared: Template, letters: str) -> Pattern | Non
             spanned = [(axis, high[0] + 1) for axis in axes if (low[0], loop.step) == (0, 1)]
             loops[place] = loop._replace(span=span, spanned=spanned)
     values = (_affine(number, loops, hole) for number, hole in zip(numbers, holes, strict=True))
-    return Pattern(loops, "".join(map(add, pieces, [*values, ""])), lattice.members)
+    return Pattern(loops, "".join(map(add, pieces, [*values, ""], strict=False)), lattice.members)
 
 
 def _affine(number: Affine, loops: list[Loop], hole: Hole) -> str:

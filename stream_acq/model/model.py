@@ -67,14 +67,14 @@ class Model:
         self._reader = Reader()
 
     @classmethod
-    def of(cls, runs: Sequence["Run"]) -> "Model":
+    def of(cls, runs: Sequence[Run]) -> Model:
         """From what was learned at one size, or at each of several."""
         from stream_acq.sizes.completion import across_sizes, completed
 
         return cls(runs[0].problem, completed(runs[0])) if len(runs) == 1 else cls(*across_sizes(runs))
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> "Model":
+    def load(cls, path: str | PathLike[str]) -> Model:
         """Read what `--format json` wrote."""
         try:
             data = Path(path).read_bytes()
@@ -139,16 +139,16 @@ class Model:
             if form.tree.op == "decides"
         }
 
-    def at(self, **sizes: int) -> "Model":
+    def at(self, **sizes: int) -> Model:
         """A model that holds at any size, at these sizes."""
         return self._resized(at(self.general.problem, sizes))
 
-    def like(self, other: Problem, known_sizes: Mapping[str, int] | None = None) -> "Model":
+    def like(self, other: Problem, known_sizes: Mapping[str, int] | None = None) -> Model:
         """At the size of another problem, such as a file's. `known_sizes` are those that no shape shows."""
         return self._resized(like(self.general.problem, other, known_sizes or {}))
 
     @cached_property
-    def general(self) -> "Model":
+    def general(self) -> Model:
         """Of a model of one size, the rules that hold at any, if it has such. Otherwise the model itself."""
         if not (general := self.findings.general):
             return self
@@ -156,7 +156,7 @@ class Model:
         findings = msgspec.structs.replace(self.findings, constraints=general.constraints, **rest)
         return Model(general.problem_like(self.problem), findings)
 
-    def _resized(self, problem: Problem) -> "Model":
+    def _resized(self, problem: Problem) -> Model:
         learned = self.general.problem
         if self.general is not self:
             pairs = zip(problem.variables, learned.variables, strict=True)
@@ -166,7 +166,7 @@ class Model:
             _log.warning("The model was learned at %s. Only its rules on whole arrays carry over.", sizes)
         return Model(problem, self.general.findings)
 
-    def accepted_only(self) -> "Model":
+    def accepted_only(self) -> Model:
         """The model without its provisional constraints."""
         accepted = [constraint for constraint in self.constraints if constraint.status == "accepted"]
         return Model(self.problem, msgspec.structs.replace(self.findings, constraints=accepted, general=None))
@@ -202,7 +202,7 @@ class Model:
         maximize: str | None = None,
         time_limit: float = 60,
         solver: str = "auto",
-    ) -> "Solution":
+    ) -> Solution:
         """A solution with the `given` values that also satisfies the expressions in `where`.
 
         `given` maps a cell's name to its value, or a variable's name to nested lists, None where open.

@@ -45,7 +45,9 @@ class Verdicts:
             start = 0
             for checked in whole.pieces() if len(whole) else ():
                 scores = checked.score.round(9).tolist()
-                verdicts = [*map(_Verdict, checked.satisfied.tolist(), checked.violated, scores)]
+                verdicts = [
+                    *map(_Verdict, checked.satisfied.tolist(), checked.violated, scores, strict=False)
+                ]
                 for row in np.flatnonzero(~checked.satisfied).tolist():
                     verdicts[row].where = batch.where(start + row)
                     _shorten(verdicts[row], room, chief)

@@ -1,7 +1,5 @@
 """What makes a problem valid, whether it comes from a file or is built in Python."""
 
-from __future__ import annotations
-
 import difflib
 import math
 import re

@@ -80,7 +80,7 @@ class Variable:
         names = [axis[index] for axis, index in zip(self.axes, position, strict=True)]
         if not self.heading:
             return f"{self.name}[{','.join(names)}]"
-        return "".join(map(str.__add__, self.heading.split("{}"), [*names, ""]))
+        return "".join(map(str.__add__, self.heading.split("{}"), [*names, ""], strict=False))
 
     def code(self, text: str) -> int:
         """What stands for a category or a text in a row."""

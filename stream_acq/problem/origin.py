@@ -42,6 +42,6 @@ def _holds(table: Any, field: Field) -> bool:
     try:
         for part in field:
             table = table[part]
-    except (KeyError, IndexError, TypeError):
+    except KeyError, IndexError, TypeError:
         return False
     return True

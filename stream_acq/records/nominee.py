@@ -40,7 +40,7 @@ class Nominee:
     exceptions: int = 0
 
     @classmethod
-    def of(cls, problem: Problem, proposal: Proposal) -> "Nominee":
+    def of(cls, problem: Problem, proposal: Proposal) -> Nominee:
         expression = parse(proposal.text, problem)
         key_cells = len(expression.cells) - (proposal.family == "dependency")
         return cls(proposal, expression, Memory(key_cells) if expression.across_rows else None)

@@ -67,7 +67,7 @@ def _by_kind(sample: Sample, column: Column, kind: Column) -> Iterator[Proposal]
     }
     for state, codes in sorted(settled.items(), key=lambda item: len(item[1])):
         chance = float(wrong[state].sum() / kind.filled)
-        nats = evidence(kind.counts[codes].sum(), wrong[state][codes].sum(), chance)
+        nats = evidence(int(kind.counts[codes].sum()), wrong[state][codes].sum(), chance)
         complete = len(settled[True]) + len(settled[False]) == len(kind.levels) and len(codes) <= FEW_LEVELS
         if complete and convincing(nats, cost):
             text = f"({column.symbol} {_IS[state]}) == ({kind.among(kind.levels[codes].tolist())})"

@@ -116,7 +116,7 @@ class Condition(NamedTuple):
     unless: str
 
     @classmethod
-    def of(cls, column: Column, codes: Sequence[int]) -> "Condition":
+    def of(cls, column: Column, codes: Sequence[int]) -> Condition:
         chosen = np.zeros(len(column.levels) + 1, bool)
         chosen[list(codes)] = True
         return cls(

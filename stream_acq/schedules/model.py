@@ -91,13 +91,13 @@ class ScheduleModel:
         )
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> "ScheduleModel | None":
+    def load(cls, path: str | PathLike[str]) -> ScheduleModel | None:
         """Read what `learn --schedule --format json` wrote. None for any other file."""
         try:
             data = Path(path).read_bytes()
             text = data.decode(json.detect_encoding(data))
             header = msgspec.json.decode(text, type=Header)
-        except (OSError, msgspec.MsgspecError, UnicodeError, RecursionError):
+        except OSError, msgspec.MsgspecError, UnicodeError, RecursionError:
             return None
         if header.version > FORMAT_VERSION or "schedule" not in header.problem:
             return None
@@ -120,7 +120,7 @@ class ScheduleModel:
     def compact(self) -> list[str]:
         return [rule.text for rule in self.rules if not rule.near]
 
-    def accepted_only(self) -> "ScheduleModel":
+    def accepted_only(self) -> ScheduleModel:
         learned = self.learned and msgspec.structs.replace(
             self.learned, rules=[r for r in self.rules if r.accepted or r.near]
         )

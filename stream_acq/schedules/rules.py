@@ -42,7 +42,7 @@ class Rule(msgspec.Struct, frozen=True):
     def text(self) -> str:
         return f"{self.measure.text()} {self.relation} {self.limit}"
 
-    def is_within(self, other: "Rule") -> bool:
+    def is_within(self, other: Rule) -> bool:
         """Whether the other's bound is as strict or stricter, and as binding."""
         stricter = other.limit <= self.limit if self.relation == "<=" else other.limit >= self.limit
         return other.relation == self.relation and stricter and other.near <= self.near

@@ -27,7 +27,7 @@ class Schedule:
     weekdays: np.ndarray | None = None  # of each step, from Monday as 0, if the steps are days
 
     @classmethod
-    def of(cls, listing: Listing, roles: Roles, kinds: Mapping[str, Sequence[str]] = {}) -> "Schedule":
+    def of(cls, listing: Listing, roles: Roles, kinds: Mapping[str, Sequence[str]] = {}) -> Schedule:
         """`kinds` are values that a column has in other schedules, and may lack in this one."""
         values, codes, weekdays = {}, {}, None
         texts = {name: listing.columns[own] for name, own in matched(listing, roles).items()}
@@ -65,7 +65,7 @@ class Schedule:
         return cls(roles, values, {name: column[assigned] for name, column in codes.items()}, weekdays)
 
     @cached_property
-    def solo(self) -> "Schedule":
+    def solo(self) -> Schedule:
         """With two sides, a row for each: its party, and on which `SIDE`."""
         who, party = self.roles.who, self.roles.party
         if len(who) == 1:
@@ -104,7 +104,7 @@ class Schedule:
             solo.values[column].index(value) if value in solo.values[column] else -2
         )
 
-    def decoy(self, mixing: Mixing, rng: np.random.Generator) -> "Schedule":
+    def decoy(self, mixing: Mixing, rng: np.random.Generator) -> Schedule:
         """With each column shuffled, with each party's steps shuffled, or with each starting elsewhere."""
         if mixing == "columns":
             orders = {

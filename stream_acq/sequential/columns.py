@@ -46,7 +46,7 @@ class Tables:
         flags = [(test.absolute, test.relation != "!=") for test in vocabulary.tests]
         self.flags = np.array(flags, np.bool_).reshape(-1, 2)
 
-    def counting(self, low: np.ndarray, high: np.ndarray, absolute: np.ndarray) -> "Tables":
+    def counting(self, low: np.ndarray, high: np.ndarray, absolute: np.ndarray) -> Tables:
         """The same terms under other tests: test `i` is violated from `low[i]` to `high[i]`."""
         other = copy.copy(self)
         most = np.inf if self.dtype == np.float64 else np.iinfo(np.int16).max
@@ -54,7 +54,7 @@ class Tables:
         other.flags = np.column_stack([absolute, np.zeros_like(absolute)])
         return other
 
-    def trying(self) -> "Tables":
+    def trying(self) -> Tables:
         """The same terms under tests that every row violates, unless a cell that they read is missing."""
         endless = np.full(len(self.ranges), np.inf)
         return self.counting(-endless, endless, np.zeros(len(endless), np.bool_))

@@ -309,7 +309,7 @@ class Engine:
         return self.merged_findings([self])
 
     @staticmethod
-    def merged_findings(engines: Sequence["Engine"]) -> Findings:
+    def merged_findings(engines: Sequence[Engine]) -> Findings:
         """The model of several shards together, judged on the examples of the one that has seen fewest."""
         started = time.perf_counter()
         first = min(engines, key=lambda engine: engine.examples)

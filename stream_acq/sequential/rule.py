@@ -135,7 +135,7 @@ class SequentialRule(ABC):
     def warm_up(self, stored: Stored, rows: np.ndarray) -> None:  # noqa: B027
         """Run the kernels that a few examples would not reach."""
 
-    def absorb(self, other: "SequentialRule") -> None:  # noqa: B027
+    def absorb(self, other: SequentialRule) -> None:  # noqa: B027
         """Take over what another shard's rule has settled."""
 
     @abstractmethod

@@ -46,18 +46,18 @@ class Sieve(NamedTuple):
     lead: int = -1
 
     @classmethod
-    def on_solutions(cls, solutions: np.ndarray, most: int) -> "Sieve":
+    def on_solutions(cls, solutions: np.ndarray, most: int) -> Sieve:
         return cls(solutions, solutions[:0], solutions[:0], np.array([most]), np.array([-1]))
 
     @classmethod
-    def passing_all(cls, rows: np.ndarray) -> "Sieve":
+    def passing_all(cls, rows: np.ndarray) -> Sieve:
         return cls.on_solutions(rows[:0], 0)
 
     @property
     def groups(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return self.solutions, self.non_solutions, self.decoys
 
-    def with_glance(self, lead: int) -> "Sieve":
+    def with_glance(self, lead: int) -> Sieve:
         """If it has the rows for one."""
         solutions, others = map(len, self.glanced)
         enough = solutions + others == WORD * (GLANCED_SOLUTIONS + GLANCED_OTHERS)

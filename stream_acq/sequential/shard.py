@@ -23,7 +23,7 @@ class Shard(NamedTuple):
     run: int
 
     @classmethod
-    def of(cls, number: int, count: int, candidates: int) -> "Shard":
+    def of(cls, number: int, count: int, candidates: int) -> Shard:
         return cls(number, count, min(max(candidates // (256 * count), 1), _LONGEST_RUN))
 
     def owns(self, indices: np.ndarray) -> np.ndarray:

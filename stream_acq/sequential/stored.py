@@ -23,7 +23,7 @@ class Block(NamedTuple):
     clock: int = 0  # solutions before, repeats included
 
     @classmethod
-    def plain(cls, rows: np.ndarray, labels: np.ndarray, first_example: int = 0, before: int = 0) -> "Block":
+    def plain(cls, rows: np.ndarray, labels: np.ndarray, first_example: int = 0, before: int = 0) -> Block:
         """Every row is evidence."""
         disputed = np.zeros(len(rows), np.bool_)
         return cls(rows, labels, ~disputed, disputed, first_example, before, before)

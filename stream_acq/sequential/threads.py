@@ -4,12 +4,8 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
 
 import numba
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 _WORTH_A_THREAD = 80_000  # word operations; waking a thread costs about as much
 _LONGEST_SLICE = 1 << 16
@@ -28,7 +24,9 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def run_all(function: Callable[[Task], Result], tasks: Sequence[Task], threads: int) -> list[Result]:
+def run_all[Task, Result](
+    function: Callable[[Task], Result], tasks: Sequence[Task], threads: int
+) -> list[Result]:
     """The results in the order of the tasks."""
     if threads == 1 or len(tasks) <= 1:
         return [function(task) for task in tasks]
@@ -50,7 +48,9 @@ def run_all(function: Callable[[Task], Result], tasks: Sequence[Task], threads: 
     return [results[place] for place in range(len(tasks))]
 
 
-def run_sliced(function: Callable[[slice], Result], count: int, words: int, threads: int) -> list[Result]:
+def run_sliced[Result](
+    function: Callable[[slice], Result], count: int, words: int, threads: int
+) -> list[Result]:
     """Call `function` on slices that cover `count` candidates, each of which costs `words` operations."""
     if count * (words + 4) <= _WORTH_A_THREAD:
         return [function(slice(None))]

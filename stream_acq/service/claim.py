@@ -1,7 +1,6 @@
 """Whether a state folder may publish to the topics, and from where it goes on."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 import msgspec
 from kafka import TopicPartition
@@ -13,7 +12,6 @@ from stream_acq.service.messages import Checkpoint
 from stream_acq.service.state import State
 from stream_acq.service.topics import Inspector, Topics
 
-Record = TypeVar("Record", Checkpoint, Event)
 _READ_AT_ONCE = 20_000  # offsets
 
 
@@ -91,12 +89,14 @@ def last_checkpoint(inspector: Inspector, where: TopicPartition) -> Checkpoint |
     return _last(inspector, where, Checkpoint)
 
 
-def _last(inspector: Inspector, where: TopicPartition, kind: type[Record]) -> Record | None:
+def _last[Record: (Checkpoint, Event)](
+    inspector: Inspector, where: TopicPartition, kind: type[Record]
+) -> Record | None:
     value = inspector.last_value(where)
     return None if value is None else _decoded(value, where, kind)
 
 
-def _decoded(value: bytes, where: TopicPartition, kind: type[Record]) -> Record:
+def _decoded[Record: (Checkpoint, Event)](value: bytes, where: TopicPartition, kind: type[Record]) -> Record:
     try:
         return msgspec.json.decode(value, type=kind)
     except msgspec.DecodeError as error:

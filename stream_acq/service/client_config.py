@@ -86,7 +86,7 @@ def _reveal(secret: _Secret, name: str, path: Path) -> str:
     if secret.file is not None:
         try:
             return (path.parent / secret.file).read_text("utf-8").rstrip("\r\n")
-        except (OSError, UnicodeDecodeError):
+        except OSError, UnicodeDecodeError:
             raise InputError(f"{path}: cannot read {name} as text from {secret.file}") from None
     if secret.env is None or secret.env not in os.environ:
         raise InputError(f"{path}: {name} needs the environment variable {secret.env}, which is not set")
@@ -150,7 +150,7 @@ def _check_aws(config: dict[str, Any], path: Path) -> None:
 def _library(module: str, extra: str, path: Path) -> ModuleType:
     try:
         return import_module(module)
-    except (ImportError, OSError):
+    except ImportError, OSError:
         raise InputError(
             f"{path}: this sasl_mechanism needs {module.partition('.')[0]}: "
             f'run `pip install ".[{extra}]"` in the project\'s folder'

@@ -8,7 +8,7 @@ from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.errors import KafkaError
@@ -21,7 +21,6 @@ from stream_acq.service.errors import Outage, Refusal, RunError
 PATIENCE = 20.0  # seconds
 MAX_OUTPUT_BYTES = 64 << 20
 _GRACE = 3.0  # seconds left to a call once the service is stopping
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,7 +94,7 @@ class Cluster:
         plain = {"metrics_enabled": False, "allow_auto_create_topics": False}
         return self._connect(lambda: kind(**self._config | plain | settings))
 
-    def _connect(self, make: Callable[[], T], waiting: Callable[[object], None] | None = None) -> T:
+    def _connect[T](self, make: Callable[[], T], waiting: Callable[[object], None] | None = None) -> T:
         started, outcome = time.monotonic(), _in_background(make)
         tell_at = started + 1
         while not wait([outcome], 0.2).done:
@@ -128,7 +127,7 @@ class Cluster:
         finally:
             self.close(client)
 
-    def patiently(self, call: Callable[[], T], seconds: float = PATIENCE) -> T:
+    def patiently[T](self, call: Callable[[], T], seconds: float = PATIENCE) -> T:
         """The call's result, or `Outage`. After an outage its client may be stuck, and must be discarded."""
         started, outcome = time.monotonic(), _in_background(call)
         while not wait([outcome], 0.2).done:
@@ -163,7 +162,7 @@ class Cluster:
             ) from None
 
 
-def _in_background(call: Callable[[], T]) -> Future[T]:
+def _in_background[T](call: Callable[[], T]) -> Future[T]:
     """A daemon thread, unlike an executor's, may be left stuck without keeping the process alive."""
     outcome: Future[T] = Future()
 

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from stream_acq.examples.records import Decoded, RecordDecoder, infer_problem
 from stream_acq.examples.registry import Registry, RegistryOutage
@@ -12,7 +12,6 @@ from stream_acq.schedules.decoding import decode_schedules
 from stream_acq.service.errors import Outage
 
 Decode = Callable[[Sequence[Any]], Decoded]
-T = TypeVar("T")
 _RETRY_SECONDS = 1.0
 
 
@@ -39,7 +38,7 @@ class Decoding:
             )
         )
 
-    def _patiently(self, call: Callable[[], T]) -> T:
+    def _patiently[T](self, call: Callable[[], T]) -> T:
         while True:
             try:
                 return call()

@@ -203,7 +203,7 @@ class Journal:
         examples = Examples(all_rows, np.frombuffer(bytearray().join(labels), bool), names)
         return Entry(examples, letters, stretches=stretches, position=after)
 
-    def _checked(self, after: Position, end: int) -> Generator[tuple[Position, _Row], None, None]:
+    def _checked(self, after: Position, end: int) -> Generator[tuple[Position, _Row]]:
         """At least one entry. The query is short, because an open one keeps the log from being recycled."""
         query = "SELECT * FROM entries WHERE entry > ? AND entry <= ? ORDER BY entry LIMIT 16384"
         first = after.entry + 1

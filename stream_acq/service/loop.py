@@ -40,7 +40,7 @@ class Step(NamedTuple):
 class Loop:
     """`saved` is the position of the latest snapshot known to be on the disk."""
 
-    def __init__(self, learning: Learning, state: State | None, metrics: "Metrics | None" = None) -> None:
+    def __init__(self, learning: Learning, state: State | None, metrics: Metrics | None = None) -> None:
         self.learning, self._state, self._metrics = learning, state, metrics
         self.saved = learning.position
         self._saved_at = time.monotonic()
@@ -102,7 +102,7 @@ def learn_batches(
     *,
     state: Path | None = None,
     on_events: Callable[[Events], None],
-    metrics: "Metrics | None" = None,
+    metrics: Metrics | None = None,
 ) -> Engine:
     """Learn a finite run of examples, and return the flushed engine.
 

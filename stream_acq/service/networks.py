@@ -41,7 +41,7 @@ def read_network(state_dir: Path) -> NetworkRecord | None:
 
 def run_network(
     state_dir: Path, options: NetworkOptions | None = None, progress: Callable[..., None] | None = None
-) -> tuple[NetworkRecord, "bn_batch.Result"]:
+) -> tuple[NetworkRecord, bn_batch.Result]:
     """Learn a network, starting from the stored one, and store it. Safe while `serve` runs."""
     options = options or NetworkOptions()
     with State(state_dir) as state:  # before the lock, whose file would make a folder of a mistyped name

@@ -68,7 +68,7 @@ def readable(kind: str, value: bytes) -> bytes:
     """A record for people to read, on one line. One of another shape is not laid out."""
     try:
         line = LINES[kind](msgspec.json.decode(value))
-    except (ValueError, LookupError, TypeError, msgspec.DecodeError):
+    except ValueError, LookupError, TypeError, msgspec.DecodeError:
         line = value.decode(errors="replace")
     if not line.isprintable():
         line = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line)

@@ -48,7 +48,9 @@ def test_an_ordinary_column_is_read(tmp_path, name, column, variable):
 
 def test_dates_give_their_order_and_name_no_day(tmp_path):
     days = [[date(2024, 1, 1) + timedelta(rng.randrange(200)) for _ in range(3000)] for _ in range(2)]
-    file = saved(tmp_path / "d.csv", start=days[0], end=days[1], solution=list(map(date.__le__, *days)))
+    file = saved(
+        tmp_path / "d.csv", start=days[0], end=days[1], solution=list(map(date.__le__, *days, strict=True))
+    )
     compact = learned(file)["compact"]
     assert "start <= end" in compact and not any("2024" in text for text in compact)
 

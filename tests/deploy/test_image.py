@@ -26,10 +26,7 @@ class Image:
         python = Path(sys.base_prefix, "bin")
         if os.geteuid() == 0:
             nobody = pwd.getpwnam("nobody")
-            self.user, python = (
-                {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []},
-                "/usr/bin",
-            )
+            self.user = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
             os.chown(root, nobody.pw_uid, nobody.pw_gid)
         network = {k: v for k, v in os.environ.items() if re.search("^PIP_|_PROXY$|^SSL_", k, re.IGNORECASE)}
         self.env = network | {"PATH": f"{python}:/usr/bin:/bin", "HOME": str(root / "data")}

@@ -94,7 +94,9 @@ def plain_rows():
             return (value - datetime(1970, 1, 1)) // timedelta(microseconds=1)
         return variable.code(value) if isinstance(value, str) else value
 
-    return np.array([list(map(number, PROBLEM.variables, row.values())) for row in ORDERS], float)
+    return np.array(
+        [list(map(number, PROBLEM.variables, row.values(), strict=False)) for row in ORDERS], float
+    )
 
 
 def assert_same(problem, examples):

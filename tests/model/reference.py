@@ -151,7 +151,7 @@ def verdict(text, problem, row):
                 return both(map(value, node.values), isinstance(node.op, ast.Or))
             case ast.Compare():
                 sides = [*map(value, [node.left, *node.comparators])]
-                return both(map(compare, node.ops, sides, sides[1:]))
+                return both(map(compare, node.ops, sides, sides[1:], strict=False))
             case ast.UnaryOp():
                 return apply(ast.unparse(ast.UnaryOp(node.op, ast.Name("({})"))), value(node.operand))
             case ast.BinOp():

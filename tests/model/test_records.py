@@ -61,7 +61,7 @@ def coded(*rows):
     def code(variable, value):
         return variable.code(value) if isinstance(value, str) else np.nan if value is None else value
 
-    return np.array([[*map(code, ORDERS.variables, row)] for row in rows], float)
+    return np.array([[*map(code, ORDERS.variables, row, strict=False)] for row in rows], float)
 
 
 def every_row(problem):

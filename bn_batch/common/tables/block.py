@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,6 @@ from bn_batch.common.errors import InputError
 from bn_batch.common.spelling import element_name, shown, tidy_name
 from bn_batch.common.tables import arrays, cells
 
-T = TypeVar("T")
 MAX_COLUMNS = 200_000
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 
@@ -47,7 +46,7 @@ def reading_threads(count: int) -> Iterator[ThreadPoolExecutor]:
         threads.shutdown(wait=False, cancel_futures=True)
 
 
-def read_ahead(items: Iterator[T]) -> Iterator[T]:
+def read_ahead[T](items: Iterator[T]) -> Iterator[T]:
     """The next item is made in another thread, while the caller works on this one."""
     with reading_threads(1) as reader:
         ahead = reader.submit(next, items, None)

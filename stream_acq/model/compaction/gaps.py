@@ -86,8 +86,8 @@ class _Gaps:
         added, taken = (
             [c for c, weight in weights.items() for _ in range(sign * weight)] for sign in (1, -1)
         )
-        high = min(sum(map(self._gap, added, order)) for order in permutations(taken))
-        low = -min(sum(map(self._gap, taken, order)) for order in permutations(added))
+        high = min(sum(map(self._gap, added, order, strict=True)) for order in permutations(taken))
+        low = -min(sum(map(self._gap, taken, order, strict=True)) for order in permutations(added))
         return sets.covers(values, low, high)
 
     def drop_ends(self, rules: list[Rule]) -> None:

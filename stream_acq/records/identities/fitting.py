@@ -47,7 +47,7 @@ class Identity(NamedTuple):
     def draft(self) -> Draft:
         return Draft((*self.terms, self.target), np.array([*self.weights, -1]), -self.constant)
 
-    def without(self, place: int, value: float) -> "Identity":
+    def without(self, place: int, value: float) -> Identity:
         """With one term fixed at a value."""
         terms = self.terms[:place] + self.terms[place + 1 :]
         weights = self.weights[:place] + self.weights[place + 1 :]

@@ -20,7 +20,7 @@ class Term(NamedTuple):
     noise: float
     is_whole: bool = False
     column: Column | None = None  # if it is just that
-    factors: tuple["Term", ...] = ()
+    factors: tuple[Term, ...] = ()
 
     @property
     def is_duration(self) -> bool:

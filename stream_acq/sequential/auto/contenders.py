@@ -39,7 +39,7 @@ class Subjects(NamedTuple):
     d: np.ndarray
     accepted: np.ndarray
 
-    def only(self, chosen: np.ndarray) -> "Subjects":
+    def only(self, chosen: np.ndarray) -> Subjects:
         return Subjects(*_rows(self, chosen))
 
 
@@ -69,7 +69,7 @@ class Contenders:
     def __len__(self) -> int:
         return len(self.indices)
 
-    def only(self, chosen: np.ndarray) -> "Contenders":
+    def only(self, chosen: np.ndarray) -> Contenders:
         return Contenders(*_rows(vars(self).values(), chosen))
 
     @property

@@ -21,7 +21,7 @@ class Tolerance(NamedTuple):
     odds: float  # of a wrong label
 
     @classmethod
-    def of(cls, noise: float) -> "Tolerance":
+    def of(cls, noise: float) -> Tolerance:
         """Where this share of the solutions is known to be wrong. It may fall mostly on weak rules."""
         of_chance = min(tuning.EXCEPTIONAL + noise / NEARLY_TRUE, MOST_OF_CHANCE)
         return cls(of_chance, tuning.BUDGET + noise, noise / (1 - noise))

@@ -16,16 +16,16 @@ class Pooled(NamedTuple):
     starts: np.ndarray
 
     @classmethod
-    def none(cls) -> "Pooled":
+    def none(cls) -> Pooled:
         return cls(np.empty(0, np.int64), np.zeros(1, np.int64))
 
-    def only(self, chosen: np.ndarray) -> "Pooled":
+    def only(self, chosen: np.ndarray) -> Pooled:
         if chosen.all():
             return self
         sizes = np.diff(self.starts)
         return Pooled(self.members[np.repeat(chosen, sizes)], np.append(0, np.cumsum(sizes[chosen])))
 
-    def renumbered(self, kept: np.ndarray) -> "Pooled":
+    def renumbered(self, kept: np.ndarray) -> Pooled:
         """With the members as places among those `kept`."""
         places, order = np.empty(len(kept), np.int64), np.flatnonzero(kept)
         places[order] = np.arange(len(order))

@@ -55,7 +55,7 @@ class Sample(NamedTuple):
             self.solutions[np.searchsorted(ends, np.linspace(1, ends[-1], DECOYS))], ends.item(-1)
         )
 
-    def latest(self, count: int) -> "Sample":
+    def latest(self, count: int) -> Sample:
         """So many examples of each label."""
         solutions, non_solutions, _, *others = (array[-count:] for array in self[:-2])
         decoys = decoys_of(solutions, self.solution_examples.item(-1))
