@@ -37,7 +37,6 @@ from stream_acq.sequential.threads import default_threads
 SUMMARISED_ABOVE = 100_000
 _SNAPSHOT_LAYOUT = 2
 _FIRST_PAUSE, _LONGEST_PAUSE = 64, 1 << 16
-_ROOM_PER_EXAMPLE = 1000  # the longer a bias has been held back, the more survivors are worth storing
 _MOST_PREVIEWED = 2_000_000
 _TYPED_AT_ONCE = 4096
 
@@ -189,8 +188,8 @@ class Engine:
         else:
             candidates.add(block.rows[block.counted], block.labels[block.counted])
             rule.follow_up(None, block, found)
-            if paused and pause > _FIRST_PAUSE:  # so few examples would leave too much to store
-                self._release(min(_ROOM_PER_EXAMPLE * self.examples, rule.most_stored))
+            if (paused or due) and self.examples >= 2 * _FIRST_PAUSE:  # fewer would leave too much to store
+                self._release(rule.room(self.examples))
         if due:
             found.append(self._announced(rule.checkpoint(self._stored, self.examples - 1, paused)))
         if found:

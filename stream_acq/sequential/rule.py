@@ -77,6 +77,10 @@ class SequentialRule(ABC):
     def admit(self, rows: np.ndarray, labels: np.ndarray, first_example: int) -> Block:
         """Take the rows up to the next checkpoint, at least one."""
 
+    def room(self, examples: int) -> int:
+        """The longer a bias has been held back, the more survivors are worth storing."""
+        return min(1000 * examples, self.most_stored)
+
     def calm(self, stored: Stored, block: Block) -> int:
         """How many solutions, from the start of the block on, cannot cause an event before a checkpoint.
 

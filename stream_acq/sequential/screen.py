@@ -20,6 +20,7 @@ from stream_acq.sequential.screen_kernels import (
     screen_clauses,
     screen_pairs,
 )
+from stream_acq.sequential.screen_triples import screen_triples, triples_of
 from stream_acq.sequential.shard import Shard
 from stream_acq.sequential.simd import WORD, aligned, words_for
 from stream_acq.sequential.threads import run_all
@@ -104,7 +105,7 @@ class Screen:
         found: list[int] = []
 
         def run(task: tuple) -> np.ndarray:
-            survivors = task[0](*task[1:])
+            survivors = np.sort(task[0](*task[1:]))
             found.append(len(survivors))
             if sum(found) > room:
                 raise TooManySurvivors
@@ -134,7 +135,10 @@ class Screen:
 
     def warm_up(self, rows: np.ndarray) -> None:
         # With no room, a clause task ends at once.
-        for task in {task[0]: task for task in self._tasks(Sieve.on_solutions(rows, 0), -1)}.values():
+        plain, many = Sieve.on_solutions(rows, 0), rows[:1].repeat(WORD * GLANCED_SOLUTIONS, axis=0)
+        glancing = Sieve(many, many, many, *np.full((2, len(many) + 1), -1), lead=0)
+        tasks = itertools.chain(self._tasks(plain, -1), self._tasks(glancing, -1))
+        for task in {task[0]: task for task in tasks}.values():
             task[0](*task[1:])
 
     def _tasks(self, sieve: Sieve, room: int) -> Iterator[tuple]:
@@ -193,13 +197,19 @@ class Screen:
         rows, choices = part.literals.shape
         limits = (sieve.most_by_a, sieve.most_by_d, sieve.lead, sieve.unbroken_only)
         screen = ClauseScreen(masks, by_literal, ends, *limits, part.arity, choices, self.shard, room)
+        triples = triples_of(screen)
         if self._gpu:
-            yield self._gpu.screen_clauses, screen, part, start
+            if triples:
+                yield self._gpu.screen_triples, screen, triples, start
+            else:
+                yield self._gpu.screen_clauses, screen, part, start
             return
+        # A task begins at a first literal, or for triples at a first variable.
+        task = (screen_triples, screen, triples) if triples else (screen_clauses, screen)
         sizes = np.repeat(part.completions[part.arity - 1, 1:], choices)
         starts = start + np.cumsum(sizes) - sizes
-        usable = (rows - part.arity + 1) * choices
-        cuts = np.searchsorted(starts[:usable], np.linspace(start, start + part.size, _CLAUSE_TASKS + 1))
+        starts = starts[: (rows - part.arity + 1) * choices : choices if triples else 1]
+        cuts = np.searchsorted(starts, np.linspace(start, start + part.size, _CLAUSE_TASKS + 1))
         for first, stop in itertools.pairwise(cuts.tolist()):
             if first < stop:
-                yield screen_clauses, screen, first, stop, int(starts[first])
+                yield *task, first, stop, int(starts[first])

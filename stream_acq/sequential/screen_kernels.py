@@ -130,7 +130,7 @@ def _screen_last_literal(
                     count += broken == 0
         elif lead >= 0:
             first = later & -_VECTOR  # whole, aligned vectors
-            _glance(
+            glance(
                 masks,
                 prefix,
                 ends[0],
@@ -144,11 +144,8 @@ def _screen_last_literal(
                 while hits:
                     literal = block + lowest_bit(hits)
                     hits &= hits - 1
-                    r = _count_one(by_literal, prefix, 0, ends[0], literal)
-                    a = _count_one(by_literal, prefix, ends[0], ends[1], literal)
-                    d = _count_one(by_literal, prefix, ends[1], ends[2], literal)
                     found[count] = offset + literal
-                    count += passes(r, a, d, most_by_a, most_by_d)
+                    count += passes_in_full(by_literal, prefix, literal, ends, most_by_a, most_by_d)
         else:
             for group in range(3):
                 _count_last(
@@ -165,7 +162,7 @@ def _screen_last_literal(
 
 
 @helper
-def _glance(
+def glance(
     masks: np.ndarray, prefix: np.ndarray, others: int, start: int, stop: int, lead: int, room: np.ndarray
 ) -> None:
     """What each last literal leaves of the `lead`. The loops over words are unrolled."""
@@ -176,6 +173,21 @@ def _glance(
         for word in range(GLANCED_OTHERS):
             left += popcount(prefix[np.uint64(others + word)] & masks[np.uint64(others + word), literal])
         room[i] = left
+
+
+@helper
+def passes_in_full(
+    by_literal: np.ndarray,
+    prefix: np.ndarray,
+    literal: int,
+    ends: np.ndarray,
+    most_by_a: np.ndarray,
+    most_by_d: np.ndarray,
+) -> bool:
+    r = _count_one(by_literal, prefix, 0, ends[0], literal)
+    a = _count_one(by_literal, prefix, ends[0], ends[1], literal)
+    d = _count_one(by_literal, prefix, ends[1], ends[2], literal)
+    return passes(r, a, d, most_by_a, most_by_d)
 
 
 @helper

@@ -28,8 +28,9 @@ for rule, shard in (("counts", (0, 1)), ("counts", (1, 2)), ("bayes", (0, 1)), (
 assert len(screens) >= 4 and 0 < len(screens[0]) < 960, list(map(len, screens))
 
 from tests.sequential.test_screen import glancing
-screen, sieve, expected = glancing(12, True, device="cuda")
-assert screen.survivors(sieve, 10**6).tolist() == expected
+for shard in ((0, 1), (1, 2), (2, 9)):
+    screen, sieve, expected = glancing(12, True, shard, device="cuda")
+    assert screen.survivors(sieve, 10**6).tolist() == expected
 """
 
 

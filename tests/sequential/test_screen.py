@@ -26,10 +26,11 @@ def glancing(variables, labelled, shard=(0, 1), device="cpu"):
     return engine._screen, sieve, indices[counted & (lead <= 12)].tolist()
 
 
-@pytest.mark.parametrize("shard", [(0, 1), (1, 3)])
+# Among many shards, each clause gets its own glance; otherwise eight share one.
+@pytest.mark.parametrize("shard", [(0, 1), (1, 3), (2, 9)])
 @pytest.mark.parametrize("labelled", [False, True])
 def test_the_survivors_equal_plain_counting(labelled, shard):
-    screen, sieve, expected = glancing(21, labelled, shard)
+    screen, sieve, expected = glancing(37, labelled, shard)
     assert screen.survivors(sieve, 10**6).tolist() == expected != []
     assert screen.passing(sieve, screen.shard.indices(0, screen.bias.size)).tolist() == expected
 
@@ -39,3 +40,20 @@ def test_rows_with_missing_cells_do_not_count_in_the_screen():
     screen.tables = type(screen.tables)(screen.bias.vocabulary, wide=True)
     gaps = sieve._replace(solutions=np.full(sieve.solutions.shape, np.nan))
     assert len(screen.survivors(gaps, 10**6)) == screen.bias.size
+
+
+def test_a_missing_cell_violates_neither_literal():
+    screen, sieve, _ = glancing(12, True)
+    screen.tables = type(screen.tables)(screen.bias.vocabulary, wide=True)
+    solutions = sieve.solutions.astype(float)
+    solutions[::2, 3] = np.nan
+    gaps = sieve._replace(solutions=solutions)
+    listed = screen.passing(gaps, np.arange(screen.bias.size))
+    assert screen.survivors(gaps, 10**6).tolist() == listed.tolist()
+
+
+def test_a_held_bias_is_screened_at_the_first_checkpoint_that_leaves_few_enough():
+    case = benchmark("sat", variables=80, clauses=10)
+    engine = Engine(case.problem)
+    engine.update(*case.examples(1023))  # the last pause was at 512, with too little room
+    assert engine.progress().rejected > 0

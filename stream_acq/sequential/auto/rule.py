@@ -57,6 +57,10 @@ class Auto(SequentialRule):
     def _court(self) -> Court:
         return Court(self.screen)
 
+    def room(self, examples: int) -> int:
+        """Less from a million on: each checkpoint reads all survivors, and is another chance to screen."""
+        return min(super().room(examples), 1000 * math.isqrt(1000 * examples))
+
     def blank_tally(self, candidates: int) -> np.ndarray:
         tally = np.zeros((candidates, WATCHED_COLUMNS), np.int64)
         tally[:, LIMIT] = 1 if self._noise == 0 else NEVER
