@@ -1,7 +1,6 @@
 """Runs a rule over a stream. Events are a pure function of the examples, whatever their batching."""
 
 import copy
-import hashlib
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -26,16 +25,16 @@ from stream_acq.sequential.findings import Findings
 from stream_acq.sequential.holding import Holdback
 from stream_acq.sequential.ledger import Ledger
 from stream_acq.sequential.published import published_rule
-from stream_acq.sequential.reporting import listed
+from stream_acq.sequential.reporting import Share, findings_of, joined
 from stream_acq.sequential.rule import Arrays, Progress, SequentialRule
 from stream_acq.sequential.screen import Screen
 from stream_acq.sequential.shard import Shard
+from stream_acq.sequential.signature import signature_of
 from stream_acq.sequential.simd import WORD
 from stream_acq.sequential.stored import Block, Stored
 from stream_acq.sequential.threads import default_threads
 
 SUMMARISED_ABOVE = 100_000
-_SNAPSHOT_LAYOUT = 2
 _FIRST_PAUSE, _LONGEST_PAUSE = 64, 1 << 16
 _MOST_PREVIEWED = 2_000_000
 _TYPED_AT_ONCE = 4096
@@ -193,7 +192,7 @@ class Engine:
         if due:
             found.append(self._announced(rule.checkpoint(self._stored, self.examples - 1, paused)))
         if found:
-            tables.append(_in_order(np.concatenate(found)))
+            tables.append(kinds.in_order(np.concatenate(found)))
         if paused:
             tables.append(self._summary())
         return count
@@ -312,62 +311,29 @@ class Engine:
         """The model of several shards together, judged on the examples of the one that has seen fewest."""
         started = time.perf_counter()
         first = min(engines, key=lambda engine: engine.examples)
-        parts = [engine._current() for engine in engines]
-        notes = [engine._too_few() for engine, part in zip(engines, parts, strict=True) if part is None][:1]
-        stores = [first._store(np.empty(0, np.int64)) if part is None else part for part in parts]
-        rule, stored = first._rule, stores[0]
-        if len(engines) > 1:
-            rule, stored = first._new_rule(), first._joined(stores)
-            rule.solutions, rule.non_solutions = first._rule.solutions, first._rule.non_solutions
-            rule.restore(first._rule.snapshot())
-            for engine in engines:
-                if engine is not first:
-                    rule.absorb(engine._rule)
-        verdict = rule.verdict(stored)
-        verdicts = [verdict, *(engine._rule.added_verdict() for engine in engines)]
-        constraints, near = listed(verdicts, first.examples - 1)
-        rates = [rate for engine in engines if (rate := engine._rule.progress(None).flag_rate) is not None]
-        seconds = max(engine.seconds for engine in engines) + time.perf_counter() - started
-        return Findings(
-            rule=first.problem.test.rule,
-            examples=first.examples,
-            solutions=first.solutions,
-            non_solutions=first.examples - first.solutions,
-            candidates=first.bias.size,
-            seconds=seconds,
-            bias=first.bias.sizes(),
-            left_out=first.bias.left_out + [what for each in verdicts for what in each.left_out],
-            constraints=constraints,
-            repeats=first.examples - rule.solutions - rule.non_solutions,
-            noise=verdict.noise,
-            unexplained=verdict.unexplained,
-            suspects=verdict.suspects,
-            near=near,
-            flag_rate=min(sum(rates), 1) if rates else None,
-            notes=notes + verdict.notes,
-        )
+        shares = [engine._share() for engine in engines]
+        own = shares[engines.index(first)]
+        whole = own if len(shares) == 1 else joined(own, shares, first._new_rule(), first._store)
+        findings = findings_of(whole, shares)
+        findings.seconds = max(engine.seconds for engine in engines) + time.perf_counter() - started
+        return findings
 
     def window(self) -> Sample | None:
         """The latest distinct examples, if the rule keeps any."""
         return self._rule.window() if isinstance(self._rule, Auto) else None
 
-    def _current(self) -> Stored | None:
-        if isinstance(self._candidates, Stored):
-            self._test()
-            return self._candidates
-        screened = self._candidates.survivors(self._store, _MOST_PREVIEWED, forced=True, final=True)
-        return screened[0] if screened else None
-
-    def _too_few(self) -> str:
-        return f"Too little data: {self.solutions:,} solutions leave too many candidates open to list."
-
-    def _joined(self, stores: list[Stored]) -> Stored:
-        shares = [stored.snapshot() for stored in stores]
-        arrays = {name: np.concatenate([share[name] for share in shares]) for name in shares[0]}
-        order = np.argsort(arrays["indices"])
-        joined = self._store(arrays["indices"][order])
-        joined.restore({name: array[order] for name, array in arrays.items()})
-        return joined
+    def _share(self) -> Share:
+        self._test()
+        stored, notes = self._candidates, []
+        if isinstance(stored, Holdback):
+            if screened := stored.survivors(self._store, _MOST_PREVIEWED, forced=True, final=True):
+                stored = screened[0]
+            else:
+                stored = self._store(np.empty(0, np.int64))
+                notes = [
+                    f"Too little data: {self.solutions:,} solutions leave too many candidates open to list."
+                ]
+        return Share(self._rule, stored, self.examples, self.solutions, notes)
 
     def accepted_texts(self) -> list[str]:
         """The constraints that this shard's events have accepted and not retracted."""
@@ -376,16 +342,7 @@ class Engine:
     @cached_property
     def signature(self) -> str:
         """Engines of one problem give the same events if this is equal: it pins the bias and the rule."""
-        words = self.bias.vocabulary
-        sample = self.bias.codes(
-            np.linspace(0, self.bias.size, 4096, endpoint=False).astype(np.int64)[: self.bias.size]
-        )
-        tables = (self._tables.terms, self._tables.members, self._tables.literals, self.bias.starts, sample)
-        computed = [term.text for term in words.computed]
-        digest = hashlib.sha256(repr((_SNAPSHOT_LAYOUT, self.problem.test, words.tests, computed)).encode())
-        for table in tables:
-            digest.update(table.tobytes())
-        return f"{self.problem.test.rule}-{self._rule.revision}-{digest.hexdigest()[:16]}"
+        return signature_of(self._rule)
 
     def _fingerprint(self) -> np.ndarray:
         return np.frombuffer(repr((self.signature, tuple(self.shard))).encode(), np.uint8)
@@ -453,13 +410,3 @@ def _next_pause(examples: int) -> int:
     if examples >= _LONGEST_PAUSE:
         return examples - examples % _LONGEST_PAUSE + _LONGEST_PAUSE
     return 1 << (examples | _FIRST_PAUSE - 1).bit_length()
-
-
-def _in_order(table: np.ndarray) -> np.ndarray:
-    """By example, then by candidate. One candidate's events keep their order."""
-    if len(table) < 2:
-        return table
-    table = table.take(table[:, kinds.CANDIDATE].argsort(kind="stable"), axis=0)
-    # A step never crosses a multiple of 2**16, and NumPy sorts 16-bit keys in linear time.
-    offsets = table[:, kinds.EXAMPLE].astype(np.uint16)
-    return table.take(offsets.argsort(kind="stable"), axis=0)

@@ -29,6 +29,16 @@ def table_of(
     return table
 
 
+def in_order(table: np.ndarray) -> np.ndarray:
+    """By example, then by candidate. One candidate's events keep their order."""
+    if len(table) < 2:
+        return table
+    table = table.take(table[:, CANDIDATE].argsort(kind="stable"), axis=0)
+    # A step never crosses a multiple of 2**16, and NumPy sorts 16-bit keys in linear time.
+    offsets = table[:, EXAMPLE].astype(np.uint16)
+    return table.take(offsets.argsort(kind="stable"), axis=0)
+
+
 class Event(msgspec.Struct, omit_defaults=True):
     """One decision. Fields read as attributes or as keys: `event.type`, `event["type"]`."""
 

@@ -136,7 +136,8 @@ class Screen:
     def warm_up(self, rows: np.ndarray) -> None:
         # With no room, a clause task ends at once.
         plain, many = Sieve.on_solutions(rows, 0), rows[:1].repeat(WORD * GLANCED_SOLUTIONS, axis=0)
-        glancing = Sieve(many, many, many, *np.full((2, len(many) + 1), -1), lead=0)
+        none = np.full(len(many) + 1, -1)
+        glancing = Sieve(many, many, many, none, none, lead=0)
         tasks = itertools.chain(self._tasks(plain, -1), self._tasks(glancing, -1))
         for task in {task[0]: task for task in tasks}.values():
             task[0](*task[1:])

@@ -4,7 +4,7 @@ The eight clauses on three variables split the rows between them. So the lead of
 pairs and of its single literals, gives the other seven by inclusion and exclusion.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -54,7 +54,7 @@ def _glance_at_pairs(masks: np.ndarray, pairs: np.ndarray) -> None:
 
 
 @helper
-def within_lead(lead: int, i: int, j: int, k: int, ij: int, ik: int, jk: int, ijk: int) -> int:
+def within_lead(lead: int, i: int, j: int, k: int, ij: int, ik: int, jk: int, ijk: int) -> Any:
     """A bit for each clause on three variables that passes the glance, given the figures of `Triples`."""
     least, ij_only, ik_only, jk_only = np.int16(-lead), ij - ijk, ik - ijk, jk - ijk
     i_only, j_only, k_only = i - ij - ik_only, j - ij - jk_only, k - ik - jk_only
