@@ -23,7 +23,7 @@ class Image:
 
     def __init__(self, root):
         self.root, self.user = root, {}
-        python = Path(sys.base_prefix, "bin")
+        python = Path(sys.base_prefix, "bin").resolve()  # a link to it may lie in root's home
         if os.geteuid() == 0:
             nobody = pwd.getpwnam("nobody")
             self.user = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
