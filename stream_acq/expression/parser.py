@@ -9,6 +9,7 @@ import numpy as np
 from bn_batch.common.errors import InputError
 from stream_acq.expression import tree
 from stream_acq.expression.evaluation import Lookup, evaluate, integer_type, surely
+from stream_acq.expression.expansion import expand
 from stream_acq.expression.syntax import read
 from stream_acq.expression.tree import Node
 from stream_acq.problem import Problem
@@ -20,10 +21,13 @@ _WORD = re.compile(
 
 
 class Form:
-    """A tree over numbered slots, shared by the expressions that differ only in their cells."""
+    """A tree over numbered slots, shared by the expressions that differ only in their cells.
 
-    def __init__(self, tree: Node) -> None:
-        self.tree = tree
+    One that is not shared keeps the `quantified` tree that it was expanded from.
+    """
+
+    def __init__(self, tree: Node, quantified: Node | None = None) -> None:
+        self.tree, self.quantified = tree, quantified
 
     @cached_property
     def integer(self) -> np.dtype:
@@ -85,8 +89,13 @@ def parse(text: str, problem: Problem, *, number: bool = False) -> Expression:
     >>> parse("tip >= 0", problem).holds(np.array([[2], [-1], [np.nan]])).tolist()
     [True, False, True]
     """
-    tree, cells = read(text, problem, number=number)
-    return Expression(text.strip(), Form(tree), cells)
+    try:
+        quantified = read(text)
+        root, cells = expand(quantified, problem, number=number)
+    except InputError as error:
+        shown = text if len(text) <= 80 else f"{text[:77]}..."
+        raise InputError(f"expression {shown!r}: {error}") from None
+    return Expression(text.strip(), Form(root, quantified), cells)
 
 
 class Parser:
@@ -99,6 +108,7 @@ class Parser:
         numbers = {v.name: types.setdefault(tree.cell(0, v), len(types)) for v in problem.variables}
         self._types = {cell.symbol: numbers[cell.variable.name] for cell in problem.cells}
         self._forms: dict[tuple, Form] = {}
+        self._rebound: dict[tuple, tuple[Form, list[int]]] = {}
 
     def parse(self, text: str) -> Expression:
         pieces = _WORD.split(text)
@@ -115,5 +125,16 @@ class Parser:
         # Any other word, such as an array to be sliced, reaches cells that the key does not show.
         others = {word for word in words if word not in self._columns and word[0] not in "\"'"}
         if expression.cells == cells and others <= {"and", "in", "is", "None", "not", "or"}:
-            self._forms[key] = expression.form
+            self._forms[key], expression.form.quantified = expression.form, None
         return expression
+
+    def rebound(self, expression: Expression, *, number: bool = False) -> Expression:
+        """With the bounds and categories that its cells have in this problem."""
+        text, form, cells = expression
+        key = (form, number, *[self._types[self.problem.cells[cell].symbol] for cell in cells])
+        if key not in self._rebound:
+            root, columns = expand(form.tree.with_slots(cells), self.problem, number=number)
+            places = {cell: slot for slot, cell in enumerate(cells)}
+            self._rebound[key] = Form(root, form.quantified), [places[column] for column in columns]
+        form, slots = self._rebound[key]
+        return Expression(text, form, tuple([cells[slot] for slot in slots]))

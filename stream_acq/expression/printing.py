@@ -3,16 +3,19 @@
 import json
 import re
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
-from stream_acq.expression.parser import Expression, Form
-from stream_acq.expression.tree import COMPARISONS, EPOCH, MICROSECOND, Node
+from stream_acq.expression.quantified import LISTS
+from stream_acq.expression.tree import ARITHMETIC, COMPARISONS, EPOCH, MICROSECOND, Node
 from stream_acq.problem.values import duration_text
+
+if TYPE_CHECKING:
+    from stream_acq.expression.parser import Form
 
 # How tightly each operator binds. Calls, cells and constants bind tightest.
 _BINDING = {"or": 1, "and": 2, "not": 3, "+": 5, "-": 5, "*": 6, "/": 6, "//": 6, "%": 6}
-_BINDING |= dict.fromkeys([*COMPARISONS, "in", "missing"], 4)
-_TIGHTEST = 7
+_BINDING |= dict.fromkeys([*COMPARISONS, "in", "missing"], 4) | {"neg": 7, "**": 8}
+_TIGHTEST = 9
 _CONTROL = re.compile(rb"\xc2[\x80-\x9f]")
 _SLOT = "\0"  # no printed name holds one
 
@@ -22,8 +25,9 @@ class Printer:
 
     binding: ClassVar[dict[str, int]] = _BINDING
     spelling: ClassVar[dict[str, str]] = {}
+    _space = " "
 
-    def __init__(self, symbols: Sequence[str]) -> None:
+    def __init__(self, symbols: Sequence[str] = ()) -> None:
         self.symbols = symbols
         self._templates: dict[Form, str] = {}
 
@@ -34,9 +38,6 @@ class Printer:
             self._templates[form] = "".join(pieces)
         return self._templates[form].format(*[self.symbols[cell] for cell in cells])
 
-    def expression(self, form: Form, cells: tuple[int, ...]) -> Expression:
-        return Expression(self.write(form, cells), form, cells)
-
     def prepare(self, root: Node) -> Node:
         return root
 
@@ -45,6 +46,8 @@ class Printer:
             return self.cell(node)
         if node.op == "constant":
             return self.constant(node)
+        if node.op == "name":
+            return node.value
         return self.operation(node) if node.op in self.binding else self.call(node)
 
     def cell(self, node: Node) -> str:
@@ -65,27 +68,64 @@ class Printer:
                 return self._test(node, "")
             case Node("not", (Node("in" | "missing") as test,)):
                 return self._test(test, "not ")
-        if node.op == "not":
-            return f"{word} {self.operand(node.args[0], _TIGHTEST)}"
+            case Node("not" | "neg", (part,)):
+                return ("-" if node.op == "neg" else f"{word} ") + self.operand(part, _TIGHTEST)
+            case Node("**", (Node("constant", value=base), exponent)) if base < 0:
+                return f"({base}) {word} {self.operand(exponent, _TIGHTEST)}"
         first, *rest = node.args
-        parts = [self.operand(first, level + (node.op in COMPARISONS))]
-        return f" {word} ".join(parts + [self.operand(argument, level + 1) for argument in rest])
+        parts = [self.operand(first, level + (node.op in COMPARISONS or node.op == "**"))]
+        space = self._space if word in ARITHMETIC else " "
+        return f"{space}{word}{space}".join(parts + [self.operand(argument, level + 1) for argument in rest])
 
     def _test(self, node: Node, negation: str) -> str:
         item = self.operand(node.args[0], self.binding["+"])
         if node.op == "missing":
             return f"{item} is {negation}None"
-        return f"{item} {negation}in [{self.items(node.args[1:])}]"
+        return f"{item} {negation}in {self._listed(node.args[1:])}"
 
     def operand(self, node: Node, level: int) -> str:
         return f"({self.text(node)})" if self.binding.get(node.op, _TIGHTEST) < level else self.text(node)
 
     def call(self, node: Node) -> str:
-        if node.op == "count":
-            return f"[{self.items(node.args[:-1])}].count({self.text(node.args[-1])})"
-        if node.op == "decides" and len(node.args) > 2:
-            return f"decides([{self.items(node.args[:-1])}], {self.text(node.args[-1])})"
-        return self.text(node.args[0]) if node.op == "word" else f"{node.op}({self.items(node.args)})"
+        args = node.args
+        match node.op:
+            case "index":
+                return f"{self.text(args[0])}[{','.join(map(self.tight, args[1:]))}]"
+            case "slice":
+                return ":".join(map(self.tight, args)).removesuffix(":")
+            case "open":
+                return ""
+            case "list":
+                return f"[{self.items(args)}]"
+            case "each":
+                return f"[{self.generator(node)}]"
+            case "for":
+                return f"for {node.value} in {' if '.join(map(self.text, args))}"
+            case "diagonal":
+                return f"{self.text(args[0])}.diagonal({self.items(args[1:])})"
+            case "timedelta":
+                amounts = zip(node.names, map(self.text, args), strict=True)
+                return f"timedelta({', '.join(map('='.join, amounts))})"
+            case "word":
+                return self.text(args[0])
+            case "count" if not _is_one_list(args[:-1]):
+                return f"[{self.items(args[:-1])}].count({self.text(args[-1])})"
+            case "decides" if len(args) > 2:
+                return f"decides([{self.items(args[:-1])}], {self.text(args[-1])})"
+        alone = len(args) == 1 and args[0].op == "each"
+        return f"{node.op}({self.generator(args[0]) if alone else self.items(args)})"
+
+    def generator(self, each: Node) -> str:
+        return " ".join(map(self.text, each.args))
+
+    def tight(self, node: Node) -> str:
+        """Arithmetic has no spaces in an index."""
+        outside, self._space = self._space, ""
+        text, self._space = self.text(node), outside
+        return text
+
+    def _listed(self, nodes: Sequence[Node]) -> str:
+        return self.text(nodes[0]) if _is_one_list(nodes) else f"[{self.items(nodes)}]"
 
     def items(self, nodes: Sequence[Node]) -> str:
         return ", ".join(map(self.text, nodes))
@@ -101,6 +141,22 @@ class PythonPrinter(Printer):
             ):
                 return f"{self.text(low)} {high.op} {self.operand(high.args[1], _BINDING['+'])}"
         return super().operation(node)
+
+
+class CellPrinter(PythonPrinter):
+    """For a tree whose slots are the problem's columns."""
+
+    def cell(self, node: Node) -> str:
+        return self.symbols[node.value]
+
+
+def written(root: Node) -> str:
+    """The text of a quantified tree."""
+    return PythonPrinter().text(root)
+
+
+def _is_one_list(nodes: Sequence[Node]) -> bool:
+    return len(nodes) == 1 and nodes[0].op in (*LISTS, "name", "index")
 
 
 def quoted(name: str) -> str:

@@ -1,4 +1,8 @@
-"""Expression trees. Each node knows its kind and bounds, and is checked as it is built."""
+"""The one form of a constraint: a tree.
+
+A *quantified* tree names its variables, sizes and loops, so it holds at any size. Expanding it for a problem
+gives a tree on cells, in which each node knows its kind and bounds, and is checked as it is built.
+"""
 
 import math
 import operator
@@ -47,15 +51,15 @@ class Node(NamedTuple):
 
     `+`, `and`, `or`, `min` and `max` take any number of arguments. `count` takes the items, then the value;
     `in` an item, then constants; and `decides` the key's cells, then the value's. `missing` is `is None`,
-    and `word` is a category as a text.
+    and `word` is a category as a text. Quantified trees have the further nodes of `quantified`.
     """
 
     op: str
-    args: tuple[Node, ...]
-    kind: Kind
-    low: Any
-    high: Any
-    value: Any = None  # a constant's value, or a cell's slot
+    args: tuple[Node, ...] = ()
+    kind: Kind = "int"
+    low: Any = 0
+    high: Any = 0
+    value: Any = None  # a constant's value, a cell's slot, or a name
     names: tuple[str, ...] = ()  # of a category
     size: int = 1
     unit: Unit = ""
@@ -77,6 +81,12 @@ class Node(NamedTuple):
         if self.op == "cell":
             return self._replace(value=slots[self.value])
         return self._replace(args=tuple(argument.with_slots(slots) for argument in self.args))
+
+    def with_cells(self, trees: Sequence[Node]) -> Node:
+        """With a tree in place of each slot."""
+        if self.op == "cell":
+            return trees[self.value]
+        return self._replace(args=tuple(argument.with_cells(trees) for argument in self.args))
 
 
 def cell(slot: int, variable: Variable) -> Node:
@@ -282,6 +292,11 @@ def bounds(op: str, args: Sequence[Node]) -> tuple[Any, Any]:
         return -math.inf, math.inf
     corners = [ARITHMETIC[op](a, b) for a in (lows[0], highs[0]) for b in (lows[1], highs[1])]
     return min(corners), max(corners)
+
+
+def applied(op: str, *args: Node) -> Node:
+    """A node of a quantified tree, whose kind and bounds are found only once it is expanded."""
+    return _node(op, args, "int", 0, 0)
 
 
 def _node(op: str, args: tuple[Node, ...], kind: Kind, low: Any, high: Any) -> Node:

@@ -6,7 +6,8 @@ from functools import cached_property, reduce
 import numpy as np
 
 from bn_batch.common.errors import InputError
-from stream_acq.expression.printing import quoted
+from stream_acq.expression.quantified import word
+from stream_acq.expression.tree import Node, constant
 from stream_acq.problem import Variable
 from stream_acq.problem.values import mixed
 
@@ -41,19 +42,16 @@ class Lookup:
         entries = ([*map(_spelt, entry, self._variables, strict=False)] for entry in self._table)
         return [known for entry in entries if len(known := [x for x in entry if x is not None]) == len(entry)]
 
-    def as_clauses(self, symbols: Sequence[str]) -> str | None:
-        """The same rule as an expression on one row, if the table is short and every entry can be written."""
+    def as_clauses(self, cells: Sequence[Node]) -> Node | None:
+        """The same rule on one row, yet to be expanded, if the table is short and has no hash."""
         plain = all(variable.kind in ("int", "bool", "category", "real") for variable in self._variables)
         if not plain or not 0 < len(self) == len(self.spelt) <= MAX_ENTRIES:
             return None
-        signs = ["!="] * (len(symbols) - 1) + ["=="]
-        written = (
-            [quoted(x) if isinstance(x, str) else int(x) if x == int(x) else x for x in e] for e in self.spelt
-        )
-        return " and ".join(
-            f"({' or '.join(map('{} {} {}'.format, symbols, signs, items, strict=False))})"
-            for items in written
-        )
+        signs, clauses = ["!="] * (len(cells) - 1) + ["=="], []
+        for entry in self.spelt:
+            items = (word(x) if isinstance(x, str) else constant(int(x) if x == int(x) else x) for x in entry)
+            clauses.append(Node("or", tuple(map(Node, signs, zip(cells, items, strict=True), strict=True))))
+        return Node("and", tuple(clauses))
 
     def broken(self, columns: np.ndarray) -> np.ndarray:
         """`columns` has a row for each cell of the key, and one for the value."""

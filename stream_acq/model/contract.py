@@ -11,7 +11,6 @@ from stream_acq.expression import Expression, tree
 from stream_acq.expression.printing import PythonPrinter, printable, quoted
 from stream_acq.expression.tree import COMPARISONS, OPPOSITE, Node
 from stream_acq.model.across import Lookup
-from stream_acq.model.sizing import in_words
 from stream_acq.model.summary import summarise, whole_arrays
 from stream_acq.problem import Problem
 
@@ -46,9 +45,7 @@ def statements(
 ) -> Iterator[Statement]:
     """The entries of short `lookups` are spelt out."""
     if problem.sizes:
-        yield from (
-            Statement(Topic.ARRAYS, printable(in_words(e.text)), [n]) for n, e in enumerate(expressions)
-        )
+        yield from (Statement(Topic.ARRAYS, printable(t), own) for t, own in summarise(expressions, problem))
         return
     on_arrays, wording = [], _Wording(problem, lookups)
     complete = [

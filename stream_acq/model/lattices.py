@@ -1,12 +1,13 @@
-"""Finds nested loops in marked texts that differ only in their whole numbers."""
+"""Finds nested loops in trees that differ only in their whole numbers."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count, pairwise
 from operator import add, sub
 from typing import NamedTuple
 
-from stream_acq.model.templates import Hole, Role, Template, marked, split, template
+from stream_acq.expression.quantified import loop, name, names_in
+from stream_acq.expression.tree import Node, constant
 
 Point = tuple[int, ...]
 Affine = tuple[int, ...]  # a constant, then a coefficient for each loop, outermost first
@@ -19,23 +20,10 @@ _STEEPNESS_COST = 4
 _SAMPLE = 300
 
 
-class Loop(NamedTuple):
-    """Its ends are marked text."""
-
-    name: str
-    first: str
-    end: str  # exclusive, as for `range`
-    span: str  # `first..last`
-    step: int
-    spanned: Sequence[
-        tuple[int, int]
-    ] = ()  # each axis that it alone indexes from 0 in steps of 1, and how far
-
-
 class Pattern(NamedTuple):
-    loops: list[Loop]
-    text: str
-    members: list[int]  # places among the texts given
+    body: Node
+    loops: list[Node]
+    members: list[int]  # places among the trees given
 
 
 class _Lattice(NamedTuple):
@@ -49,24 +37,25 @@ class _Lattice(NamedTuple):
     members: list[int]
 
 
-def find_patterns(texts: Sequence[str], names: str) -> list[Pattern]:
-    """Patterns that spell out exactly the `texts`, by first member. Loops take letters of `names`."""
-    alike: dict[tuple[str, ...], dict[Point, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for place, text in enumerate(texts):
-        key, point = split(text)
-        alike[key][point].append(place)
+def find_patterns(roots: Sequence[Node], letters: str) -> list[Pattern]:
+    """Patterns that spell out exactly these quantified trees, by first member. Loops take the `letters`."""
+    alike: dict[tuple, dict[Point, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for place, root in enumerate(roots):
+        nodes = [*root.walk()]
+        key = tuple([_is_whole(n) or ((n.op, len(n.args), n.value, n.names) if n.args else n) for n in nodes])
+        alike[key][tuple([n.value for n in nodes if _is_whole(n)])].append(place)
     patterns = []
-    for key, points in alike.items():
-        shared = template(key)
-        inside = [hole.axis >= 0 for hole in shared.holes]
+    for points in alike.values():
+        shared = roots[next(iter(points.values()))[0]]
+        inside = [*_is_place(shared)]
         left = [_Lattice(point, (), members) for point, members in sorted(points.items())]
         for loops in _ROUNDS:
             nested = (one for one in _nest(left, inside, loops) if len(one.members) > 2 and one.steps)
-            found = [pattern for one in nested if (pattern := _written(one, shared, names))]
+            found = [pattern for one in nested if (pattern := _written(one, shared, letters))]
             patterns += found
             taken = {member for pattern in found for member in pattern.members}
             left = [lattice for lattice in left if lattice.members[0] not in taken]
-        patterns += [Pattern([], texts[lattice.members[0]], lattice.members) for lattice in left]
+        patterns += [Pattern(roots[lattice.members[0]], [], lattice.members) for lattice in left]
     return sorted(patterns, key=lambda pattern: min(pattern.members))
 
 
@@ -118,14 +107,13 @@ def _nameable(step: Point) -> bool:
     return bool(moves) and all(move % min(moves) == 0 for move in moves)
 
 
-def _written(lattice: _Lattice, shared: Template, letters: str) -> Pattern | None:
+def _written(lattice: _Lattice, shared: Node, letters: str) -> Pattern | None:
     """None if it looks like a coincidence."""
-    pieces, holes = shared
-    words = set("".join(c if c.isalnum() or c == "_" else " " for c in " ".join(pieces)).split())
-    names = (name for n in count() for letter in letters if (name := letter + str(n or "")) not in words)
-    size = len(holes)
+    taken = names_in(shared)
+    names = (one for n in count() for letter in letters if (one := letter + str(n or "")) not in taken)
+    size = len(lattice.point) - len(lattice.steps)
     numbers: list[Affine] = [(value,) for value in lattice.point]
-    loops: list[Loop] = []
+    loops: list[Node] = []
     used: list[Affine] = []
     for step in reversed(lattice.steps):
         length = numbers.pop()
@@ -140,10 +128,9 @@ def _written(lattice: _Lattice, shared: Template, letters: str) -> Pattern | Non
         last = tuple(a + stride * b for a, b in zip(first, (length[0] - 1, *length[1:]), strict=True))
         low, high = (first, last) if stride > 0 else (last, first)
         used += [low, high]
-        start, stop, end = (
-            _affine(end, loops, Hole(Role.LIMIT)) for end in (low, high, (high[0] + 1, *high[1:]))
-        )
-        loops.append(Loop(next(names), start, end, f"{start}..{stop}", abs(stride)))
+        start, end = (_affine(end, loops) for end in (low, (high[0] + 1, *high[1:])))
+        limits = (start, end, constant(abs(stride))) if abs(stride) > 1 else (start, end)[not any(low) :]
+        loops.append(loop(next(names), Node("range", limits)))
         numbers = [
             (*(a - move // stride * b for a, b in zip(number, first, strict=True)), move // stride)
             for number, move in zip(numbers, step, strict=True)
@@ -151,30 +138,38 @@ def _written(lattice: _Lattice, shared: Template, letters: str) -> Pattern | Non
     steepness = sum(abs(weight) - 1 for number in used + numbers for weight in number[1:] if weight)
     if not loops or len(lattice.members) < _LEAST_MEMBERS[len(loops)] + _STEEPNESS_COST * steepness:
         return None
-    for place, loop in enumerate(loops):
-        alone = tuple(int(n == place + 1) for n in range(len(loops) + 1))
-        axes = [
-            hole.axis
-            for hole, n in zip(holes, numbers, strict=True)
-            if n == alone and hole.role is Role.INDEX
-        ]
-        low, high = used[2 * place : 2 * place + 2]
-        if axes and not any((*low[1:], *high[1:])):
-            span = "..".join(marked(end[0], Role.INDEX, axes[0]) for end in (low, high))
-            spanned = [(axis, high[0] + 1) for axis in axes if (low[0], loop.step) == (0, 1)]
-            loops[place] = loop._replace(span=span, spanned=spanned)
-    values = (_affine(number, loops, hole) for number, hole in zip(numbers, holes, strict=True))
-    return Pattern(loops, "".join(map(add, pieces, [*values, ""], strict=False)), lattice.members)
+    return Pattern(_filled(shared, (_affine(number, loops) for number in numbers)), loops, lattice.members)
 
 
-def _affine(number: Affine, loops: list[Loop], hole: Hole) -> str:
-    constant, *weights = number
-    if not any(weights):
-        return marked(constant, *hole)
-    space, text = " " * (hole.role in (Role.CONSTANT, Role.FACTOR)), ""
-    parts = [(weight, loop.name) for weight, loop in zip(weights, loops, strict=True)] + [(constant, "")]
-    for weight, name in sorted((part for part in parts if part[0]), key=lambda part: part[0] < 0):
-        sign = f"{space}{'-' if weight < 0 else '+'}{space}" if text else "-" * (weight < 0)
-        size = str(abs(weight)) if name else marked(abs(weight), Role.FACTOR)
-        text += sign + (name if name and abs(weight) == 1 else f"{size}{name and '*'}{name}")
-    return f"({text})" if hole.role is Role.FACTOR and not text.isidentifier() else text
+def _affine(number: Affine, loops: list[Node]) -> Node:
+    """What is added comes before what is taken away."""
+
+    def term(weight: int, index: Node | None) -> Node:
+        if index and abs(weight) == 1:
+            return index if weight > 0 else Node("neg", (index,))
+        return Node("*", (constant(weight), index)) if index else constant(weight)
+
+    parts = zip((*number[1:], number[0]), [*(name(one.value) for one in loops), None], strict=True)
+    first, *others = sorted((p for p in parts if p[0]), key=lambda part: part[0] < 0) or [(0, None)]
+    total = term(*first)
+    for weight, index in others:
+        total = Node("+" if weight > 0 else "-", (total, term(abs(weight), index)))
+    return total
+
+
+def _is_whole(node: Node) -> bool:
+    return node.op == "constant" and node.kind == "int" and not node.unit
+
+
+def _is_place(node: Node, on_axis: bool = False) -> Iterator[bool]:
+    """For each whole number in a tree, whether it is an index or an end of a slice."""
+    if _is_whole(node):
+        yield on_axis
+    for place, part in enumerate(node.args):
+        yield from _is_place(part, node.op == "index" or (node.op == "slice" and place < 2))
+
+
+def _filled(node: Node, numbers: Iterator[Node]) -> Node:
+    if _is_whole(node):
+        return next(numbers)
+    return node._replace(args=tuple([_filled(part, numbers) for part in node.args]))

@@ -23,7 +23,7 @@ from stream_acq.model.checking import Checked, Checker
 from stream_acq.model.compaction import Kept, compact
 from stream_acq.model.compaction.reading import Reader
 from stream_acq.model.description import Member, describe
-from stream_acq.model.exports.loops import OneSizeOnly
+from stream_acq.model.exports.loops import keeps_loops
 from stream_acq.model.portion import Portion
 from stream_acq.model.sizing import at, like
 from stream_acq.model.summary import briefly
@@ -251,19 +251,19 @@ class Model:
             yield from self.general._exported(format)
             return
         exporter = import_module(f"stream_acq.model.exports.{format}")
-        portion = Portion(self.problem, self.compact_expressions, self.lookups, exporter.takes)
         yield f"{exporter.COMMENT} The model that stream-acq learned for {self.problem.name!a}."
-        if any(portion.left_out):
+        if self.problem.sizes and format != "dimacs":
+            portion = Portion(self.problem, self.expressions, self.lookups, exporter.takes)
+            if not any(portion.left_out) and keeps_loops(portion.problem, portion.constraints):
+                yield from exporter.export(portion.problem, portion.constraints, any_size=True)
+                return
+        portion = Portion(self.problem, self.compact_expressions, self.lookups, exporter.takes)
+        if remarks := [*portion.left_out.lines()]:
             _log.warning(
                 "%s cannot express all of this model: the first lines name what is left out.", format
             )
-        yield from (f"{exporter.COMMENT} {line}" for line in portion.left_out.lines())
-        if self.problem.sizes:
-            with suppress(OneSizeOnly):
-                if format != "dimacs" and not any(portion.left_out):
-                    yield from list(exporter.export(portion.problem, self.expressions, any_size=True))
-                    return
-            yield f"{exporter.COMMENT} It is written for {self.problem.sizes!a} alone."
+        remarks += [f"It is written for {self.problem.sizes!a} alone."] * bool(self.problem.sizes)
+        yield from (f"{exporter.COMMENT} {remark}" for remark in remarks)
         yield from exporter.export(portion.problem, portion.constraints)
 
     def _is_general(self) -> bool:

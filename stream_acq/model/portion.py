@@ -7,7 +7,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from bn_batch.common.errors import InputError
-from stream_acq.expression import Expression, Form, Parser, parse, tree
+from stream_acq.expression import Expression, Form, Parser, tree
+from stream_acq.expression.expansion import expand
 from stream_acq.expression.printing import printable
 from stream_acq.model.across import Lookup
 from stream_acq.model.summary import shortened
@@ -49,7 +50,7 @@ class Portion:
 
     def needed(self, expression: Expression, *, number: bool = False) -> Expression:
         """A condition or an objective that may not be left out."""
-        text, form, cells = parse(expression.text, self._wide, number=number)
+        text, form, cells = self._parser.rebound(expression, number=number)
         if not self._is_expressible(form, cells):
             raise InputError(f"cannot solve for {text}: times, texts and missing values are left out")
         return Expression(text, form, tuple(self._places[cell] for cell in cells))
@@ -57,7 +58,7 @@ class Portion:
     def _taken(self, expression: Expression) -> Expression | None:
         if not self._is_expressible(expression.form, expression.cells):
             return None
-        text, form, cells = self._parser.parse(expression.text) if expression.form.tree.loose else expression
+        text, form, cells = self._parser.rebound(expression) if expression.form.tree.loose else expression
         return Expression(text, form, tuple(self._places[cell] for cell in cells))
 
     def _is_expressible(self, form: Form, cells: Sequence[int]) -> bool:
@@ -85,8 +86,10 @@ def mentioned(expression: Expression, problem: Problem) -> Iterator[Mention]:
 
 
 def _on_one_row(dependency: Expression, lookup: Lookup, problem: Problem) -> Expression:
-    clauses = lookup.as_clauses([problem.cells[cell].symbol for cell in dependency.cells])
-    return parse(clauses, problem) if clauses else dependency
+    if not (clauses := lookup.as_clauses(dependency.form.tree.args)):
+        return dependency
+    root, cells = expand(clauses.with_slots(dependency.cells), problem)
+    return Expression(dependency.text, Form(root), cells)
 
 
 def _widened(problem: Problem, mentions: list[Mention]) -> Problem:

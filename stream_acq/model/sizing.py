@@ -1,12 +1,13 @@
-"""A problem at another size, and its rules as text with loops."""
+"""A problem at another size."""
 
-import ast
 import math
 from collections.abc import Mapping
 from dataclasses import replace
 
 from bn_batch.common.errors import InputError
 from stream_acq.expression import parse
+from stream_acq.expression.quantified import names_in
+from stream_acq.expression.syntax import read
 from stream_acq.problem import Problem, Variable
 
 _LARGEST_TRIED = 1000  # of a size that is not itself the length of an axis
@@ -42,7 +43,7 @@ def like(problem: Problem, other: Problem, known: Mapping[str, int]) -> Problem:
     }
     sizes = {name: size for name, size in {**known, **lengths}.items() if name in problem.sizes}
     for text, length in lengths.items():
-        for name in _names(text) & problem.sizes.keys() - sizes.keys():
+        for name in {*names_in(read(text))} & problem.sizes.keys() - sizes.keys():
             tried = (
                 n
                 for n in (problem.sizes[name], *range(1, _LARGEST_TRIED))
@@ -66,47 +67,6 @@ def like(problem: Problem, other: Problem, known: Mapping[str, int]) -> Problem:
         return replace(variable, axes=given.axes, heading=given.heading)
 
     return replace(sized, variables=tuple(map(adopted, sized.variables)))
-
-
-def in_words(text: str) -> str:
-    """`all(p for i in range(n))` as `for each i in 0..n-1: p`."""
-    source = text.strip()
-    phrases: list[str] = []
-    node = ast.parse(source, mode="eval").body
-    while True:
-        match node:
-            case ast.Call(func=ast.Name(id="all"), args=[ast.GeneratorExp(elt=node, generators=loops)]):
-                phrases += map(_phrase, loops)
-            case _:
-                return (
-                    f"for each {', '.join(phrases)}: {ast.get_source_segment(source, node)}"
-                    if phrases
-                    else source
-                )
-
-
-def _phrase(loop: ast.comprehension) -> str:
-    match loop.iter:
-        case ast.Call(func=ast.Name(id="range"), args=[end] | [_, end] as limits):
-            first = ast.unparse(limits[0]) if len(limits) > 1 else "0"
-            span = f"{first}..{_last_before(end)}".replace(" ", "")
-        case other:
-            span = ast.unparse(other)
-    return f"{ast.unparse(loop.target)} in {span}" + "".join(f" if {ast.unparse(test)}" for test in loop.ifs)
-
-
-def _last_before(end: ast.expr) -> str:
-    match end:
-        case ast.Constant(value=int(value)):
-            return str(value - 1)
-        case ast.BinOp(left, ast.Add() | ast.Sub() as sign, ast.Constant(value=int(value))):
-            offset = (value if isinstance(sign, ast.Add) else -value) - 1
-            return ast.unparse(left) + f"{offset:+}" * bool(offset)
-    return f"{ast.unparse(end)}-1"
-
-
-def _names(text: str) -> set[str]:
-    return {node.id for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Name)}
 
 
 def _fits(text: str, length: int, problem: Problem, sizes: Mapping[str, int]) -> bool:

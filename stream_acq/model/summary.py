@@ -6,16 +6,17 @@ from functools import cache
 from itertools import groupby, product
 from typing import NamedTuple
 
-from stream_acq.expression import Expression, Form
-from stream_acq.expression.printing import PythonPrinter, printable
-from stream_acq.expression.syntax import MAX_STEPS
-from stream_acq.expression.tree import Node
-from stream_acq.model.lattices import Loop, find_patterns
-from stream_acq.model.templates import Role, marked, plain
+from stream_acq.expression import Expression
+from stream_acq.expression.expansion import MAX_STEPS
+from stream_acq.expression.printing import PythonPrinter, printable, written
+from stream_acq.expression.quantified import OPEN, for_all, limits, loop, name, shifted, unwrapped
+from stream_acq.expression.tree import Node, constant
+from stream_acq.model.lattices import find_patterns
 from stream_acq.problem import Cell, Problem, Variable
 
-_LISTS = ("+", "alldifferent", "count", "max", "min")
+_LISTS = {"+": "sum", "alldifferent": "alldifferent", "count": "count", "max": "max", "min": "min"}
 _MOST_SLICES = 3
+_WHOLE, _BACKWARDS = (Node("slice", (OPEN, OPEN, step)) for step in (OPEN, constant(-1)))
 
 
 class Line(NamedTuple):
@@ -23,148 +24,155 @@ class Line(NamedTuple):
     members: list[int]  # places in the compact model
 
 
-class _MarkedConstants(PythonPrinter):
-    def constant(self, node: Node) -> str:
-        return marked(node.value, Role.CONSTANT) if _is_whole(node) else super().constant(node)
-
-    def operand(self, node: Node, level: int) -> str:
-        in_arithmetic = _is_whole(node) and level > self.binding["+"]
-        return marked(node.value, Role.FACTOR) if in_arithmetic else super().operand(node, level)
-
-
-class _MarkingPrinter(_MarkedConstants):
-    """Gives marked text, with slices for runs of cells."""
+class _Quantifier:
+    """From a tree on cells back to a quantified one, with slices and loops in place of long lists."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem = problem
-        self.cells: Sequence[int] = ()
-        self.axes = [(v, axis) for v in problem.variables for axis in range(len(v.shape))]
-        self.names = [[*map(printable, v.axes[axis])] if v.axes else [] for v, axis in self.axes]
-        self._first_axis = {v.name: number for number, (v, axis) in enumerate(self.axes) if not axis}
-        self._symbol = cache(self._marked_symbol)
-        self._has_list: dict[Form, bool] = {}
-        self._by_slots = _MarkedConstants([])
+        self._problem = problem
+        self._cell = cache(lambda column: self._at(problem.cells[column]))
 
-    def marked(self, expression: Expression) -> str:
-        text, form, self.cells = expression
-        if " for " in text:  # a user's own loop is as short as it gets
-            return printable(text)
-        if self.has_list(form):
-            return self.text(form.tree)
-        self._by_slots.symbols = [*map(self._symbol, self.cells)]
-        return self._by_slots.write(form, range(len(self.cells)))
+    def __call__(self, expression: Expression) -> Node:
+        own = expression.form.quantified
+        if own and any(node.op == "for" for node in own.walk()):  # as short as it gets
+            return own
+        return self._tree(expression.form.tree, expression.cells)
 
-    def has_list(self, form: Form) -> bool:
-        if form not in self._has_list:
-            self._has_list[form] = any(n.op in _LISTS and len(n.args) > 1 for n in form.tree.walk())
-        return self._has_list[form]
+    def _tree(self, node: Node, columns: Sequence[int]) -> Node:
+        if not node.args:
+            return self._cell(columns[node.value]) if node.op == "cell" else node
+        parts = [self._tree(part, columns) for part in node.args]
+        if node.op in _LISTS:
+            value = [parts.pop()] if node.op == "count" else []
+            items = node.args[: len(parts)]
+            cells = sorted(columns[item.value] for item in items) if {i.op for i in items} == {"cell"} else []
+            if lists := self._runs([self._problem.cells[cell] for cell in cells]) or _comprehension(parts):
+                lists = [Node("list", tuple(lists))] if value and len(lists) > 1 else lists
+                return Node(_LISTS[node.op], (*lists, *value))
+            parts += value
+        return Node(node.op, tuple(parts))
 
-    def cell(self, node: Node) -> str:
-        return self._symbol(self.cells[node.value])
+    def _at(self, cell: Cell) -> Node:
+        return _indexed(self._array(cell), [*map(constant, cell.position)])
 
-    def operation(self, node: Node) -> str:
-        if node.op == "+" and (items := self._grouped(node.args)):
-            return f"sum({items})"
-        return super().operation(node)
+    def _array(self, cell: Cell) -> Node:
+        return name(self._problem.symbols[cell.variable.name])
 
-    def call(self, node: Node) -> str:
-        if node.op == "count" and (items := self._grouped(node.args[:-1])):
-            listed = f"[{items}]" if " " in items else items
-            return f"count({listed}, {self.text(node.args[-1])})"
-        if node.op in _LISTS and node.op != "count" and (items := self._grouped(node.args)):
-            return f"{node.op}({items})"
-        return super().call(node)
-
-    def _marked_symbol(self, column: int) -> str:
-        cell = self.problem.cells[column]
-        first = self._first_axis.get(cell.variable.name, 0)
-        indices = ",".join(
-            marked(index, Role.INDEX, first + axis) for axis, index in enumerate(cell.position)
-        )
-        return self.problem.symbols[cell.variable.name] + (indices and f"[{indices}]")
-
-    def _grouped(self, nodes: Sequence[Node]) -> str | None:
-        if all(node.op == "cell" for node in nodes):
-            columns = sorted(self.cells[node.value] for node in nodes)
-            cells = [self.problem.cells[column] for column in columns]
-            if slices := (len(cells) > 2 and self._slices(cells)) or self._diagonal(cells):
-                return slices
-        texts = [self.text(node) for node in nodes]
-        pattern, *others = find_patterns(texts, "kmn") if len(set(texts)) == len(texts) > 3 else (None, None)
-        if others or not pattern:
-            return None
-        return pattern.text + "".join(f" for {loop.name} in {_range(loop)}" for loop in pattern.loops)
-
-    def _slices(self, cells: list[Cell]) -> str | None:
-        if whole := self._slice(cells):
-            return whole
+    def _runs(self, cells: list[Cell]) -> list[Node]:
+        """A few slices or a diagonal, if the ascending cells are just that."""
+        if len(cells) > 2 and (whole := self._slice(cells)):
+            return [whole]
         runs = [list(run) for _, run in groupby(cells, lambda cell: (cell.variable.name, cell.position[:1]))]
-        parts = [*map(self._slice, runs)] if len(runs) <= min(_MOST_SLICES, len(cells) // 2) else [None]
-        return ", ".join(map(str, parts)) if all(parts) else None
+        if len(cells) > 2 and len(runs) <= min(_MOST_SLICES, len(cells) // 2):
+            slices = [one for run in runs if (one := self._slice(run))]
+            if len(slices) == len(runs):
+                return slices
+        return self._diagonal(cells) if len(cells) > 1 else []
 
-    def _slice(self, cells: list[Cell]) -> str | None:
-        """`grid[0:3,:]`, if the ascending cells are just that."""
+    def _slice(self, cells: list[Cell]) -> Node | None:
         variable = cells[0].variable
         if any(cell.variable is not variable for cell in cells):
             return None
         axes = [sorted(set(indices)) for indices in zip(*(cell.position for cell in cells), strict=True)]
         parts, size = [], 1
-        for axis, (indices, length) in enumerate(
-            zip(axes, variable.shape, strict=True), self._first_axis.get(variable.name, 0)
-        ):
+        for indices, length in zip(axes, variable.shape, strict=True):
             first, last = indices[0], indices[-1]
             step = indices[1] - first if len(indices) > 1 else 1
             size *= len(indices)
             if indices != list(range(first, last + 1, step)) or size > len(cells):
                 return None
-            span = f"{marked(first, Role.START, axis)}:{marked(last + 1, Role.END, axis)}"
-            span += f":{marked(step, Role.LIMIT)}" * (step > 1)
-            parts.append(
-                ":" if len(indices) == length else marked(first, Role.INDEX, axis) if first == last else span
-            )
+            span = Node("slice", (constant(first), constant(last + 1), constant(step) if step > 1 else OPEN))
+            parts.append(_WHOLE if len(indices) == length else constant(first) if first == last else span)
         if [cell.position for cell in cells] != list(product(*axes)):
             return None
-        name = self.problem.symbols[variable.name]
-        return name if set(parts) <= {":"} else f"{name}[{','.join(parts)}]"
+        return _indexed(self._array(cells[0]), [] if set(parts) <= {_WHOLE} else parts)
 
-    def _diagonal(self, cells: list[Cell]) -> str | None:
+    def _diagonal(self, cells: list[Cell]) -> list[Node]:
         variable = cells[0].variable
         if len(variable.shape) != 2 or variable.axes or any(cell.variable is not variable for cell in cells):
-            return None
-        (rows, columns), (row, column) = variable.shape, cells[0].position
-        name = self.problem.symbols[variable.name]
-        for array, step, offset in (
-            (name, 1, column - row),
-            (f"{name}[:,::-1]", -1, columns - 1 - column - row),
+            return []
+        (rows, columns), (row, column), array = variable.shape, cells[0].position, self._array(cells[0])
+        for step, offset, flip in (
+            (1, column - row, []),
+            (-1, columns - 1 - column - row, [_WHOLE, _BACKWARDS]),
         ):
             whole = [(i, j) for i in range(rows) if 0 <= (j := column + step * (i - row)) < columns]
             if [cell.position for cell in cells] == whole:
-                return f"{array}.diagonal({marked(offset, Role.CONSTANT)})"
-        return None
+                return [Node("diagonal", (_indexed(array, flip), constant(offset)))]
+        return []
+
+
+def _indexed(array: Node, indices: Sequence[Node]) -> Node:
+    return Node("index", (array, *indices)) if indices else array
+
+
+def _comprehension(items: list[Node]) -> list[Node]:
+    if len(items) <= 3 or len(set(items)) < len(items):
+        return []
+    (body, loops, _), *others = find_patterns(items, "kmn")
+    return [] if others else [Node("each", (body, *loops))]
+
+
+class _Wording(PythonPrinter):
+    """Names the places on the axes of a problem, if given one. A span of names includes both its ends."""
+
+    def __init__(self, problem: Problem | None = None) -> None:
+        self._arrays = {problem.symbols[v.name]: v for v in problem.variables} if problem else {}
+
+    def call(self, node: Node) -> str:
+        if node.op == "index" and (array := self._arrays.get(node.args[0].value)) and array.axes:
+            places = map(self._place, node.args[1:], array.axes, strict=False)
+            return f"{node.args[0].value}[{','.join(places)}]"
+        return super().call(node)
+
+    def sentence(self, root: Node) -> str:
+        """`all(p for i in range(n))` as `for each i in 0..n-1: p`."""
+        body, loops = unwrapped(root)
+        heading = f"for each {', '.join(self._phrase(one, body) for one in loops)}: " if loops else ""
+        return heading + self.text(body)
+
+    def _place(self, index: Node, labels: Sequence[str]) -> str:
+        match index:
+            case Node("constant", kind="int", value=place) if 0 <= place < len(labels):
+                return printable(labels[place])
+            case Node("slice", (first, Node("constant", value=end), step)) if end > 0:
+                span = f"{self._place(first, labels)}..{printable(labels[:end][-1])}"
+                return span if step == OPEN else f"{span}:{self.tight(step)}"
+        return self.tight(index)
+
+    def _phrase(self, loop: Node, body: Node) -> str:
+        over, *tests = loop.args
+        if tests or over.op != "range" or limits(over)[2].low < 1:
+            return self.text(loop).removeprefix("for ")
+        first, end, step = limits(over)
+        axes = [
+            (array, axis)
+            for node in body.walk()
+            if node.op == "index" and (array := self._arrays.get(node.args[0].value))
+            for axis, index in enumerate(node.args[1:])
+            if index == name(loop.value) and first.op == end.op == "constant"
+        ]
+        for array, axis in sorted(axes, key=lambda pair: pair[1]):
+            if len(array.shape) == 2 and (first.value, end.value, step.value) == (0, array.shape[axis], 1):
+                return f"{('row', 'column')[axis]} {loop.value}"
+        labels = next((array.axes[axis] for array, axis in axes if array.axes), ())
+        span = f"{self._place(first, labels)}..{self._place(shifted(end, -1), labels)}"
+        return f"{loop.value} in {span}" + f" by {step.value}" * (step.value > 1)
 
 
 def summarise(expressions: Sequence[Expression], problem: Problem) -> list[Line]:
-    printer = _MarkingPrinter(problem)
-
-    def phrase(loop: Loop) -> str:
-        for axis, length in sorted(loop.spanned, key=lambda span: printer.axes[span[0]][1]):
-            variable, place = printer.axes[axis]
-            if len(variable.shape) == 2 and variable.shape[place] == length:
-                return f"{('row', 'column')[place]} {loop.name}"
-        return f"{loop.name} in {loop.span}" + f" by {loop.step}" * (loop.step > 1)
-
-    lines = []
-    for loops, text, members in find_patterns([*map(printer.marked, expressions)], "ijpq"):
-        heading = f"for each {', '.join(map(phrase, loops))}: " if loops else ""
-        lines.append(Line(plain(heading + text, printer.names), members))
-    return lines
+    """The rules of a model of any size have their loops already."""
+    if problem.sizes:
+        texts = (_Wording().sentence(own) if (own := e.form.quantified) else e.text for e in expressions)
+        return [Line(text, [place]) for place, text in enumerate(texts)]
+    patterns, wording = find_patterns([*map(_Quantifier(problem), expressions)], "ijpq"), _Wording(problem)
+    return [Line(wording.sentence(for_all(body, loops)), members) for body, loops, members in patterns]
 
 
 def shortened(expressions: Sequence[Expression], problem: Problem) -> list[str]:
-    printer = _MarkingPrinter(problem)
-    named = any(printer.names)
+    quantified, wording = _Quantifier(problem), _Wording(problem)
+    named = any(variable.axes for variable in problem.variables)
     return [
-        plain(printer.marked(e), printer.names) if named or printer.has_list(e.form) else e.text
+        wording.text(quantified(e)) if named or not e.form.operators.isdisjoint(_LISTS) else e.text
         for e in expressions
     ]
 
@@ -185,20 +193,10 @@ def briefly(expressions: Sequence[Expression], problem: Problem) -> list[str]:
     for variable, (first, *others) in whole_arrays(expressions, problem):
         if not variable.axes and variable.size * expressions[first].form.tree.size <= MAX_STEPS // 4:
             symbol = problem.symbols[variable.name]
-            indices = [name + "_" * (name == symbol) for name in "ijkmnpqr"[: len(variable.shape)]]
-            rule = PythonPrinter([f"{symbol}[{','.join(indices)}]"]).write(expressions[first].form, [0])
-            loops = (f" for {name} in range({n})" for name, n in zip(indices, variable.shape, strict=True))
-            texts[first] = f"all({rule}{''.join(loops)})"
+            indices = [letter + "_" * (letter == symbol) for letter in "ijkmnpqr"[: len(variable.shape)]]
+            body = expressions[first].form.tree.with_cells([_indexed(name(symbol), [*map(name, indices)])])
+            ranges = (Node("range", (constant(length),)) for length in variable.shape)
+            texts[first] = written(for_all(body, [*map(loop, indices, ranges, strict=True)]))
             for place in others:
                 del texts[place]
     return list(texts.values())
-
-
-def _is_whole(node: Node) -> bool:
-    return node.op == "constant" and node.kind == "int" and not node.unit
-
-
-def _range(loop: Loop) -> str:
-    if loop.step > 1:
-        return f"range({loop.first}, {loop.end}, {marked(loop.step, Role.LIMIT)})"
-    return f"range({loop.end})" if loop.first == marked(0, Role.LIMIT) else f"range({loop.first}, {loop.end})"

@@ -6,7 +6,11 @@ from enum import IntEnum
 from itertools import combinations, product
 from typing import NamedTuple
 
+from stream_acq.expression.printing import written
+from stream_acq.expression.quantified import names_in, shifted
+from stream_acq.expression.syntax import read
 from stream_acq.sizes.frame import Frame, Term
+from stream_acq.sizes.instances import Part, part_of
 
 MOST_ARRAYS, MOST_SCALARS, MOST_AXES = 12, 24, 3
 _MOST_KINDS = 8  # more values than this stand for amounts or places
@@ -24,11 +28,6 @@ class Stage(IntEnum):
     LINKS = 5
     LIMITS = 6
     CONTENTS = 7
-
-
-class Part(NamedTuple):
-    body: str
-    loops: str = ""
 
 
 class Candidate(NamedTuple):
@@ -49,7 +48,7 @@ class _Lines(NamedTuple):
     outer: str = ""
 
     def of(self, function: str, term: str = "{}") -> Part:
-        return Part(f"{function}({term.format(self.cell)} {self.inner})", self.outer)
+        return part_of(f"{function}({term.format(self.cell)} {self.inner})", self.outer)
 
 
 class _Axis(NamedTuple):
@@ -88,7 +87,7 @@ def candidates(frame: Frame) -> list[Candidate]:
 
 
 def every_cell(array: Term) -> Part:
-    return Part(_cell(array), _over(array))
+    return part_of(_cell(array), _over(array))
 
 
 def _loop(index: str, *limits: str) -> str:
@@ -128,7 +127,7 @@ def _kinds(array: Term) -> list[str]:
         return []
     if array.variable.values:
         return [f"{array.name}_{code}" for code in range(len(array.variable.values))]
-    numbered = any(axis in array.high.split() for axis in array.axes) and array.levels > _MOST_KINDS // 2
+    numbered = any(_reaches(array, axis) for axis in array.axes) and array.levels > _MOST_KINDS // 2
     return [] if numbered else [*map(str, range(int(array.variable.low), int(array.variable.high) + 1))]
 
 
@@ -194,7 +193,7 @@ def _on_sets(array: Term, frame: Frame) -> Iterator[Candidate]:
             stage = Stage.CONTENTS if alone else Stage.TOTALS if relation == "==" else Stage.LIMITS
             yield _total(stage, kinds, term, relation, array)
         if kind == "int" and array.levels <= array.variable.size:
-            values = _loop("v", array.low, f"{array.high} + 1".replace(" - 1 + 1", ""))
+            values = _loop("v", array.low, _above(array, 0))
             each = tuple(lines._replace(outer=_joined(lines.outer, values)) for lines in kinds)
             for relation in ["=="] if alone else ["==", "<=", ">="]:
                 stage = Stage.CONTENTS if alone else Stage.TOTALS if relation == "==" else Stage.LIMITS
@@ -211,7 +210,7 @@ def _total(stage: Stage, kinds: tuple[_Lines, ...], term: str, relation: str, ar
 
 
 def _single(stage: Stage, family: str, body: str, *loops: str, relation: str = "") -> Candidate:
-    return Candidate(stage, family, (Part(body, _joined(*loops)),), relation)
+    return Candidate(stage, family, (part_of(body, _joined(*loops)),), relation)
 
 
 def _on_neighbours(array: Term, axis: _Axis) -> Iterator[Candidate]:
@@ -238,8 +237,8 @@ def _on_neighbours(array: Term, axis: _Axis) -> Iterator[Candidate]:
 def _on_differences(axis: _Axis) -> Iterator[Candidate]:
     (here, after), along = axis.steps()
     i, n, outer = axis.loop, axis.length, axis.outer
-    shifted = [Part(f"alldifferent({here} {sign} {i} {_loop(i, n)})", outer) for sign in "+-"]
-    for parts in (shifted, shifted[:1], shifted[1:]):
+    slanted = [part_of(f"alldifferent({here} {sign} {i} {_loop(i, n)})", outer) for sign in "+-"]
+    for parts in (slanted, slanted[:1], slanted[1:]):
         yield Candidate(Stage.LINKS, "difference", tuple(parts))
     pairs = f"abs({here} - {axis.at('a')}) {_loop(i, n)} {_loop('a', f'{i} + 1', n)}"
     yield _single(Stage.ARRANGEMENT, "distance-pairs", f"alldifferent({pairs})", outer)
@@ -264,10 +263,20 @@ def _on_pairs_of_slices(array: Term, axis: _Axis) -> Iterator[Candidate]:
         yield _single(Stage.LIMITS, "pairs", f"alldifferent({coded} {axis.outer})", *pairs)
 
 
+def _reaches(array: Term, size: str) -> bool:
+    """Whether its highest value depends on that size."""
+    return size in names_in(read(array.high))
+
+
+def _above(array: Term, low: int) -> str:
+    """How many values there are from `low` to its highest."""
+    return written(shifted(read(array.high), 1 - low))
+
+
 def _levels(array: Term) -> str:
-    if array.low == "1":
-        return array.high if " " not in array.high else f"({array.high})"
-    return f"({array.high} - {array.low} + 1)".replace(" - 0", "").replace(" - 1 + 1", "")
+    return (
+        f"({_above(array, int(array.low))})" if array.low.isdigit() else f"({array.high} - {array.low} + 1)"
+    )
 
 
 def _on_square(array: Term) -> Iterator[Candidate]:
@@ -287,7 +296,7 @@ def _inverse(first: Term, second: Term) -> Iterator[Candidate]:
         return
     shift = "" if first.low == "0" else f" + {first.low}"
     for one, other in zip(_axes(first), _axes(second), strict=True):
-        if first.low in ("0", "1") and one.length in first.high.split():
+        if first.low in ("0", "1") and _reaches(first, one.length):
             body = f"({one.at('a')} == b{shift}) == ({other.at('b')} == a{shift})"
             later = ["a + 1"] * (first is second)
             loops = one.outer, _loop("a", one.length), _loop("b", *later, one.length)
@@ -317,7 +326,8 @@ def _beside(scalar: Term, array: Term) -> Iterator[Candidate]:
     """A scalar that sums an array up."""
     whole = _Lines(_cell(array), _over(array))
     ends = [f"{array.name}[{index}]" for index in (f"{array.axes[0]}-1", "0")] if len(array.axes) == 1 else []
-    for summary in [*ends, *(whole.of(function).body for function in ("max", "min", "sum"))]:
+    totals = [f"{function}({whole.cell} {whole.inner})" for function in ("max", "min", "sum")]
+    for summary in [*ends, *totals]:
         yield _single(Stage.LINKS, "summary", f"{scalar.name} == {summary}")
     for relation in ("<=", ">="):
         yield _single(Stage.LIMITS, "compare", f"{whole.cell} {relation} {scalar.name}", whole.inner)

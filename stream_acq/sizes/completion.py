@@ -1,7 +1,6 @@
 """Adds to an engine's findings what its solutions show about whole arrays and groups of flags."""
 
 import math
-import re
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,6 +13,10 @@ import numpy as np
 
 from bn_batch.common.errors import InputError
 from stream_acq.expression import Expression, Parser
+from stream_acq.expression.printing import written
+from stream_acq.expression.quantified import for_all, name, names_in
+from stream_acq.expression.syntax import read
+from stream_acq.expression.tree import Node, applied, constant, is_worded
 from stream_acq.problem import Problem
 from stream_acq.sequential.auto.diagnosis import TOO_FEW, UNEXPLAINED, WEAK
 from stream_acq.sequential.auto.tuning import BUDGET, FEW
@@ -29,9 +32,6 @@ from stream_acq.sizes.selection import Rule, Selection
 FEW_SOLUTIONS = 256
 _BEYOND_THE_BIAS = ("agreement", "inverse", "pairs", "product", "summary")
 _FORMS = 300  # about how many kinds of constraint the default bias weighs as a whole
-_BOUND = re.compile(r"\w+\[[\d,]+\] ([<>]=) (-?\d+)")
-_INDEX = re.compile(r"\[[\d,]+\]")
-_NUMBER = re.compile(r"\b\d")
 
 
 class Run:
@@ -41,10 +41,10 @@ class Run:
         self, problem: Problem, findings: Findings, window: Window | None, given: Mapping[str, int]
     ) -> None:
         self.problem, self.findings, self.window, self.given = problem, findings, window, given
-        self._parser = Parser(problem)
+        self.parser = Parser(problem)
 
     def parsed(self, constraints: Iterable[Constraint]) -> Iterator[Expression]:
-        expressions = (self._parser.parse(constraint.constraint) for constraint in constraints)
+        expressions = (self.parser.parse(constraint.constraint) for constraint in constraints)
         return (expression for expression in expressions if not expression.across_rows)
 
     @cached_property
@@ -76,6 +76,7 @@ def run_of(engines: Sequence[Engine], given: Mapping[str, int] | None = None) ->
 
 class _Stated(NamedTuple):
     rule: Rule
+    tree: Node  # in the user's names
     constraint: Constraint
 
 
@@ -93,14 +94,14 @@ def completed(run: Run) -> Findings:
             findings.constraints = []
         known = {constraint.constraint for constraint in findings.constraints}
         sizes, used = _sizes_of(frame, stated), list[Rule]()
-        for rule, general in (one for one in stated if _adds(one.rule, run)):
-            own = list(instances_of(general, replace(run.problem, sizes=sizes)))
+        for rule, root, general in (one for one in stated if _adds(one.rule, run)):
+            own = list(instances_of(root, general, replace(run.problem, sizes=sizes)))
             if new := {c.constraint: c for c in own if c.constraint not in known}:
                 added, used = new | added, [*used, rule]
         if stated:
-            scalars = [c for c in _on_fixed_cells([run]) if not _NUMBER.search(c.constraint)]
-            findings.general = General(sizes, frame.outlines(), [c for _, c in stated] + scalars)
-        findings.notes = _notes(findings.notes, used, [rule for rule, _ in stated], frame)
+            scalars = [c for c in _on_fixed_cells([run]) if not _has_constant(c, run)]
+            findings.general = General(sizes, frame.outlines(), [one.constraint for one in stated] + scalars)
+        findings.notes = _notes(findings.notes, used, [one.rule for one in stated], frame)
     known = {constraint.constraint for constraint in findings.constraints}
     if new_ones := [constraint for text, constraint in added.items() if text not in known]:
         findings = msgspec.structs.replace(findings, constraints=findings.constraints + new_ones)
@@ -121,11 +122,11 @@ def across_sizes(runs: Sequence[Run]) -> tuple[Problem, Findings]:
     if not (solved := [run for run in runs if len(run.sample.rows)]):
         raise InputError("there is no whole solution to learn from, at any size")
     frame, _, stated, findings = _selected(solved)
-    findings.constraints = [constraint for _, constraint in stated] + _on_fixed_cells(solved)
+    findings.constraints = [one.constraint for one in stated] + _on_fixed_cells(solved)
     for total in ("examples", "solutions", "non_solutions", "repeats", "seconds"):
         setattr(findings, total, sum(getattr(run.findings, total) for run in runs))
     findings.near, findings.suspects, findings.noise, findings.flag_rate = [], [], None, None
-    rules = [rule for rule, _ in stated]
+    rules = [one.rule for one in stated]
     findings.notes = _notes([], rules, rules, frame)
     findings.notes.append("A rule that holds at one size only is left out: learn that size alone to see it.")
     problems = [replace(run.problem, sizes=_sizes_of(frame, stated, n)) for n, run in enumerate(solved)]
@@ -141,12 +142,12 @@ def _selected(runs: Sequence[Run]) -> tuple[Frame, Selection, list[_Stated], Fin
     selection = Selection(frame, runs[-1].problem.test.error_rate)
     latest, stated = sum(run.findings.examples for run in runs) - 1, []
     for rule in selection.rules:
-        guards = [f"{size} != {frame.sizes[size].seen[-1]}" for size in rule.only]
-        body = " or ".join([*guards, rule.part.body])
-        text = frame.spelt(f"all({body} {rule.part.loops})" if rule.part.loops else body)
-        scope = [term.variable.name for term in frame.terms if re.search(rf"\b{term.name}\b", body)]
-        wording = text, rule.family, rule.relation or "holds", scope
-        stated.append(_Stated(rule, _provisional(wording, latest, rule.evidence, rule.instances)))
+        guards = [applied("!=", name(size), constant(frame.sizes[size].seen[-1])) for size in rule.only]
+        body, loops = rule.part
+        root = frame.spelt(for_all(applied("or", *guards, body) if guards else body, loops))
+        scope = [term.variable.name for term in frame.terms if term.name in names_in(body)]
+        wording = written(root), rule.family, rule.relation or "holds", scope
+        stated.append(_Stated(rule, root, _provisional(wording, latest, rule.evidence, rule.instances)))
     left_out = [f"{family} on whole arrays" for family in sorted(selection.too_large)]
     return frame, selection, stated, msgspec.structs.replace(findings, left_out=findings.left_out + left_out)
 
@@ -160,9 +161,9 @@ def _provisional(
 
 def _sizes_of(frame: Frame, stated: Sequence[_Stated], place: int = -1) -> dict[str, int]:
     """The axes, and those of the given numbers that are used."""
-    texts = [rule.part.body for rule, _ in stated] + [term.high for term in frame.terms]
-    used = [size for size in frame.of_source("given") if size in frame.sizes_in(" ".join(texts))]
-    return {frame.spelt(size): frame.sizes[size].seen[place] for size in frame.of_source("axis") + used}
+    named = frame.sizes_in(*(one.rule.part.body for one in stated), *(read(t.high) for t in frame.terms))
+    used = frame.of_source("axis") + [size for size in frame.of_source("given") if size in named]
+    return {frame.spelt_text(size): frame.sizes[size].seen[place] for size in used}
 
 
 def _adds(rule: Rule, run: Run) -> bool:
@@ -182,11 +183,11 @@ def _not_explained(run: Run, selection: Selection) -> Iterator[Constraint]:
     It weighs like constraints together, so those of one form stay or go together here too.
     """
     arrays = {cell.name for cell in run.problem.cells if cell.position and is_countable(cell.variable)}
-    forms: dict[str, list[Constraint]] = defaultdict(list)
+    forms: dict[tuple, list[Constraint]] = defaultdict(list)
     for constraint in run.findings.constraints:
         guess = constraint.status == "provisional" and constraint.family not in ("presence", "membership")
         if guess and len(constraint.scope) > 1 and arrays.intersection(constraint.scope):
-            forms[_INDEX.sub("", constraint.constraint)].append(constraint)
+            forms[_without_indices(run.parser.parse(constraint.constraint), run.problem)].append(constraint)
         else:
             yield constraint
     assert run.window
@@ -201,11 +202,28 @@ def _not_explained(run: Run, selection: Selection) -> Iterator[Constraint]:
             yield from alike
 
 
+def _without_indices(expression: Expression, problem: Problem) -> tuple:
+    return tuple(
+        problem.cells[expression.cells[n.value]].variable.name
+        if n.op == "cell"
+        else (n.op, n.value, len(n.args))
+        for n in expression.form.tree.walk()
+    )
+
+
 def _restates_domain(constraint: Constraint, problem: Problem) -> bool:
     """Such bounds serve the other rules. By themselves they say only what the list of variables does."""
-    ends = {(">=", v.low) for v in problem.variables} | {("<=", v.high) for v in problem.variables}
-    bound = _BOUND.fullmatch(constraint.constraint)
-    return constraint.status == "provisional" and bound is not None and (bound[1], int(bound[2])) in ends
+    match read(constraint.constraint):
+        case Node("<=" | ">=" as relation, (Node("index"), Node("constant", kind="int", value=end))):
+            ends = [v.low if relation == ">=" else v.high for v in problem.variables]
+            return constraint.status == "provisional" and end in ends
+    return False
+
+
+def _has_constant(constraint: Constraint, run: Run) -> bool:
+    """A number or a time, which may depend on the size."""
+    nodes = run.parser.parse(constraint.constraint).form.tree.walk()
+    return any(node.op == "constant" and not is_worded(node) for node in nodes)
 
 
 def _passing(expressions: Iterable[Expression], rows: np.ndarray) -> np.ndarray:
@@ -258,11 +276,11 @@ def _notes(notes: list[str], rules: Sequence[Rule], everything: Sequence[Rule], 
             f"in which they hold at {places:,} place{'s' * (places > 1)} in all."
         )
         notes = [note for note in notes if not note.endswith(TOO_FEW)]
-    used = frame.sizes_in(" ".join(rule.part.body for rule in everything))
+    used = frame.sizes_in(*(rule.part.body for rule in everything))
     roots = [frame.sizes[side].seen for side in frame.of_source("side")]
     spare = [
         size for size in frame.of_source("given") if size not in used and frame.sizes[size].seen not in roots
     ]
     if spare:
-        said.append(f"No rule was found that uses {frame.spelt(', '.join(spare))}.")
+        said.append(f"No rule was found that uses {', '.join(map(frame.spelt_text, spare))}.")
     return said + notes

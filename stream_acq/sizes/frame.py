@@ -1,20 +1,21 @@
 """Names for the sizes and variables of several problems that differ only in size."""
 
 import math
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from stream_acq.expression.printing import quoted
+from stream_acq.expression import quantified
+from stream_acq.expression.printing import written
+from stream_acq.expression.syntax import read
+from stream_acq.expression.tree import Node, applied, constant
 from stream_acq.problem import Problem, Variable
 from stream_acq.sizes.instances import number
 
 _LOOPS = "ijhdvabwc"
 WIDEST = 2**24  # products and long sums of such values fit 64 bits
-_WORD = re.compile(r"[A-Za-z_]\w*")
 _TAKEN = {"abs", "all", "alldifferent", "any", "count", "isqrt", "max", "min", "range", "sum", "timedelta"}
 
 
@@ -54,7 +55,7 @@ class Frame:
     def __init__(self, samples: Sequence[Sample]) -> None:
         self.samples, self.problem = samples, samples[-1].problem
         self.sizes: dict[str, Size] = {}
-        self._spelling: dict[str, str] = {}
+        self._spelling: dict[str, Node] = {}
         self._taken = {*self.problem.symbols.values(), *_TAKEN}
         everywhere = [{variable.name: variable for variable in s.problem.variables} for s in samples]
         self._versions = {name: [own[name] for own in everywhere] for name in everywhere[-1]}
@@ -72,13 +73,13 @@ class Frame:
         for loop in _LOOPS:
             self._spelling[loop] = self._free(loop)
 
-    def _free(self, name: str) -> str:
+    def _free(self, name: str) -> Node:
         while name in self._taken:
             name += "_"
         self._taken.add(name)
-        return name
+        return quantified.name(name)
 
-    def _size(self, spelling: str, size: Size) -> str:
+    def _size(self, spelling: Node, size: Size) -> str:
         name = f"S{len(self.sizes)}"
         self.sizes[name], self._spelling[name] = size, spelling
         return name
@@ -96,13 +97,15 @@ class Frame:
 
     def _term(self, name: str, versions: list[Variable]) -> Term:
         variable, levels = versions[-1], max(int(v.high - v.low) + 1 for v in versions)
-        self._spelling[name] = self.problem.symbols[variable.name]
-        self._spelling |= {f"{name}_{code}": quoted(value) for code, value in enumerate(variable.values)}
+        self._spelling[name] = quantified.name(self.problem.symbols[variable.name])
+        self._spelling |= {
+            f"{name}_{code}": quantified.word(value) for code, value in enumerate(variable.values)
+        }
         lows, highs = [int(v.low) for v in versions], [int(v.high) for v in versions]
         low, high = str(lows[-1]), str(highs[-1])
         if variable.kind == "int":
-            low = low if len(set(lows)) == 1 else self._size(low, Size("end", lows))
-            high = self._highest(lows, highs) or self._size(high, Size("end", highs))
+            low = low if len(set(lows)) == 1 else self._size(constant(lows[-1]), Size("end", lows))
+            high = self._highest(lows, highs) or self._size(constant(highs[-1]), Size("end", highs))
         return Term(name, variable, self._axes[variable.name], low, high, levels)
 
     def _highest(self, lows: list[int], highs: list[int]) -> str | None:
@@ -120,7 +123,7 @@ class Frame:
 
     def side(self, axis: str) -> str:
         """The name of an axis's square root, rounded down."""
-        spelling = f"isqrt({self._spelling[axis]})"
+        spelling = applied("isqrt", self._spelling[axis])
         known = [name for name in self.of_source("side") if self._spelling[name] == spelling]
         sides = [*map(math.isqrt, self.sizes[axis].seen)]
         return known[0] if known else self._size(spelling, Size("side", sides))
@@ -167,20 +170,24 @@ class Frame:
             (first, start), *_, (last, end) = sorted(zip(self.sizes[n].seen, values, strict=True))
             if len(set(self.sizes[n].seen)) > 2:
                 slope = (end - start) // (last - first)
-                forms.append(f"{slope} * {n} + {start - slope * first}".replace("+ -", "- "))
+                line = read(n if slope == 1 else f"{slope} * {n}")
+                forms.append(written(quantified.shifted(line, start - slope * first)))
             if form := self._fitting(forms, values):
-                return form.removeprefix("1 * ")
+                return form
         return None
 
     def _fitting(self, forms: list[str], values: list[int]) -> str | None:
         numbers = [self.numbers(place) for place in range(len(self.samples))]
         return next((form for form in forms if [number(form, own) for own in numbers] == values), None)
 
-    def sizes_in(self, text: str) -> list[str]:
-        return [word for word in dict.fromkeys(_WORD.findall(text)) if word in self.sizes]
+    def sizes_in(self, *roots: Node) -> list[str]:
+        return [name for name in quantified.names_in(*roots) if name in self.sizes]
 
-    def spelt(self, text: str) -> str:
-        return _WORD.sub(lambda word: self._spelling.get(word[0], word[0]), text)
+    def spelt(self, root: Node) -> Node:
+        return quantified.renamed(root, self._spelling)
+
+    def spelt_text(self, form: str) -> str:
+        return written(self.spelt(read(form)))
 
     def outlines(self) -> dict[str, dict[str, list[str]]]:
         """Each variable's shape and domain as `Variable.general` has them."""
@@ -189,6 +196,6 @@ class Frame:
             if term.variable.kind == "int" and not {term.low, term.high} & {*self.of_source("end")}:
                 outlines.setdefault(term.variable.name, {})["domain"] = [term.low, term.high]
         return {
-            name: {key: [*map(self.spelt, texts)] for key, texts in outline.items()}
+            name: {key: [*map(self.spelt_text, texts)] for key, texts in outline.items()}
             for name, outline in outlines.items()
         }

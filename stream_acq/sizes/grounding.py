@@ -5,8 +5,10 @@ from itertools import combinations
 
 from msgspec.structs import replace
 
-from stream_acq.expression import Form, parse, tree
-from stream_acq.expression.printing import PythonPrinter
+from stream_acq.expression import tree
+from stream_acq.expression.expansion import expand
+from stream_acq.expression.printing import CellPrinter
+from stream_acq.expression.syntax import read
 from stream_acq.expression.tree import Node
 from stream_acq.problem import Problem
 from stream_acq.sequential.findings import Constraint, Findings
@@ -17,26 +19,27 @@ _MOST_PAIRS = 20_000
 def grounded(problem: Problem, findings: Findings) -> Findings:
     """With each rule on whole arrays as its instances. `problem` has the sizes that those rules name."""
     arrays = {variable.name for variable in problem.variables if variable.shape}
-    parts = (instances_of(c, problem) if arrays.intersection(c.scope) else [c] for c in findings.constraints)
+    parts = (
+        instances_of(read(c.constraint), c, problem) if arrays.intersection(c.scope) else [c]
+        for c in findings.constraints
+    )
     return replace(findings, constraints=[one for part in parts for one in part])
 
 
-def instances_of(rule: Constraint, problem: Problem) -> Iterator[Constraint]:
+def instances_of(root: Node, rule: Constraint, problem: Problem) -> Iterator[Constraint]:
     """An `alldifferent` is given in pairs, unless it is very long or on pairs of cells."""
-    _, form, cells = parse(rule.constraint, problem)
-    parts = form.tree.args if form.tree.op == "and" else (form.tree,)
+    whole, cells = expand(root, problem)
+    parts = whole.args if whole.op == "and" else (whole,)
     in_pairs = rule.family != "pairs" and sum(len(part.args) ** 2 for part in parts) // 2 <= _MOST_PAIRS
-    printer = PythonPrinter([cell.symbol for cell in problem.cells])
+    printer = CellPrinter([cell.symbol for cell in problem.cells])
     for part in (part.with_slots(cells) for part in parts if part.op != "constant"):
         pairs = in_pairs and part.op == "alldifferent"
         for node in (_apart(*pair) for pair in combinations(part.args, 2)) if pairs else [_counting(part)]:
-            read = sorted({one.value for one in node.walk() if one.op == "cell"})
-            slots = {cell: slot for slot, cell in enumerate(read)}
-            text, scope = (
-                printer.write(Form(node.with_slots(slots)), read),
-                [problem.cells[c].name for c in read],
+            scope = sorted({one.value for one in node.walk() if one.op == "cell"})
+            text = printer.text(node)
+            yield replace(
+                rule, constraint=text, relation=node.op, scope=[problem.cells[c].name for c in scope]
             )
-            yield replace(rule, constraint=text, relation=node.op, scope=scope)
 
 
 def _apart(one: Node, other: Node) -> Node:

@@ -1,33 +1,20 @@
 """Works out a quantified expression at every value of its loops, on many examples at once."""
 
-import ast
-import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from stream_acq.expression.syntax import MAX_STEPS
+from stream_acq.expression.expansion import MAX_STEPS
+from stream_acq.expression.quantified import limits
+from stream_acq.expression.syntax import read
+from stream_acq.expression.tree import ARITHMETIC, COMPARISONS, Node
 
-MOST_TERMS = MAX_STEPS // 20  # so that the parser can always read the rule
+MOST_TERMS = MAX_STEPS // 20  # so that the rule can always be expanded
 
-_OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.FloorDiv: operator.floordiv,
-    ast.USub: operator.neg,
-    ast.Not: np.logical_not,
-    ast.Or: np.logical_or,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.GtE: operator.ge,
-    ast.Gt: operator.gt,
-}
-_FUNCTIONS: dict[str, Any] = {"abs": np.abs, "sum": np.add, "max": np.maximum, "min": np.minimum}
+_FUNCTIONS: dict[str, Any] = {**ARITHMETIC, **COMPARISONS, "neg": np.negative, "or": np.logical_or}
+_FUNCTIONS |= {"abs": np.abs, "max": np.maximum, "min": np.minimum}
 
 Indices = dict[str, np.ndarray]  # each loop's value at each term; under "", the instance that it is part of
 Function = Callable[[Any], Any]
@@ -37,21 +24,34 @@ class TooManyTerms(Exception):
     pass
 
 
+class Part(NamedTuple):
+    """A condition or a number, at each value of the loops."""
+
+    body: Node
+    loops: tuple[Node, ...] = ()
+
+
+@cache
+def part_of(body: str, loops: str = "") -> Part:
+    """Candidates are written in the constraint language, and are trees from here on."""
+    if not loops:
+        return Part(read(body))
+    element, *nested = read(f"[{body} {loops}]").args
+    return Part(element, tuple(nested))
+
+
 class Instances:
     """`names` has a number for each size, and an array of column numbers for each variable.
 
     Called with rows, it gives a column for each instance. `alldifferent` gives the number of repeats.
     """
 
-    def __init__(self, body: str, loops: str, names: Mapping[str, Any]) -> None:
+    def __init__(self, part: Part, names: Mapping[str, Any]) -> None:
         self._names = names
         self._reads: list[tuple[np.ndarray, np.ndarray]] = []
-        syntax = _parsed(f"({body} {loops})")
-        indices: Indices = {"": np.zeros(1, np.intp)}
-        if loops:
-            indices, syntax = self._looped(syntax.generators, indices)[0], syntax.elt
+        indices, _ = self._looped(part.loops, {"": np.zeros(1, np.intp)})
         self.count = len(indices[""])
-        self._function = self._compiled(syntax, indices | {"": np.arange(self.count)})
+        self._function = self._compiled(part.body, indices | {"": np.arange(self.count)})
         self.terms = sum(len(columns) for _, columns in self._reads)
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
@@ -75,55 +75,43 @@ class Instances:
         distinct, starts = np.unique(columns[order], return_index=True)
         return instances[order], starts, distinct
 
-    def _looped(self, loops: list[ast.comprehension], indices: Indices) -> tuple[Indices, np.ndarray]:
+    def _looped(self, loops: Sequence[Node], indices: Indices) -> tuple[Indices, np.ndarray]:
         """The indices inside the loops, and for each the place outside that it came from."""
         origins = np.arange(len(indices[""]))
         for loop in loops:
-            assert isinstance(loop.iter, ast.Call) and isinstance(loop.target, ast.Name)
             zeros = np.zeros(len(origins), np.intp)
-            *_, first, end = zeros, *(self._compiled(arg, indices)(None) + zeros for arg in loop.iter.args)
+            first, end = (self._compiled(arg, indices)(None) + zeros for arg in limits(loop.args[0])[:2])
             lengths = np.maximum(end - first, 0)
             if lengths.sum() > MOST_TERMS:
                 raise TooManyTerms
             parents = np.repeat(np.arange(len(origins)), lengths)
             values = np.arange(len(parents)) + (first + lengths - lengths.cumsum())[parents]
-            indices = {name: own[parents] for name, own in indices.items()} | {loop.target.id: values}
+            indices = {name: own[parents] for name, own in indices.items()} | {loop.value: values}
             origins = origins[parents]
         return indices, origins
 
-    def _compiled(self, syntax: ast.expr, indices: Indices) -> Function:
-        def applied(function: Callable[..., Any], *operands: ast.expr) -> Function:
-            parts = [self._compiled(operand, indices) for operand in operands]
-            if len(parts) == 1:
-                return lambda rows: function(parts[0](rows))
-            return lambda rows: reduce(function, [part(rows) for part in parts])
-
-        match syntax:
-            case ast.Constant(value=value):
-                return lambda rows: value
-            case ast.Name(id=name) if name in indices:
-                index = indices[name].astype(np.int32)
+    def _compiled(self, node: Node, indices: Indices) -> Function:
+        match node.op:
+            case "constant":
+                return lambda rows: node.value
+            case "name" if node.value in indices:
+                index = indices[node.value].astype(np.int32)
                 return lambda rows: index
-            case ast.Name(id=name) if isinstance(number := self._names[name], int):
+            case "name" if isinstance(number := self._names[node.value], int):
                 return lambda rows: number
-            case ast.Name(id=name):
-                return self._reading(self._names[name], indices)
-            case ast.Subscript(value=ast.Name(id=name), slice=position):
-                axes = position.elts if isinstance(position, ast.Tuple) else [position]
-                places = tuple(self._compiled(axis, indices)(None) for axis in axes)
-                return self._reading(self._names[name][places], indices)
-            case ast.UnaryOp(op=op, operand=operand):
-                return applied(_OPERATORS[type(op)], operand)
-            case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]):
-                return applied(_OPERATORS[type(op)], left, right)
-            case ast.BoolOp(op=op, values=values):
-                return applied(_OPERATORS[type(op)], *values)
-            case ast.Call(func=ast.Name(id=name), args=[ast.GeneratorExp(elt=term, generators=loops)]):
+            case "name":
+                return self._reading(self._names[node.value], indices)
+            case "index":
+                places = tuple(self._compiled(axis, indices)(None) for axis in node.args[1:])
+                return self._reading(self._names[node.args[0].value][places], indices)
+            case function if node.args[0].op == "each":
+                term, *loops = node.args[0].args
                 inner, origins = self._looped(loops, indices)
-                return _aggregate(name, self._compiled(term, inner), origins)
-            case ast.Call(func=ast.Name(id=name), args=args):
-                return applied(_FUNCTIONS[name], *args)
-        raise NotImplementedError(ast.unparse(syntax))
+                return _aggregate(function, self._compiled(term, inner), origins)
+        apply, parts = _FUNCTIONS[node.op], [self._compiled(part, indices) for part in node.args]
+        if len(parts) == 1:
+            return lambda rows: apply(parts[0](rows))
+        return lambda rows: reduce(apply, [part(rows) for part in parts])
 
     def _reading(self, columns: np.ndarray, indices: Indices) -> Function:
         columns = columns + np.zeros_like(indices[""])
@@ -156,11 +144,6 @@ def _aggregate(name: str, term: Function, groups: np.ndarray) -> Function:
     return repeats if name == "alldifferent" else lambda r: _FUNCTIONS[name].reduceat(term(r), starts, axis=1)
 
 
-def number(text: str, sizes: Mapping[str, int]) -> int:
-    """The value of one of this package's own expressions in the sizes."""
-    return int(Instances(text, "", sizes)(np.empty(0)))
-
-
-@cache
-def _parsed(text: str) -> Any:
-    return ast.parse(text, mode="eval").body
+def number(form: str, sizes: Mapping[str, int]) -> int:
+    """The value of one of this package's own forms in the sizes."""
+    return int(Instances(part_of(form), sizes)(np.empty(0)))

@@ -8,11 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stream_acq.expression.quantified import names_in
+from stream_acq.expression.syntax import read
+from stream_acq.expression.tree import applied
 from stream_acq.sizes import evidence
-from stream_acq.sizes.candidates import Candidate, Part, Stage, candidates, every_cell
+from stream_acq.sizes.candidates import Candidate, Stage, candidates, every_cell
 from stream_acq.sizes.decoys import Decoys, Law
 from stream_acq.sizes.frame import WIDEST, Frame
-from stream_acq.sizes.instances import Instances, TooManyTerms
+from stream_acq.sizes.instances import Instances, Part, TooManyTerms
 
 _FITTED_CELLS, _MOST_FITTED = 20_000, 64  # of the solutions that sift the candidates, before all are asked
 _AT_ONCE = 1 << 20  # terms
@@ -71,7 +74,7 @@ class _Size:
 
     def fit(self, candidate: Candidate) -> _Fit | None:
         for part in (part for part in candidate.parts if part not in self._known):
-            instances = Instances(*part, self._names)
+            instances = Instances(part, self._names)
             self._known[part] = instances, instances(self.some) if instances.terms else self.some[:, :0]
         parts = [self._known[part] for part in candidate.parts]
         if not all(instances.terms for instances, _ in parts):
@@ -183,14 +186,15 @@ class Selection:
         if candidate.relation:
             if candidate.relation != "==" and sum(fit.at_edge for fit in fits) < _FEWEST_AT_EDGE:
                 return None
-            summed = frame.sizes_in(candidate.parts[0].body.partition(" for ")[2])
+            summed = frame.sizes_in(*(node for node in candidate.parts[0].body.walk() if node.op == "for"))
             spanned = [size for size in summed if frame.sizes[size].source == "axis"]
             spanned = spanned or frame.of_source("axis") * bool(summed)
             found = frame.constant([fit.constant for fit in fits], spanned, candidate.relation == "==")
             if not found:
                 return None
             constant, only = found
-        if ends := {*frame.sizes_in(str(candidate.parts))} & {*frame.of_source("end")}:
+        named = frame.sizes_in(*(node for body, loops in candidate.parts for node in (body, *loops)))
+        if ends := {*named} & {*frame.of_source("end")}:
             if any(map(frame.varies, ends)):
                 return None
             only = frame.of_source("axis")
@@ -229,14 +233,14 @@ class Selection:
         candidate, fits, constant, only = contender
         self._kept.append(contender)
         pairs = list(zip(self._sizes, fits, strict=True))
-        ordering = candidate.stage == Stage.ORDER and any(sign in candidate.parts[0].body for sign in "<>")
+        ordering = candidate.stage == Stage.ORDER and candidate.parts[0].body.op not in ("==", "!=")
         decoys = next(_chunks(decoys, fits[-1].laws[0].instances))
         witnesses = [decoys[law(decoys).any(axis=1)] for law in fits[-1].laws]
         for size, fit in pairs:
             size.decoys.obey(fit.laws, ordering=ordering)
         for place, (body, loops) in enumerate(candidate.parts):
             instances = sum(size.count * fit.laws[place].instances.count for size, fit in pairs)
-            condition = f"{body} {candidate.relation} {constant}" if constant else body
+            condition = applied(candidate.relation, body, read(constant)) if constant else body
             wording = Part(condition, loops), candidate.family, candidate.relation
             is_limit = candidate.stage == Stage.LIMITS
             self.rules.append(Rule(*wording, instances, nats, only, is_limit, witnesses[place]))
@@ -244,12 +248,11 @@ class Selection:
     def _filled_domains(self) -> Iterator[Rule]:
         """The ends of an inferred domain are rules too, if they follow the size of an array with rules."""
         for term in self._frame.terms:
-            rule = next((rule for rule in self.rules if f"{term.name}[" in rule.part.body), None)
-            sizes = {
-                self._frame.sizes[size].source for size in self._frame.sizes_in(term.low + " " + term.high)
-            }
-            if rule and term.variable.inferred and sizes == {"axis"}:
+            rule = next((rule for rule in self.rules if term.name in names_in(rule.part.body)), None)
+            low, high = read(term.low), read(term.high)
+            sizes = {self._frame.sizes[size].source for size in self._frame.sizes_in(low, high)}
+            if rule and term.axes and term.variable.inferred and sizes == {"axis"}:
                 cell, loops = every_cell(term)
-                for relation, end in ((">=", term.low), ("<=", term.high)):
-                    part = Part(f"{cell} {relation} {end}", loops)
+                for relation, end in ((">=", low), ("<=", high)):
+                    part = Part(applied(relation, cell, end), loops)
                     yield Rule(part, "bound", relation, 0, rule.evidence, [], True, rule.witnesses[:0])

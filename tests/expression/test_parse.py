@@ -5,7 +5,8 @@ import pytest
 
 from bn_batch.common.errors import InputError
 from stream_acq.expression import Parser, parse
-from stream_acq.expression.printing import PythonPrinter
+from stream_acq.expression.printing import PythonPrinter, written
+from stream_acq.expression.syntax import read
 from stream_acq.problem import Problem, Variable
 from tests.model.reference import MIXED, accepted_by, all_rows, random_condition
 
@@ -35,9 +36,8 @@ def test_expressions_mean_what_python_means_and_print_back(seed):
         text = random_condition(rng, 3)
         expected, expression = accepted_by([text], MIXED, rows).tolist(), parser.parse(text)
         assert expression.holds(rows).tolist() == expected, text
-        assert (
-            accepted_by([printer.write(expression.form, expression.cells)], MIXED, rows).tolist() == expected
-        )
+        for printed in (printer.write(expression.form, expression.cells), written(read(text))):
+            assert accepted_by([printed], MIXED, rows).tolist() == expected
 
 
 @pytest.mark.parametrize(
@@ -52,6 +52,7 @@ def test_expressions_mean_what_python_means_and_print_back(seed):
         "list(g[0]).count(0) == count(g[1], g[2, 0])",
         "alldifferent(g[0, k] + k for k in range(4))",
         "g[0, 0] ** 2 > 3",
+        "-g[0, 0] ** 2 + (-2) ** 2 > -(g[0, 1] - 1)",
         "g[0, 0] and not g[0, 1] or g[0, 2]",
         "night_shift == site",
         'night_shift not in ("g[0,0]", "b")',
@@ -64,7 +65,8 @@ def test_the_whole_language(text):
         [text.replace("count(g[1]", "FUNCTION(g[1]")], GRID, grid_rows(), FUNCTION=count_of
     )
     assert 0 < expected.sum() < len(expected)
-    assert parse(text, GRID).holds(grid_rows()).tolist() == expected.tolist()
+    for spelling in (text, written(read(text))):
+        assert parse(spelling, GRID).holds(grid_rows()).tolist() == expected.tolist()
 
 
 def count_of(items, value):
@@ -100,7 +102,8 @@ def test_small_types_do_not_overflow_in_a_long_sum():
         ("h > 1", "no variable h"),
         ("g > 1", "is an array"),
         ("g[3,0] > 1", "index does not fit"),
-        ("g[99999999999999999999999,0] > 1", "index does not fit"),
+        ("g[999999999999999999,0] > 1", "index does not fit"),
+        ("g[99999999999999999999999,0] > 1", "could exceed"),
         ("g[g[0,0],0] > 1", "fixed whole number"),
         ("print(g[0,0])", "cannot call print"),
         ("g.shape", "not allowed"),

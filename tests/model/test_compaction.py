@@ -61,7 +61,7 @@ def test_a_ruler():
     for (a, b), (c, d) in combinations(pairs, 2):
         texts += [f"abs(x[{a}] - x[{b}]) != abs(x[{c}] - x[{d}])", f"x[{a}] - x[{b}] != x[{c}] - x[{d}]"]
     assert lines(vector(6, 0, 1000), texts) == [
-        "alldifferent(abs(x[k] - x[m]) for k in range(5) for m in range(k+1, 6))",
+        "alldifferent(abs(x[k] - x[m]) for k in range(5) for m in range(k + 1, 6))",
         "for each i in 0..4: x[i] < x[i+1]",
     ]
 

@@ -25,29 +25,30 @@ def sized(rules, shape, domain, **sizes):
 
 
 def queens():
-    rules = ["alldifferent(x)", *(f"alldifferent(x[i] {sign} i for i in range(n))" for sign in "+-")]
+    rules = [f"alldifferent(x[i]{shift} for i in range(n))" for shift in ("", " + i", " - i")]
     return sized(rules, ["n"], ["1", "n"], n=4)
 
 
 def latin():
-    rules = [f"all(alldifferent(x[{line}]) for i in range(n))" for line in ("i,:", ":,i")]
+    rules = [f"all(alldifferent(x[{at}] for j in range(n)) for i in range(n))" for at in ("i,j", "j,i")]
     return sized(rules, ["n", "n"], ["1", "n"], n=2)
 
 
 def design():
     rules = [
-        "all(sum(x[:,c]) == k for c in range(v))",
+        "all(sum(x[i,c] for i in range(v)) == k for c in range(v))",
         "all(sum(x[i,c] * x[j,c] for c in range(v)) == 1 for i in range(v) for j in range(i + 1, v))",
-        "all(not x[i,i] or x[0,0] for i in range(v) if i != 1 and i < 2)",
+        "all(v != 3 or x[i,i] <= x[0,0] for i in range(max(1, -v), min(2, v)))",
     ]
     return sized(rules, ["v", "v"], None, v=2, k=2)
 
 
 def assorted():
     rules = [
-        "all(0 <= x[i] - x[i+1] + 1 < n for i in range(0, n - 1, 2))",
-        "all(count(x[i:i+2], 1) <= 1 for i in range(n))",
-        "max(x[:isqrt(n)], 1) >= abs(x[0] - 2) ** 2 // 2 or x[n-1] % 2 == 1",
+        "all(0 <= x[2*i] - x[2*i+1] + 1 < n for i in range(n // 2))",
+        "all(sum(x[i+w] == 1 for w in range(2)) <= 1 for i in range(n - 1))",
+        "max(x[i] for i in range(isqrt(n))) >= abs(x[0] - 2) // 2 or x[n-1] % 2 == 1",
+        "x[0] not in [2, 7]",
     ]
     return sized(rules, ["n"], ["0", "n // 2"], n=3)
 
@@ -86,9 +87,30 @@ def test_the_minizinc_export_has_the_size_as_a_parameter(make, sizes, tmp_path):
     assert sorted(minizinc_solutions(larger, tmp_path)) == solutions(larger)
 
 
-def test_a_rule_that_loops_cannot_state_is_written_for_one_size():
-    model = sized(["(x[0] - n) // 2 == x[-1] - 2"], ["n"], ["0", "n"], n=3)
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "(x[0] - n) // 2 == x[n-1] - 2",
+        "x[0] < x[-1]",
+        "alldifferent(x)",
+        "all(count(x[i:i+2], 1) <= 1 for i in range(n))",
+        "all(not x[i] or x[0] for i in range(0, n, 2) if i != 1)",
+    ],
+)
+def test_a_rule_that_loops_cannot_state_is_written_for_one_size(rule):
+    model = sized([rule], ["n"], ["0", "n"], n=3)
     assert "for {'n': 3} alone" in model.render("cpmpy")
+    assert sorted(cpmpy_solutions(model)) == solutions(model)
+
+
+def test_rules_on_two_lists_of_categories_keep_their_loops():
+    arrays = (
+        Variable(name, "category", values=values, shape=(2,), general={"shape": ["n"]})
+        for name, values in (("x", ("a", "b")), ("y", ("b", "c", "a")))
+    )
+    rules = [f'all({name}[i] != "a" or {name}[i+1] != "b" for i in range(n - 1))' for name in "xy"]
+    model = model_of(Problem("puzzle", tuple(arrays), sizes={"n": 2}), rules)
+    assert "def build(n=2)" in model.render("cpmpy")
     assert sorted(cpmpy_solutions(model)) == solutions(model)
 
 

@@ -8,6 +8,10 @@ import pytest
 
 from stream_acq import Learner, infer_problem
 from stream_acq.expression import parse
+from stream_acq.expression.printing import written
+from stream_acq.expression.quantified import for_all
+from stream_acq.expression.tree import applied, constant
+from stream_acq.model.exports.loops import keeps_loops
 from stream_acq.sizes.candidates import candidates
 from stream_acq.sizes.evidence import against_chance
 from stream_acq.sizes.frame import Frame, Sample
@@ -111,7 +115,7 @@ def test_instances_that_fall_together_count_once(rng):
 
 
 def test_each_candidate_means_what_its_text_says(rng):
-    """The learner's own evaluation against the language's."""
+    """The learner's own evaluation against the language's. The exports can state each at any size."""
     variables = {
         "x": {"shape": [4, 4], "domain": [0, 3]},
         "i": {"shape": [4, 4], "domain": [0, 3]},
@@ -121,14 +125,19 @@ def test_each_candidate_means_what_its_text_says(rng):
     problem = Learner({"name": "p", "variables": variables, "bias": [{"family": "bound"}]}).problem
     rows = rng.integers(0, problem.bounds.high + 1, (200, len(problem.cells))) * (rng.random((200, 47)) < 0.7)
     frame = Frame([Sample(problem, rows)])
-    sizes = {frame.spelt(size): frame.numbers(0)[size] for size in frame.of_source("axis")}
+    sizes = {frame.spelt_text(size): frame.numbers(0)[size] for size in frame.of_source("axis")}
     sized = type(problem)(problem.name, problem.variables, sizes=sizes)
     parts = {(part, bool(candidate.relation)) for candidate in candidates(frame) for part in candidate.parts}
-    for (body, loops), is_number in parts:
-        values = Instances(body, loops, frame.names(0))(rows)
+    for part, is_number in parts:
+        values = Instances(part, frame.names(0))(rows)
         holds = values <= 2 if is_number else values if values.dtype == bool else values == 0
-        text = frame.spelt(f"all([{body}{' <= 2' * is_number} {loops}])")
+        text = written(
+            frame.spelt(
+                for_all(applied("<=", part.body, constant(2)) if is_number else part.body, part.loops)
+            )
+        )
         assert holds.all(axis=1).tolist() == parse(text, sized).holds(rows).tolist(), text
+        assert keeps_loops(sized, [parse(text, sized)]), text
     assert len(parts) > 200
 
 

@@ -69,7 +69,8 @@ def compact(
     def written(expression: Expression) -> Expression:
         text = expression.text or printer.write(expression.form, expression.cells)
         # Checks and solvers want the inferred bounds back.
-        return parser.parse(text) if expression.form.tree.inferred else expression._replace(text=text)
+        expression = expression._replace(text=text)
+        return parser.rebound(expression) if expression.form.tree.inferred else expression
 
     return [Kept(written(e), sorted({parts[place][1] for place in places})) for e, places in kept] + others
 

@@ -58,7 +58,8 @@ class Terms:
         ranges = [self.ranges[cell] for cell in cells]
         slots = tuple(n for n, v in enumerate(seen) if not v.low <= ranges[n][0] <= ranges[n][1] <= v.high)
         if (form, slots) not in self._widened:
-            self._widened[form, slots] = self.form(widened(form.tree, set(slots)))
+            root = widened(form.tree, set(slots))
+            self._widened[form, slots] = Form(root, form.quantified) if form.quantified else self.form(root)
         return Expression(text, self._widened[form, slots], cells)
 
     def base(self, piece: Piece, cells: tuple[int, ...]) -> int:

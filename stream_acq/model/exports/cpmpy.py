@@ -7,37 +7,14 @@ from typing import ClassVar
 from stream_acq.expression import Expression
 from stream_acq.expression.printing import Printer
 from stream_acq.expression.tree import Node
-from stream_acq.model.exports.loops import Loops, Syntax, shared_categories
-from stream_acq.model.exports.names import Identifiers, cell_symbols
-from stream_acq.model.lowering import for_solvers
+from stream_acq.model.exports.loops import SolverPrinter
+from stream_acq.model.exports.names import Identifiers
 from stream_acq.problem import Problem, Variable
 
 COMMENT = "#"
-_RESERVED = {
-    "build",
-    "categories",
-    "cp",
-    "math",
-    "min",
-    "model",
-    "name",
-    "print",
-    "range",
-    "value",
-    "variables",
-}
+_RESERVED = {"build", "categories", "cp", "math", "model", "name", "print", "range", "value", "variables"}
 _RESERVED.update(keyword.kwlist)
-_SYNTAX = Syntax(
-    {name: f"cp.{name}({{}})" for name in ("abs", "all", "any", "max", "min", "sum")}
-    | {"alldifferent": "cp.AllDifferent({})", "count": "cp.Count({}, {})", "not": "({} == 0)"}
-    | {"isqrt": "math.isqrt({})", "least": "min({}, {})"},
-    loop=" for {} in range({}, {})",
-    test=" if {}",
-    comprehension="[{}{}]",
-    between_loops="",
-    between_lists=" + ",
-)
-_FUNCTIONS = {"abs": "abs", "alldifferent": "AllDifferent", "and": "all", "or": "any", "+": "sum"}
+_FUNCTIONS = {"alldifferent": "AllDifferent", "and": "all", "or": "any", "+": "sum"}
 _MAIN = """
 if __name__ == "__main__":
     if not model.solve():
@@ -47,11 +24,8 @@ if __name__ == "__main__":
 """
 
 
-class _CpmpyPrinter(Printer):
+class _CpmpyPrinter(SolverPrinter):
     binding: ClassVar = {op: level for op, level in Printer.binding.items() if op not in ("and", "or", "not")}
-
-    def prepare(self, root: Node) -> Node:
-        return for_solvers(root)
 
     def constant(self, node: Node) -> str:
         return f"cp.BoolVal({node.value})" if node.kind == "bool" else repr(node.value)
@@ -63,11 +37,14 @@ class _CpmpyPrinter(Printer):
         match node.op:
             case "not":
                 return f"~{self.operand(node.args[0], max(self.binding.values()) + 1)}"
-            case "abs":
-                return f"cp.abs({self.text(node.args[0])})"
+            case "abs" | "isqrt":
+                return f"{'cp' if node.op == 'abs' else 'math'}.{node.op}({self.text(node.args[0])})"
+            case "index" | "each" | "for" | "range":
+                return super().call(node)
             case "count":
                 return f"cp.Count([{self.items(node.args[:-1])}], {int(node.args[-1].value)})"
-        return f"cp.{_FUNCTIONS.get(node.op, node.op)}([{self.items(node.args)}])"
+        items = self.text(node.args[0]) if node.args[0].op == "each" else f"[{self.items(node.args)}]"
+        return f"cp.{_FUNCTIONS.get(node.op, node.op)}({items})"
 
 
 def takes(variable: Variable) -> bool:
@@ -78,26 +55,23 @@ def export(problem: Problem, constraints: Sequence[Expression], any_size: bool =
     identifiers = Identifiers(
         lambda word: word in _RESERVED or word.startswith(("BV", "IV", "np", "SystemExit"))
     )
-    names = identifiers.take(variable.name for variable in problem.variables)
-    words = {word: str(code) for word, code in shared_categories(problem).items()}
-    loops = Loops(problem, _SYNTAX, identifiers, names, words, any_size)
+    printer = _CpmpyPrinter(problem, identifiers, any_size)
+    names = printer.names
     body = []
     for variable in problem.variables:
-        call = "boolvar(" if variable.kind == "bool" else "intvar({}, {}, ".format(*loops.domain(variable))
-        shape = f"shape=({', '.join(loops.shape(variable))},), " if variable.shape else ""
+        call = "boolvar(" if variable.kind == "bool" else "intvar({}, {}, ".format(*printer.domain(variable))
+        shape = f"shape=({', '.join(printer.shape(variable))},), " if variable.shape else ""
         body.append(f"{names[variable.name]} = cp.{call}{shape}name={names[variable.name]!r})")
     body.append(f"variables = {{{', '.join(f'{name!a}: {symbol}' for name, symbol in names.items())}}}")
     body += ["", "model = cp.Model()"]
+    body += [f"model += {printer.rule(expression)}" for expression in constraints]
     if any_size:
-        body += [f"model += {loops.rule(expression)}" for expression in constraints]
-        bounds = [(v, f"{names[v.name]} >= {loops.domain(v)[0]}") for v in problem.variables]
+        bounds = [(v, f"{names[v.name]} >= {printer.domain(v)[0]}") for v in problem.variables]
         free = [f"cp.all({bound})" if variable.shape else bound for variable, bound in bounds]
     else:
-        printer = _CpmpyPrinter(symbols := cell_symbols(problem, names))
-        body += [f"model += {printer.write(form, cells)}" for _, form, cells in constraints]
         mentioned = {cell for expression in constraints for cell in expression.cells}
         free = [
-            f"{symbols[n]} >= {int(c.variable.low)}"
+            f"{printer.symbols[n]} >= {int(c.variable.low)}"
             for n, c in enumerate(problem.cells)
             if n not in mentioned
         ]
@@ -108,7 +82,7 @@ def export(problem: Problem, constraints: Sequence[Expression], any_size: bool =
     yield "# A category's value is its place in this list."
     yield f"categories = { {v.name: list(v.values) for v in problem.variables if v.values}!a}\n"
     if any_size:
-        yield f"\ndef build({', '.join(f'{name}={size}' for name, size in loops.sizes.items())}):"
+        yield f"\ndef build({', '.join(f'{name}={size}' for name, size in printer.sizes.items())}):"
         yield from (f"    {line}".rstrip() for line in [*body, "return model, variables"])
         yield "\n\nmodel, variables = build()"
     else:

@@ -1,204 +1,107 @@
-"""Rules of any size in another language, with their loops kept and the sizes as parameters.
+"""What the exports to modelling languages share: identifiers, and rules that keep their loops."""
 
-A tree holds one size, so this reads the rules' Python syntax. It has been checked by the parser already.
-"""
-
-import ast
 from collections.abc import Mapping, Sequence
-from itertools import count, pairwise
-from typing import NamedTuple
 
-from stream_acq.expression import Expression
+from bn_batch.common.spelling import element_name
+from stream_acq.expression import Expression, tree
+from stream_acq.expression.printing import Printer
+from stream_acq.expression.quantified import name, names_in, renamed, shifted
+from stream_acq.expression.syntax import read
+from stream_acq.expression.tree import COMPARISONS, Node
 from stream_acq.model.exports.names import Identifiers
+from stream_acq.model.lowering import for_solvers
 from stream_acq.problem import Problem, Variable
 
-_SIGNS: dict[type, str] = {
-    ast.Add: "+",
-    ast.Sub: "-",
-    ast.Mult: "*",
-    ast.FloorDiv: "//",
-    ast.Mod: "%",
-    ast.Pow: "**",
-}
-_SIGNS |= {ast.Lt: "<", ast.LtE: "<=", ast.Eq: "==", ast.NotEq: "!=", ast.GtE: ">=", ast.Gt: ">"}
+_OPERATORS = (*COMPARISONS, "+", "-", "*", "//", "%", "neg", "abs", "isqrt", "and", "or")
+_OF_LISTS = ("all", "alldifferent", "max", "min", "sum")
 
 
-class Syntax(NamedTuple):
-    """Formats. `calls` has one for each function, `and`, `or`, `not` and each operator that differs."""
+class SolverPrinter(Printer):
+    """With `any_size`, the sizes are parameters, and `keeps_loops` must hold."""
 
-    calls: Mapping[str, str]
-    loop: str  # of a name, a first value and an end
-    test: str  # a loop's condition
-    comprehension: str  # of an element and its loops
-    between_loops: str
-    between_lists: str
+    def __init__(self, problem: Problem, identifiers: Identifiers, any_size: bool) -> None:
+        self.names = identifiers.take(variable.name for variable in problem.variables)
+        super().__init__([element_name(self.names[c.variable.name], c.position) for c in problem.cells])
+        self._problem, self._identifiers, self._any_size = problem, identifiers, any_size
+        self._meanings = {problem.symbols[own]: name(other) for own, other in self.names.items()}
+        self.sizes = {self._spelt(name(size)): n for size, n in problem.sizes.items() if any_size}
 
+    def prepare(self, root: Node) -> Node:
+        return for_solvers(root)
 
-class OneSizeOnly(Exception):
-    """A rule can be written only as its instances."""
-
-
-class Loops:
-    """`names` has the identifier of each variable, and `words` that of each category."""
-
-    def __init__(
-        self,
-        problem: Problem,
-        syntax: Syntax,
-        identifiers: Identifiers,
-        names: Mapping[str, str],
-        words: Mapping[str, str],
-        any_size: bool,
-    ) -> None:
-        self._syntax, self._identifiers, self._words = syntax, identifiers, words
-        self._variables = {problem.symbols[v.name]: v for v in problem.variables}
-        self._names = {problem.symbols[name]: identifier for name, identifier in names.items()}
-        self._cells = {cell.symbol for cell in problem.cells if cell.variable.axes}
-        self._indices = (f"k{number}" for number in count())
-        self._general = {v.name: v.general if any_size else {} for v in problem.variables}
-        self.sizes = {self._name(name): size for name, size in problem.sizes.items() if any_size}
-
-    def shape(self, variable: Variable) -> list[str]:
-        return [*map(self.text, self._general[variable.name].get("shape", ()))] or [*map(str, variable.shape)]
-
-    def domain(self, variable: Variable) -> list[str]:
-        return [*map(self.text, self._general[variable.name].get("domain", ()))] or [
-            str(variable.low),
-            str(variable.high),
-        ]
+    def tight(self, node: Node) -> str:
+        return self.text(node)
 
     def rule(self, expression: Expression) -> str:
-        # Solvers round a negative quotient in another way.
-        if any(n.op in ("//", "%") and min(a.low for a in n.args) < 0 for n in expression.form.tree.walk()):
-            raise OneSizeOnly
-        return self.text(expression.text)
+        if self._any_size and (root := expression.form.quantified):
+            return self._spelt(_coded(root, _category(root, self._problem)))
+        return self.write(expression.form, expression.cells)
 
-    def text(self, source: str) -> str:
-        return self._scalar(ast.parse(source.strip(), mode="eval").body, bare=True)
+    def shape(self, variable: Variable, offset: int = 0) -> list[str]:
+        lengths = self._general(variable, "shape") or map(tree.constant, variable.shape)
+        return [self._spelt(shifted(length, offset)) for length in lengths]
 
-    def _name(self, name: str) -> str:
-        if name not in self._names:
-            self._names |= self._identifiers.take([name])
-        return self._names[name]
+    def domain(self, variable: Variable) -> list[str]:
+        return [*map(self._spelt, self._general(variable, "domain"))] or [
+            f"{variable.low}",
+            f"{variable.high}",
+        ]
 
-    def _call(self, name: str, *parts: str) -> str:
-        if name not in self._syntax.calls:
-            raise OneSizeOnly
-        return self._syntax.calls[name].format(*parts)
+    def _general(self, variable: Variable, key: str) -> list[Node]:
+        return [read(text) for text in variable.general.get(key, ()) if self._any_size]
 
-    def _scalar(self, node: ast.expr, bare: bool = False) -> str:
-        def infix(left: ast.expr, sign: ast.AST, right: ast.expr) -> str:
-            if type(sign) not in _SIGNS:
-                raise OneSizeOnly
-            word = _SIGNS[type(sign)]
-            text = f"{self._scalar(left)} {self._syntax.calls.get(word, word)} {self._scalar(right)}"
-            return text if bare else f"({text})"
-
-        match node:
-            case ast.Constant(value=value) if type(value) is int or value in self._words:
-                return self._words[value] if isinstance(value, str) else str(value)
-            case ast.Name(id=name) if name not in self._cells:
-                return self._name(name)
-            case ast.Subscript(value=ast.Name(id=name), slice=index) if not self._is_list(node):
-                return f"{self._name(name)}[{', '.join(self._scalar(i, True) for i in _parts(index))}]"
-            case ast.BinOp(left, sign, right) | ast.Compare(left, [sign], [right]):
-                return infix(left, sign, right)
-            case ast.Compare(left, signs, others):
-                pairs = zip(signs, pairwise([left, *others]), strict=True)
-                return self._call("all", f"[{', '.join(infix(a, sign, b) for sign, (a, b) in pairs)}]")
-            case ast.UnaryOp(ast.USub(), operand):
-                return f"(-{self._scalar(operand)})"
-            case ast.UnaryOp(ast.Not(), operand):
-                return self._call("not", self._scalar(operand))
-            case ast.BoolOp(sign, values):
-                return self._call("any" if isinstance(sign, ast.Or) else "all", self._items(values))
-            case ast.Call(func=ast.Name(id="abs" | "isqrt" as name), args=[argument]):
-                return self._call(name, self._scalar(argument, True))
-            case ast.Call(func=ast.Name(id="count"), args=[items, value]):
-                return self._call("count", self._items([items]), self._scalar(value))
-            case ast.Call(func=ast.Name(id=name), args=arguments):
-                return self._call(name, self._items(arguments))
-        raise OneSizeOnly
-
-    def _is_list(self, node: ast.expr) -> bool:
-        match node:
-            case ast.Name(id=name):
-                return name in self._variables and bool(self._variables[name].shape)
-            case ast.Subscript(value=ast.Name(id=name), slice=index):
-                parts = _parts(index)
-                if any(isinstance(p, ast.UnaryOp) for part in parts for p in ast.walk(part)):
-                    raise OneSizeOnly  # counting from the end
-                return len(parts) < len(self._variables[name].shape) or any(
-                    isinstance(p, ast.Slice) for p in parts
-                )
-        return isinstance(node, ast.List | ast.Tuple | ast.GeneratorExp | ast.ListComp)
-
-    def _items(self, nodes: Sequence[ast.expr]) -> str:
-        """One flat list."""
-        if not any(map(self._is_list, nodes)):
-            return f"[{', '.join(self._scalar(node, True) for node in nodes)}]"
-        return self._syntax.between_lists.join(
-            self._list(n) if self._is_list(n) else self._items([n]) for n in nodes
-        )
-
-    def _list(self, node: ast.expr) -> str:
-        syntax, loops = self._syntax, []
-        match node:
-            case ast.List(elts=parts) | ast.Tuple(elts=parts):
-                return self._items(parts)
-            case (
-                ast.GeneratorExp(elt=element, generators=given) | ast.ListComp(elt=element, generators=given)
-            ) if not self._is_list(element):
-                loops, item = [*map(self._loop, given)], self._scalar(element, True)
-            case ast.Name(id=name) | ast.Subscript(value=ast.Name(id=name)):
-                lengths, indices = self.shape(self._variables[name]), []
-                parts = _parts(node.slice) if isinstance(node, ast.Subscript) else []
-                for part, length in zip([*parts, *[ast.Slice()] * len(lengths)], lengths, strict=False):
-                    if not isinstance(part, ast.Slice):
-                        indices.append(self._scalar(part, True))
-                    elif part.step:
-                        raise OneSizeOnly
-                    else:
-                        indices.append(self._name(f"{next(self._indices)}_"))
-                        first = self._scalar(part.lower) if part.lower else "0"
-                        end = (
-                            self._call("least", self._scalar(part.upper, True), length)
-                            if part.upper
-                            else length
-                        )
-                        loops.append(syntax.loop.format(indices[-1], first, end))
-                item = f"{self._name(name)}[{', '.join(indices)}]"
-            case _:
-                raise OneSizeOnly
-        return syntax.comprehension.format(item, syntax.between_loops.join(loops))
-
-    def _loop(self, loop: ast.comprehension) -> str:
-        match loop:
-            case ast.comprehension(ast.Name(id=name), ast.Call(func=ast.Name(id="range"), args=limits)) if (
-                name not in self._variables
-            ):
-                first, end, *step = (
-                    self._scalar(n) for n in ([ast.Constant(0)] * (len(limits) == 1) + limits)
-                )
-                tests = [self._scalar(test) for test in loop.ifs]
-                if step and "-" in step[0]:
-                    raise OneSizeOnly
-                tests += [
-                    f"(({self._name(name)} - {first}) {self._syntax.calls.get('%', '%')} {n} == 0)"
-                    for n in step
-                ]
-                test = self._call("all", f"[{', '.join(tests)}]") if len(tests) > 1 else "".join(tests)
-                return self._syntax.loop.format(self._name(name), first, end) + (
-                    test and self._syntax.test.format(test)
-                )
-        raise OneSizeOnly
+    def _spelt(self, root: Node) -> str:
+        new = self._identifiers.take(own for own in names_in(root) if own not in self._meanings)
+        self._meanings |= {own: name(other) for own, other in new.items()}
+        return self.text(renamed(root, self._meanings))
 
 
-def shared_categories(problem: Problem) -> dict[str, int]:
-    """Each category's code, if the variables have just one list: a quoted name then needs no context."""
-    lists = {variable.values for variable in problem.variables if variable.values}
-    return {word: code for code, word in enumerate(lists.pop())} if len(lists) == 1 else {}
+def keeps_loops(problem: Problem, constraints: Sequence[Expression]) -> bool:
+    """Whether the solvers' languages have all that these say of the sizes. They do for any learned model."""
+    axes = {problem.symbols[variable.name]: len(variable.shape) for variable in problem.variables}
+    axes |= dict.fromkeys(problem.sizes, 0)
+    forms = [expression.form for expression in constraints if expression.form.quantified]
+    # Solvers round a negative quotient in another way.
+    if any(
+        n.op in ("//", "%") and min(a.low for a in n.args) < 0 for form in forms for n in form.tree.walk()
+    ):
+        return False
+    roots = [read(text) for v in problem.variables for texts in v.general.values() for text in texts]
+    roots += [form.quantified for form in forms if form.quantified]
+    return all(_is_portable(root, axes, _category(root, problem).names) for root in roots)
 
 
-def _parts(index: ast.expr) -> list[ast.expr]:
-    return index.elts if isinstance(index, ast.Tuple) else [index]
+def _is_portable(node: Node, axes: Mapping[str, int], words: Sequence[str]) -> bool:
+    """`axes` says how many indices each known name takes."""
+    match node:
+        case Node("constant"):
+            return node.kind == "int" or node.word in words
+        case Node("name", value=symbol):
+            return axes.get(symbol) == 0
+        case Node("index", (array, *parts)):
+            if axes.get(array.value) != len(parts) or any(p.op == "neg" or p.low < 0 for p in parts):
+                return False
+        case Node(function, (Node("each", (element, *loops)),)) if function in _OF_LISTS:
+            axes, parts = {**axes, **{loop.value: 0 for loop in loops}}, [element, *loops]
+        case Node("for", (Node("range", ([*parts])),)) if len(parts) < 3:
+            pass
+        case Node(op, [*parts]) if op in (*_OPERATORS, *_OF_LISTS):
+            pass
+        case _:
+            return False
+    return all(_is_portable(part, axes, words) for part in parts)
+
+
+def _category(root: Node, problem: Problem) -> Node:
+    """A cell with the categories of those that a rule names, if they have but one list."""
+    named = names_in(root)
+    cells = {
+        v.values: tree.cell(0, v) for v in problem.variables if v.values and problem.symbols[v.name] in named
+    }
+    return cells.popitem()[1] if len(cells) == 1 else Node("cell")
+
+
+def _coded(node: Node, category: Node) -> Node:
+    if node.op == "constant" and tree.is_worded(node):
+        return tree.named(node.word, category)
+    return node._replace(args=tuple(_coded(part, category) for part in node.args))

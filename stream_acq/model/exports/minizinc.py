@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 from stream_acq.expression import Expression
-from stream_acq.expression.printing import Printer
+from stream_acq.expression.quantified import limits, shifted
 from stream_acq.expression.tree import Node
-from stream_acq.model.exports.loops import Loops, Syntax, shared_categories
-from stream_acq.model.exports.names import Identifiers, cell_symbols
-from stream_acq.model.lowering import for_solvers
+from stream_acq.model.exports.loops import SolverPrinter
+from stream_acq.model.exports.names import Identifiers
 from stream_acq.problem import Problem, Variable
 
 COMMENT = "%"
@@ -28,27 +27,12 @@ _RESERVED = re.compile(
     |(MinMax|Orbi|Quadr|Use)[A-Za-z].*|[fn][A-Z].*""",
     re.VERBOSE,
 )
-_SYNTAX = Syntax(
-    {name: f"{name}({{}})" for name in ("abs", "alldifferent", "max", "min", "sum")}
-    | {"all": "forall({})", "any": "exists({})", "count": "sum(it in {})(it == {})", "not": "(not {})"}
-    | {"isqrt": "floor(sqrt({}))", "least": "min({}, {})", "//": "div", "%": "mod", "**": "^"},
-    loop="{} in {}..{} - 1",
-    test=" where {}",
-    comprehension="[{} | {}]",
-    between_loops=", ",
-    between_lists=" ++ ",
-)
+_FUNCTIONS = {"+": "sum", "all": "forall"}
 
 
-class _MiniZincPrinter(Printer):
+class _MiniZincPrinter(SolverPrinter):
     spelling: ClassVar = {"and": "/\\", "or": "\\/", "//": "div", "%": "mod"}
-
-    def __init__(self, symbols: Sequence[str], members: dict[tuple[str, ...], list[str]]) -> None:
-        super().__init__(symbols)
-        self.members = members
-
-    def prepare(self, root: Node) -> Node:
-        return for_solvers(root)
+    members: dict[tuple[str, ...], list[str]]  # the identifiers for each list of categories
 
     def constant(self, node: Node) -> str:
         if node.names:
@@ -67,10 +51,19 @@ class _MiniZincPrinter(Printer):
         return self.text(node) if node.op == "not" else super().operand(node, level)
 
     def call(self, node: Node) -> str:
-        if node.op == "count":
-            return f"sum(it in [{self.numbers(node.args[:-1])}])(it == {self.numbers(node.args[-1:])})"
-        items = self.numbers(node.args)
-        return f"abs({items})" if node.op == "abs" else f"{'sum' if node.op == '+' else node.op}([{items}])"
+        match node:
+            case Node("count", (*items, value)):
+                return f"sum(it in [{self.numbers(items)}])(it == {self.numbers([value])})"
+            case Node("abs" | "isqrt" as function, parts):
+                return ("abs({})" if function == "abs" else "floor(sqrt({}))").format(self.numbers(parts))
+            case Node("index"):
+                return super().call(node)
+            case Node("each", (element, *loops)):
+                return f"{self.text(element)} | {self.items(loops)}"
+            case Node("for", (over,), value=index):
+                first, end, _ = limits(over)
+                return f"{index} in {self.text(first)}..{self.text(shifted(end, -1))}"
+        return f"{_FUNCTIONS.get(node.op, node.op)}([{self.numbers(node.args)}])"
 
     def numbers(self, nodes: Sequence[Node]) -> str:
         return ", ".join(f"bool2int({self.text(n)})" if n.kind == "bool" else self.text(n) for n in nodes)
@@ -87,7 +80,8 @@ def takes(variable: Variable) -> bool:
 
 def export(problem: Problem, constraints: Sequence[Expression], any_size: bool = False) -> Iterator[str]:
     identifiers = Identifiers(_RESERVED.fullmatch)
-    names = identifiers.take(variable.name for variable in problem.variables)
+    printer = _MiniZincPrinter(problem, identifiers, any_size)
+    names = printer.names
     yield 'include "alldifferent.mzn";\n'
     enums, members = {}, {}
     for variable in problem.variables:
@@ -97,18 +91,15 @@ def export(problem: Problem, constraints: Sequence[Expression], any_size: bool =
             listed = ", ".join(members[variable.values])
             renamed = "" if tuple(members[variable.values]) == variable.values else f"  % {variable.values!a}"
             yield f"enum {enums[variable.values]} = {{{listed}}};{renamed}"
-    words = {word: next(iter(members.values()))[code] for word, code in shared_categories(problem).items()}
-    loops = Loops(problem, _SYNTAX, identifiers, names, words, any_size)
-    yield from (f"int: {name} = {size};" for name, size in loops.sizes.items())
+    printer.members = members
+    yield from (f"int: {name} = {size};" for name, size in printer.sizes.items())
     for variable in problem.variables:
-        span = _range(variable) if variable.kind == "real" else "..".join(loops.domain(variable))
+        span = _range(variable) if variable.kind == "real" else "..".join(printer.domain(variable))
         domain = "bool" if variable.kind == "bool" else enums.get(variable.values) or span
-        axes = [f"0..{int(n) - 1}" if n.isdigit() else f"0..{n} - 1" for n in loops.shape(variable)]
+        axes = [f"0..{last}" for last in printer.shape(variable, -1)]
         array = f"array[{', '.join(axes)}] of " if axes else ""
         renamed = "" if names[variable.name] == variable.name else f"  % {variable.name!a}"
         yield f"{array}var {domain}: {names[variable.name]};{renamed}"
     yield ""
-    printer = _MiniZincPrinter(cell_symbols(problem, names), members)
-    for rule in constraints:
-        yield f"constraint {loops.rule(rule) if any_size else printer.write(rule.form, rule.cells)};"
+    yield from (f"constraint {printer.rule(expression)};" for expression in constraints)
     yield "\nsolve satisfy;"

@@ -4,9 +4,6 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 
-from bn_batch.common.spelling import element_name
-from stream_acq.problem import Problem
-
 
 class Identifiers:
     """Gives out distinct ASCII identifiers that are as like the names as `is_reserved` allows."""
@@ -32,7 +29,3 @@ class Identifiers:
         letters = "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
         word = re.sub(r"[^A-Za-z0-9_]", "_", letters)
         return word if word[:1].isalpha() and not self.is_reserved(word) else f"v_{word}"
-
-
-def cell_symbols(problem: Problem, identifiers: dict[str, str]) -> list[str]:
-    return [element_name(identifiers[cell.variable.name], cell.position) for cell in problem.cells]
