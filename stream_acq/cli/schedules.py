@@ -89,10 +89,15 @@ def suggest(examples: ExampleTable) -> None:
 
 def load(path: Path, accepted_only: bool) -> ScheduleModel | None:
     """None for any other model."""
+    from stream_acq.model.storage import opened
+
+    with opened(path) as (header, _):
+        if "schedule" not in header.problem:
+            return None
     from stream_acq.schedules.model import ScheduleModel
 
     model = ScheduleModel.load(path)
-    return model.accepted_only() if model and accepted_only else model
+    return model.accepted_only() if accepted_only else model
 
 
 def check(model: ScheduleModel, file: Path, format: str, show: int) -> None:

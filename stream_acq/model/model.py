@@ -1,6 +1,5 @@
 """The learned model, and its stored form."""
 
-import json
 import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -9,7 +8,6 @@ from functools import cached_property
 from importlib import import_module
 from itertools import compress
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -17,7 +15,6 @@ import numpy as np
 
 from bn_batch.common.errors import InputError
 from stream_acq.expression import Expression, Parser, parse
-from stream_acq.expression.printing import printable_json
 from stream_acq.model.across import Lookup
 from stream_acq.model.checking import Checked, Checker
 from stream_acq.model.compaction import Kept, compact
@@ -26,6 +23,7 @@ from stream_acq.model.description import Member, describe
 from stream_acq.model.exports.loops import keeps_loops
 from stream_acq.model.portion import Portion
 from stream_acq.model.sizing import at, like
+from stream_acq.model.storage import FORMAT_VERSION, as_json, opened
 from stream_acq.model.summary import briefly
 from stream_acq.problem import Problem, problem_from_dict, problem_to_dict
 from stream_acq.sequential.findings import Constraint, Findings
@@ -36,16 +34,10 @@ if TYPE_CHECKING:
     from stream_acq.sizes.completion import Run
 
 FORMATS = ("text", "json", "cpmpy", "minizinc", "dimacs", "sql")
-FORMAT_VERSION = 2
 _log = logging.getLogger(__name__)
 
 
 _OLD_SYMBOL = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|\btimedelta\b""")
-
-
-class Header(msgspec.Struct):
-    version: int
-    problem: dict[str, Any] = {}
 
 
 class Model:
@@ -76,25 +68,11 @@ class Model:
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Model:
         """Read what `--format json` wrote."""
-        try:
-            data = Path(path).read_bytes()
-            # As `json.loads` does: a shell may have saved the output with a byte order mark, or as UTF-16.
-            text = data.decode(json.detect_encoding(data))
-            header = msgspec.json.decode(text, type=Header)
-            if header.version > FORMAT_VERSION:
-                raise InputError(f"it has format {header.version}, from a later release: upgrade stream-acq")
+        with opened(path) as (header, text):
             if "schedule" in header.problem:
                 raise InputError("it is a model of schedules, which `ScheduleModel.load` reads")
             problem, findings = problem_from_dict(header.problem), msgspec.json.decode(text, type=Findings)
             return cls(problem, _from_format_1(problem, findings) if header.version == 1 else findings)
-        except OSError as error:
-            raise InputError(f"cannot read {path}: {error.strerror}") from None
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
-        except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
-            raise InputError(
-                f"{path} is not a model ({error}): write one with `learn --format json`"
-            ) from None
 
     def __repr__(self) -> str:
         return f"<Model of {self.problem.name}: {len(self.constraints):,} constraints>"
@@ -234,7 +212,7 @@ class Model:
         if accepted_only:
             return self.accepted_only().render(format, False, dialect, table)
         if format == "json":
-            return printable_json(msgspec.json.encode(self.to_dict())).decode() + "\n"
+            return as_json(self.to_dict())
         if format == "text":
             return self.text()
         if format == "sql":

@@ -2,6 +2,7 @@
 
 import json
 import math
+from functools import reduce
 from typing import ClassVar, Literal, NamedTuple
 
 import msgspec
@@ -27,6 +28,14 @@ class _Measure(msgspec.Struct, frozen=True, tag_field="measure", tag=str.lower, 
     mixing: ClassVar[Mixing]  # the decoys that tell what chance would give
     least: ClassVar[int] = 0  # the lowest value that it can have
 
+    def places(self, schedule: Schedule) -> Places:
+        raise NotImplementedError
+
+    def evidence(self, schedule: Schedule) -> np.ndarray:
+        """Its values, but for those that an edge cuts short."""
+        values, _, whole, _ = self.places(schedule)
+        return values if isinstance(whole, bool) else values[whole]
+
 
 class Rows(_Measure, frozen=True):
     """The rows for each combination of values in the columns `by`."""
@@ -46,16 +55,27 @@ class Rows(_Measure, frozen=True):
         )
 
     def places(self, schedule: Schedule) -> Places:
+        counts, slices, shape = self._counted(schedule)
+        keys = dict(zip(self.by, np.unravel_index(slices, shape), strict=True))
+        return Places(counts, keys, math.prod(shape) <= _MOST_COMBINATIONS)
+
+    def evidence(self, schedule: Schedule) -> np.ndarray:
+        return self._counted(schedule)[0]
+
+    def _counted(self, schedule: Schedule) -> tuple[np.ndarray, np.ndarray, tuple[int, ...]]:
+        """The rows of each slice, and where those slices lie in an array of that shape."""
         view, slices, shape = self.slices(schedule)
-        slices = slices[np.all([view.codes[name] >= 0 for name in self.by], axis=0)]
+        slices = slices[reduce(np.minimum, [view.codes[name] for name in self.by]) >= 0]
         if math.prod(shape) > _MOST_COMBINATIONS:  # nearly all are empty
             slices, counts = np.unique(slices, return_counts=True)
-            return Places(counts, dict(zip(self.by, np.unravel_index(slices, shape), strict=True)), False)
+            return counts, slices, shape
         counts = np.bincount(slices, minlength=math.prod(shape))
-        keys = dict(zip(self.by, np.indices(shape, np.int32).reshape(len(shape), -1), strict=True))
-        sides = [keys[side] for side in schedule.roles.who if side in keys]
-        apart = (np.less if self.either_way else np.not_equal)(*sides) if len(sides) == 2 else slice(None)
-        return Places(counts[apart], {name: key[apart] for name, key in keys.items()})
+        sides = [self.by.index(side) for side in schedule.roles.who if side in self.by]
+        if len(sides) < 2:
+            return counts, np.arange(len(counts)), shape
+        one, other = (np.indices(shape, sparse=True)[side] for side in sides)
+        slices = np.flatnonzero(np.broadcast_to(one < other if self.either_way else one != other, shape))
+        return counts[slices], slices, shape
 
     def text(self) -> str:
         return f"{'meetings' if self.either_way else 'rows'}({', '.join(map(_quoted, self.by))})"
@@ -77,8 +97,10 @@ class Cover(_Measure, frozen=True):
 
     def places(self, schedule: Schedule) -> Places:
         rows, steps = schedule.having(self.column, self.value), self.steps(schedule)
-        counts = np.bincount(schedule.cells[1][rows], minlength=schedule.shape[1])
-        return Places(counts[steps], {schedule.roles.along or "": steps})
+        (parties, length), (party, step), copies = schedule.shape, schedule.cells, schedule.copies
+        days = party[rows] // (parties // copies) * length + step[rows]
+        counts = np.bincount(days, minlength=copies * length).reshape(copies, length)
+        return Places(counts[:, steps].ravel(), {schedule.roles.along or "": steps})
 
     def text(self) -> str:
         named = [_quoted(part) for part in (self.column, self.value) if part]

@@ -1,10 +1,8 @@
 """The rules learned from schedules: to read, store, check against and solve."""
 
-import json
 import math
 from collections.abc import Iterator, Mapping
 from os import PathLike
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
@@ -12,10 +10,10 @@ import numpy as np
 
 from bn_batch.common.errors import InputError
 from bn_batch.common.spelling import shown
-from stream_acq.expression.printing import printable, printable_json
+from stream_acq.expression.printing import printable
 from stream_acq.model.description import counted
-from stream_acq.model.model import FORMAT_VERSION, Header
 from stream_acq.model.solvers import Status
+from stream_acq.model.storage import FORMAT_VERSION, as_json, opened
 from stream_acq.problem import Problem, problem_from_dict, problem_to_dict
 from stream_acq.schedules.listing import Listing
 from stream_acq.schedules.measures import Places, Rows, columns_of
@@ -82,32 +80,17 @@ class ScheduleModel:
     def __init__(
         self, problem: Problem, learned: Learned | None, examples: int, notes: list[str], seconds: float = 0
     ) -> None:
-        self.problem, self.learned, self.examples, self.notes, self._seconds = (
-            problem,
-            learned,
-            examples,
-            notes,
-            seconds,
-        )
+        self.problem, self.learned, self.examples = problem, learned, examples
+        self.notes, self._seconds = notes, seconds
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> ScheduleModel | None:
-        """Read what `learn --schedule --format json` wrote. None for any other file."""
-        try:
-            data = Path(path).read_bytes()
-            text = data.decode(json.detect_encoding(data))
-            header = msgspec.json.decode(text, type=Header)
-        except OSError, msgspec.MsgspecError, UnicodeError, RecursionError:
-            return None
-        if header.version > FORMAT_VERSION or "schedule" not in header.problem:
-            return None
-        try:
+    def load(cls, path: str | PathLike[str]) -> ScheduleModel:
+        """Read what `learn --schedule --format json` wrote."""
+        with opened(path) as (header, text):
+            if "schedule" not in header.problem:
+                raise InputError("it is not a model of schedules: read it with `Model.load`")
             stored = msgspec.json.decode(text, type=_Stored)
-        except msgspec.MsgspecError as error:
-            raise InputError(
-                f"{path} is damaged ({error}): write it again with `learn --format json`"
-            ) from None
-        return cls(problem_from_dict(header.problem), stored.schedule, stored.examples, stored.notes)
+            return cls(problem_from_dict(header.problem), stored.schedule, stored.examples, stored.notes)
 
     def __str__(self) -> str:
         return self.render()
@@ -263,7 +246,7 @@ class ScheduleModel:
         if accepted_only:
             return self.accepted_only().render(format)
         if format == "json":
-            return printable_json(msgspec.json.encode(self.to_dict())).decode() + "\n"
+            return as_json(self.to_dict())
         if format != "text":
             raise InputError(
                 f"a model of schedules has the formats text and json, not {format}; `solve --like` solves it"

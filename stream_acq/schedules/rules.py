@@ -7,7 +7,7 @@ past it than in the decoys. A thin tail is no rule, however far the decoys reach
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 from typing import Literal
 
 import msgspec
@@ -97,16 +97,11 @@ def _bounds(tally: Tally, cost: float) -> Iterator[Rule]:
     needed = _FOR_A_KEY if isinstance(measure, Rows) else _FOR_A_BOUND + cost
     sides: list[tuple[Literal["<=", ">="], list[int]]] = [("<=", values[::-1]), (">=", values)]
     for relation, limits in sides:
-        bounds = [_bound(tally, relation, limit) for limit in limits]
+        every = (_bound(tally, relation, limit) for limit in limits)
+        bounds = list(takewhile(lambda bound: bound.exceptions <= _NEARLY * bound.trials, every))
         hard = [bound for bound in bounds if bound.exceptions <= _SLIPS * bound.trials][-1:]
-        near = [
-            bound for bound in bounds if _SLIPS * bound.trials < bound.exceptions <= _NEARLY * bound.trials
-        ]
-        near = [
-            bound
-            for bound in near
-            if bound.evidence >= needed + _MORE_IF_BROKEN + 2 * isinstance(measure, Rows)
-        ]
+        least = needed + _MORE_IF_BROKEN + 2 * isinstance(measure, Rows)
+        near = [b for b in bounds if b.exceptions > _SLIPS * b.trials and b.evidence >= least]
         best = max(near, key=lambda bound: bound.evidence, default=None)
         for rule in hard:
             # The worst that was seen limits a near rule, on that rule's evidence.

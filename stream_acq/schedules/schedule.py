@@ -25,6 +25,7 @@ class Schedule:
     values: dict[str, list[str]]
     codes: dict[str, np.ndarray]
     weekdays: np.ndarray | None = None  # of each step, from Monday as 0, if the steps are days
+    copies: int = 1  # several decoys may lie in one grid, each below the last
 
     @classmethod
     def of(cls, listing: Listing, roles: Roles, kinds: Mapping[str, Sequence[str]] = {}) -> Schedule:
@@ -82,7 +83,7 @@ class Schedule:
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.values[self.roles.who[0]]), len(self.values[self.roles.along or ""])
+        return self.copies * len(self.values[self.roles.who[0]]), len(self.values[self.roles.along or ""])
 
     @cached_property
     def cells(self) -> tuple[np.ndarray, np.ndarray]:
@@ -91,9 +92,15 @@ class Schedule:
 
     def grid(self, shift: str | None = None) -> np.ndarray:
         """[party, step]: whether there is a row, or one of this shift."""
-        grid = np.zeros(self.shape, bool)
-        grid[tuple(axis[self.having(self.shift, shift)] for axis in self.cells)] = True
-        return grid
+        if shift not in self._grids:
+            grid = self._grids[shift] = np.zeros(self.shape, bool)
+            rows = self.having(self.shift, shift)
+            grid[self.cells[0][rows], self.cells[1][rows]] = True
+        return self._grids[shift]
+
+    @cached_property
+    def _grids(self) -> dict[str | None, np.ndarray]:
+        return {}
 
     def having(self, column: str | None, value: str | None) -> np.ndarray:
         """The rows of `solo` with this value; all for None."""
@@ -104,19 +111,27 @@ class Schedule:
             solo.values[column].index(value) if value in solo.values[column] else -2
         )
 
-    def decoy(self, mixing: Mixing, rng: np.random.Generator) -> Schedule:
+    def decoys(self, mixing: Mixing, count: int) -> list[Schedule]:
         """With each column shuffled, with each party's steps shuffled, or with each starting elsewhere."""
+        rng = np.random.default_rng(0)
         if mixing == "columns":
-            orders = {
-                name: rng.permutation(len(self.codes[name])) for name in self.roles.free if name in self.codes
-            }
-            own = {name: orders.get(self.roles.details.get(name, name), slice(None)) for name in self.codes}
-            return replace(self, codes={name: column[own[name]] for name, column in self.codes.items()})
-        (parties, steps), (party, step) = self.shape, self.cells
+            return [self._shuffled(rng) for _ in range(count)]
+        # In one grid, they cost a measure one pass.
+        stack, codes = replace(self, copies=count), {n: np.tile(c, count) for n, c in self.solo.codes.items()}
+        (parties, steps), along = stack.shape, self.roles.along or ""
+        party = codes[self.roles.party] = np.add.outer(
+            range(0, parties, self.shape[0]), self.cells[0]
+        ).ravel()
         if mixing == "steps":
-            step = rng.permuted(np.tile(np.arange(steps), (parties, 1)), axis=1)[party, step]
+            codes[along] = rng.permuted(np.tile(np.arange(steps), (parties, 1)), axis=1)[party, codes[along]]
         else:
-            step = (step + rng.integers(steps, size=parties)[party]) % steps
-        decoy = replace(self)
-        vars(decoy)["solo"] = replace(self.solo, codes=self.solo.codes | {self.roles.along or "": step})
-        return decoy
+            codes[along] = (codes[along] + rng.integers(steps, size=parties)[party]) % steps
+        vars(stack)["solo"] = replace(self.solo, codes=codes)
+        return [stack]
+
+    def _shuffled(self, rng: np.random.Generator) -> Schedule:
+        orders = {
+            name: rng.permutation(len(self.codes[name])) for name in self.roles.free if name in self.codes
+        }
+        own = {name: orders.get(self.roles.details.get(name, name), slice(None)) for name in self.codes}
+        return replace(self, codes={name: column[own[name]] for name, column in self.codes.items()})

@@ -15,11 +15,13 @@ _WEEKDAY = r"(mo|tu|we|th|fr|sa|su|di|mi|do|so)[a-z]{0,7}\.?"
 _DAY = re.compile(
     rf"(?i){_WEEKDAY}|({_WEEKDAY},? )?\d\d?([-/. ]+(\d\d?|[a-z]{{3,9}})\.?)?|[a-z]{{3,9}}[-. ]+\d\d?"
 )
+_GROUP = r"team|staff|crew|group|unit|section|department|shifts?|nurses|doctors"
+_SECTION = re.compile(rf"(?i)(.* )?({_GROUP})|({_GROUP}|ward) \w{{1,3}}|.*:")
 _TOTAL = re.compile(r"\d+([.,]\d+)?")
 
 
 def sheet_of(rows: Sequence[Row], ignore: Collection[str]) -> Listing | None:
-    """None for a long table. Totals, and rows with no name, are passed over."""
+    """None for a long table. Totals, headings of sections, and rows with no name are passed over."""
     tops = [(line, days) for line, row in enumerate(rows[:_MOST_HEADER_ROWS]) if (days := _days(row))]
     if not tops:
         return _with_days_down(rows, ignore)
@@ -38,6 +40,9 @@ def sheet_of(rows: Sequence[Row], ignore: Collection[str]) -> Listing | None:
     body = [
         pair for pair, count in zip(body, counts, strict=True) if not count or 2 * sum(counts) > len(body)
     ]
+    names = [" ".join(filter(None, (row[field] for field in leading))) for row, _ in body]
+    sections = _sections(names, [any(row[field] for field in own) for row, own in body])
+    body = [pair for place, pair in enumerate(body) if place not in sections]
     if not body:
         raise InputError("this sheet has days across, but no names before them")
     naming = _naming([row for row, own in body if own is body[0][1]], leading)
@@ -48,6 +53,17 @@ def sheet_of(rows: Sequence[Row], ignore: Collection[str]) -> Listing | None:
         for field, day in own.items()
     ]
     return _listing(" ".join(filter(None, (top[field] for field in naming))), cells, list(headings.values()))
+
+
+def _sections(names: Sequence[str], filled: Sequence[bool]) -> set[int]:
+    """The blank rows that head others. A person's row may be blank too, and is then to be filled in."""
+    blank = {place for place in range(len(names)) if not filled[place]}
+    above = {place for place in blank if any(filled[place + 1 : place + 2])}
+    # Whatever its sections are called, a sheet that has them starts with one.
+    sectioned = 0 in above and len({names[place] for place in above}) > 1
+    worded = {place for place, name in enumerate(names) if _SECTION.fullmatch(name)}
+    # Where most rows are like `Team A`, those are who works.
+    return (blank & worded if 2 * len(worded) <= len(names) else set()) | (above if sectioned else set())
 
 
 def _listing(corner: str, cells: Sequence[Row], headings: list[str], *, down: bool = False) -> Listing:

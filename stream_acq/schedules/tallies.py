@@ -11,7 +11,6 @@ from stream_acq.schedules.measures import (
     Alone,
     Cover,
     Measure,
-    Places,
     Return,
     Rows,
     Run,
@@ -20,7 +19,7 @@ from stream_acq.schedules.measures import (
     Weekly,
     runs,
 )
-from stream_acq.schedules.schedule import Mixing, Schedule
+from stream_acq.schedules.schedule import Schedule
 
 _LARGEST_KEY = 4
 _DECOY_ROWS, _FEWEST_DECOYS, _MOST_DECOYS = 15_000, 2, 100
@@ -49,26 +48,18 @@ def tallies_of(schedule: Schedule) -> Tallies:
         _MOST_DECOYS,
     )
 
-    @cache
-    def decoys(mixing: Mixing) -> list[Schedule]:
-        rng = np.random.default_rng(0)
-        return [schedule.decoy(mixing, rng) for _ in range(count)]
-
+    decoys = cache(lambda mixing: schedule.decoys(mixing, count))
     tallies = []
     for measure in _candidates(schedule):
-        seen = _counts([measure.places(schedule)])
-        tallies.append(Tally(measure, seen, _counts([measure.places(d) for d in decoys(measure.mixing)])))
+        tallies.append(Tally(measure, _counts(measure, [schedule]), _counts(measure, decoys(measure.mixing))))
     if not schedule.roles.has_grid or len(schedule.roles.who) == 2:
         return Tallies(tallies, {}, {}, [])
     shares = schedule.grid().mean(axis=1)
     return Tallies(tallies, *_spells(schedule), [float(shares.min()), float(shares.max())])
 
 
-def _counts(found: list[Places]) -> list[int]:
-    """What an edge cuts short is no evidence."""
-    return np.bincount(
-        np.concatenate([p.values if isinstance(p.whole, bool) else p.values[p.whole] for p in found])
-    ).tolist()
+def _counts(measure: Measure, schedules: list[Schedule]) -> list[int]:
+    return np.bincount(np.concatenate([*map(measure.evidence, schedules)])).tolist()
 
 
 def _candidates(schedule: Schedule) -> Iterator[Measure]:

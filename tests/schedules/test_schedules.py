@@ -7,9 +7,10 @@ import pytest
 import xlsxwriter
 from click.testing import CliRunner
 
-from stream_acq import InputError, ScheduleModel, learn_schedules
+from stream_acq import InputError, Model, ScheduleModel, learn_schedules
 from stream_acq.cli import main
 from stream_acq.schedules.engine import ScheduleEngine, read_examples, schedule_problem
+from stream_acq.schedules.measures import Cover
 from stream_acq.schedules.writing import rows_of
 from tests.schedules import made
 
@@ -270,6 +271,12 @@ def stacked(sheet):
 
 SHEET = as_sheet(ROSTER)
 WEEKDAYS = ["Day", *(f"{date.fromisoformat(day):%a}" for day in SHEET[0][1:])]
+
+
+def blank(name):
+    return [name, *[""] * (len(SHEET[0]) - 1)]
+
+
 SHEETS = {
     "teams": [["Team", *SHEET[0]], *(["AB"[k % 2] * (k < 2), *row] for k, row in enumerate(SHEET[1:]))],
     "two names": [
@@ -283,12 +290,46 @@ SHEETS = {
     "stacked": stacked(SHEET),
     "days down": [*zip(*SHEET, strict=True)],
     "leave": as_sheet(ROSTER, off="AL"),
+    "a section": [*SHEET[:5], blank("Night team"), *SHEET[5:]],
+    "sections": [SHEET[0], blank("Seniors"), *SHEET[1:5], blank("Juniors"), *SHEET[5:]],
 }
 
 
 @pytest.mark.parametrize("form", SHEETS)
 def test_a_sheet_as_people_keep_it(tmp_path, form):
     assert of_shifts(learn_schedules(saved(tmp_path / "sheet.csv", SHEETS[form]))) == of_shifts(MODEL)
+
+
+def test_headings_of_sections_are_no_people_but_a_blank_row_may_be_one(tmp_path):
+    def people(sheet):
+        (listing,) = MODEL.read(saved(tmp_path / "sheet.csv", sheet))
+        return list(dict.fromkeys(listing.columns["nurse"]))
+
+    names = [row[0] for row in SHEET[1:]]
+    assert people(SHEETS["a section"]) == people(SHEETS["sections"]) == names
+    assert people([SHEET[0], blank("Ann Ward"), *SHEET[1:], blank("Bo")]) == ["Ann Ward", *names, "Bo"]
+    assert people([SHEET[0], *map(blank, ["Ward 3", "Ann", "Cover:", "Bo"])]) == ["Ann", "Bo"]
+    assert people([SHEET[0], *map(blank, ["Team A", "Team B"])]) == ["Team A", "Team B"]
+
+
+def test_decoys_in_one_grid_count_as_so_many_schedules():
+    schedule = MODEL.schedule(MODEL.read(ROSTER)[0])
+    (stack,) = schedule.decoys("starts", 3)
+    days = Cover("shift", "Night").evidence(stack).reshape(3, -1)
+    assert days.sum(axis=1).tolist() == [sum(row["shift"] == "Night" for row in ROSTER)] * 3
+    assert len({*map(tuple, days)}) == 3
+
+
+def test_each_kind_of_model_names_the_reader_of_the_other(tmp_path):
+    (tmp_path / "plain.json").write_text('{"version": 2}')
+    (tmp_path / "ward.json").write_text(MODEL.render("json"))
+    for kind, name, message in [
+        (ScheduleModel, "plain.json", "`Model.load`"),
+        (ScheduleModel, "absent.json", "cannot read"),
+        (Model, "ward.json", "`ScheduleModel.load`"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            kind.load(tmp_path / name)
 
 
 @pytest.mark.parametrize("spelling", ["%d", "%d-%b", "%a %d"])
