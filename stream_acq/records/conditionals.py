@@ -39,7 +39,7 @@ def conditionals(
     targets += [duration for duration in sample.durations if len(duration.levels) > 1]
     if not targets:
         return
-    codes = np.array([target.codes for target in targets])
+    codes = np.stack([target.codes for target in targets], axis=1)
     tails = np.array([_tails(target) for target in targets])
     cost, least = sample.cost(2, 2), max(_LEAST_ROWS, int(_LEAST_SHARE * sample.size))
     for column in sample.columns:
@@ -102,7 +102,7 @@ def _evidence(claim: _Claim, condition: Condition, keys: list[Column]) -> float:
 
 
 def _constants(targets: list[Column], codes: np.ndarray, rows: np.ndarray) -> Iterator[_Claim]:
-    glance = np.sort(codes[:, rows[:_GLANCE]])
+    glance = np.sort(codes[rows[:_GLANCE]].T.copy())
     known = np.count_nonzero(glance >= 0, axis=1)
     usual = glance[np.arange(len(glance)), -1 - known // 2]
     agreeing = np.count_nonzero(glance == usual[:, None], axis=1)
@@ -122,7 +122,7 @@ def _cut_short(
     targets: list[Column], codes: np.ndarray, tails: np.ndarray, rows: np.ndarray
 ) -> Iterator[Column]:
     """The amounts of which, at a glance, these rows lack a tail."""
-    glance = codes[:, rows[:_FLANK]]
+    glance = codes[rows[:_FLANK]].T
     low, high = ((glance >= 0) & (glance <= tails[:, :1])).sum(axis=1), (glance >= tails[:, 1:]).sum(axis=1)
     for target in itertools.compress(targets, np.minimum(low, high) < _TIP / 2):
         if (target.is_number or isinstance(target, Duration)) and len(target.levels) > FEW_LEVELS:

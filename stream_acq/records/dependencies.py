@@ -29,7 +29,7 @@ def dependencies(sample: Sample, formulas: Sequence[Set[int]]) -> tuple[list[Pro
     columns = [c for c in sample.columns if c.spread >= _LEAST_CHANCE and not c.variable.is_long]
     if len(columns) < 2:
         return [], {}
-    codes = np.array([column.codes for column in columns])
+    codes = np.stack([column.codes for column in columns], axis=1)
     keys = [column for column in sample.columns if can_be_key(column)]
     differing = {key: _differing(key.codes, codes) for key in keys}
     found = {}
@@ -62,19 +62,18 @@ def repeats(key: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return order[again + 1], order[again]
 
 
-def paired(first: Column, second: Column) -> np.ndarray:
-    """Codes for the two together."""
-    codes = first.codes.astype(np.int32) * len(second.levels) + second.codes
-    return np.where(first.present & second.present, codes, -1)
+def paired(first: Column, second: Column, rows: int | None = None) -> np.ndarray:
+    """Codes for the two together, in so many of the first rows."""
+    high, low = first.codes[:rows].astype(np.int32), second.codes[:rows]
+    return np.where((high | low) >= 0, high * len(second.levels) + low, -1)
 
 
 def _differing(key: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """Roughly how often each column differs between rows with the same key."""
-    later, earlier = (codes[:, rows[:: len(rows) // _GLANCE + 1]] for rows in repeats(key))
-    tried = (later >= 0) & (earlier >= 0)
-    return (np.count_nonzero(tried & (later != earlier), axis=1) + 0.1) / (
-        np.count_nonzero(tried, axis=1) + 0.1
-    )
+    later, earlier = (codes.take(rows[:: len(rows) // _GLANCE + 1], axis=0) for rows in repeats(key))
+    tried = (later | earlier) >= 0
+    differing, trials = (flags.sum(axis=0, dtype=np.int16) for flags in (tried & (later != earlier), tried))
+    return (differing + 0.1) / (trials + 0.1)
 
 
 def _minorities(key: np.ndarray, value: np.ndarray) -> tuple[int, int, int]:
@@ -159,11 +158,10 @@ def _by_pairs(
         open_ = np.flatnonzero(varied & (alone >= 2 * _LEAST_CHANCE))
         if not len(open_) or given & {first, second}:
             continue
-        key = paired(first, second)
-        glance = _differing(key[:_PAIR_ROWS].astype(np.int16), codes[:, :_PAIR_ROWS])
+        glance = _differing(paired(first, second, _PAIR_ROWS).astype(np.int16), codes)
         for place in open_[glance[open_] <= 2 * FEW_EXCEPTIONS]:
             value = columns[place]
-            trials, exceptions, _ = _minorities(key, value.codes)
+            trials, exceptions, _ = _minorities(paired(first, second), value.codes)
             known = any({first.cell, second.cell, value.cell} <= cells for cells in formulas)
             if value in given or known or trials < sample.size / 2 or exceptions > trials * FEW_EXCEPTIONS:
                 continue

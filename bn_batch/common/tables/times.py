@@ -92,9 +92,11 @@ def read_times(texts: pa.Array) -> Readings:
     """Since 1970 in UTC. A time without a zone is taken as it stands."""
     if (times := read_iso(texts)) is not None:
         return Readings(times, times)
-    readings, lower = Readings(*np.full((2, len(texts)), np.nan)), pc.utf8_lower(texts)
+    readings = Readings(*np.full((2, len(texts)), np.nan))
+    if not _any_has(texts, r"\d[-/. Tt]|[-/. ]\d"):
+        return readings
     lower = pc.replace_substring_regex(
-        lower, r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)", r"\1-\2-\3t\4:\5:\6"
+        pc.utf8_lower(texts), r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)", r"\1-\2-\3t\4:\5:\6"
     )
     for date, swappable in _DATES.items():
         places, parts = _parts(lower, rf"{_WEEKDAY}{date}(?:(?:t|,? +|,? at ){_CLOCK} ?{_ZONE})?")
@@ -115,10 +117,16 @@ def read_times(texts: pa.Array) -> Readings:
 def read_clocks(texts: pa.Array) -> np.ndarray:
     """Since midnight."""
     clocks = np.full(len(texts), np.nan)
-    places, parts = _parts(pc.utf8_lower(texts), _CLOCK)
-    if len(places):
-        clocks[places] = _clock(parts)
+    if _any_has(texts, ":"):
+        places, parts = _parts(pc.utf8_lower(texts), _CLOCK)
+        if len(places):
+            clocks[places] = _clock(parts)
     return clocks
+
+
+def _any_has(texts: pa.Array, pattern: str) -> bool:
+    """Compiling a long pattern takes milliseconds, which a column of IDs or words is spared."""
+    return bool(pc.any(pc.match_substring_regex(texts, pattern)).as_py())
 
 
 def _parts(texts: pa.Array, pattern: str) -> tuple[np.ndarray, dict[str, np.ndarray]]:

@@ -64,6 +64,8 @@ class _Search:
                 if products is not None and product is not None and (found or support in seen):
                     products[product] = False  # or it would hide the next best
                 seen.add(support)
+                if found and product is not None and not found.condition:
+                    self.products.retire(product)
                 if found:
                     self.found.append(found)
                     break

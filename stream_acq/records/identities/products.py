@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stream_acq.records.identities.terms import Term, distinct
+from stream_acq.records.identities.terms import EXACT, Term, distinct
 
+GAIN = 15.0  # how many times a product must shrink what is unexplained of a column
 _MOST_TRIPLES = 4000
 _MOST_RATES = 50  # values of a column that may be a discount or a rate of tax
 
@@ -24,31 +25,52 @@ class Products:
         self.factors = [*terms, *rates, *divisors]
         plain, one = range(len(terms)), len(self.factors)
         pairs = list(itertools.combinations(plain, 2))
-        places = [(*pair, one) for pair in pairs]
+        places = [(first, one, second) for first, second in pairs]
         if len(pairs) * len(rates) <= _MOST_TRIPLES:
             places += [(*pair, len(terms) + rate) for rate in range(len(rates)) for pair in pairs]
         if math.comb(len(terms), 3) <= _MOST_TRIPLES:
             places += itertools.combinations(plain, 3)
         self.first_quotient = len(places)
-        places += itertools.product(plain, range(one - len(divisors), one), [one])
+        places += itertools.product(plain, [one], range(one - len(divisors), one))
         self._places = np.array(places, np.intp).reshape(-1, 3)
+        self._heads, self._head_of = np.unique(self._places[:, :2], axis=0, return_inverse=True)
         self._cells = np.array([factor.cells[0] for factor in self.factors] + [-1])[self._places.T]
         self.all: np.ndarray = np.logical_and.reduce(
             self._cells != np.roll(self._cells, 1, axis=0)
         )  # no squares
         self.pairs = self.all & (np.arange(len(places)) < len(pairs))
 
-    def on(self, rows: np.ndarray, tried: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Those that these rows can show: their numbers, centred values, and distances from being linear."""
+    def nearly_linear(
+        self, rows: np.ndarray, tried: np.ndarray, unexplained: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Those that the terms nearly add up to on these rows: their numbers, values, and what is left over.
+
+        `unexplained` has orthonormal columns, which span what no sum of the terms reaches.
+        """
         values = np.array([factor.values[rows] for factor in self.factors] + [np.ones(len(rows))])
         # A factor with only two values is better said by a condition.
         usable = np.isfinite(values).all(axis=1) & np.append(distinct(values[:-1].T) > 2, True)
-        numbers = np.flatnonzero(tried & usable[self._places].all(axis=1))
+        values[~usable] = 0
+        # Each is its first two factors times its last, so matrix products sift them without forming any.
+        heads, pick = values[self._heads].prod(axis=1), (self._head_of, self._places[:, 2])
+        squares = np.square((heads * unexplained.T[:, None]) @ values.T).sum(axis=0)
+        powers = np.square(heads) @ np.square(values).T
+        spreads = powers * (1 + EXACT) - np.square(heads @ values.T) / len(rows)
+        numbers = np.flatnonzero(tried & (spreads > GAIN**2 * squares)[pick])
+
         means = values.mean(axis=1, keepdims=True)
         (a, b, c), (mean_a, mean_b, mean_c) = (table[self._places[numbers].T] for table in (values, means))
         multiplied = a * b * c
+        # A product of factors that hardly vary is nearly their sum, and explains nothing by being a product.
         bends = multiplied - a * (mean_b * mean_c) - b * (mean_a * mean_c) - c * (mean_a * mean_b)
-        return numbers, multiplied.T - multiplied.mean(axis=1), bends.std(axis=1) * math.sqrt(len(rows))
+        multiplied -= multiplied.mean(axis=1, keepdims=True)
+        left = np.linalg.norm(multiplied @ unexplained, axis=1) + EXACT * np.linalg.norm(multiplied, axis=1)
+        bent = bends.std(axis=1) * math.sqrt(len(rows)) > GAIN / 3 * left
+        return numbers[bent], multiplied[bent].T, left[bent]
+
+    def retire(self, number: int) -> None:
+        """Once an identity has it, a sum of the terms can stand for it in any other."""
+        self.all[number] = self.pairs[number] = False
 
     def have(self, cells: Sequence[int], numbers: np.ndarray) -> np.ndarray:
         """For each cell and product, whether the cell is a factor."""

@@ -1,20 +1,19 @@
 """Linear relations among terms on a handful of rows. So few rows are likely to be free of errors."""
 
+import math
 from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
 import numpy as np
 
-from stream_acq.records.identities.products import Products
-from stream_acq.records.identities.terms import Term, distinct
+from stream_acq.records.identities.products import GAIN, Products
+from stream_acq.records.identities.terms import EXACT, Term, distinct
 
 SPARE_ROWS = 12  # beyond one for each term: the degrees of freedom that a relation must survive
 MOST_TERMS = 11
 _LEAST_VALUES = 4  # a column with fewer in the handful can be matched by accident
-_EXACT = 1e-10
 _ROUNDING = 0.45  # in units; an error from rounding has a deviation of 0.29
 _SIGNIFICANT = 6.0  # Student's t of a term that belongs in the relation
-_PRODUCT_GAIN = 15.0  # how many times a product must shrink what is unexplained of a column
 
 
 class Draft(NamedTuple):
@@ -27,14 +26,19 @@ class Draft(NamedTuple):
 
 def handful(terms: Sequence[Term], rows: np.ndarray) -> tuple[list[Term], np.ndarray]:
     """The terms that the first row has, as far as enough rows have them all, and the first such rows."""
-    rows = rows[: 40 * (len(terms) + SPARE_ROWS)]
-    present = np.isfinite([term.values[rows] for term in terms])
-    order = [place for place in np.argsort(-present.sum(axis=1), kind="stable") if present[place, 0]]
-    complete = np.logical_and.accumulate(present[order])
-    count = int(np.count_nonzero(complete.sum(axis=1) > np.arange(len(order)) + SPARE_ROWS))
-    if count < 2:
+    rows, first, chosen = rows[: 40 * (len(terms) + SPARE_ROWS)], rows[0], []
+    gaps = {p: np.isnan(term.values[rows]).sum() for p, term in enumerate(terms) if term.has_gaps}
+    for place in sorted(range(len(terms)), key=lambda place: gaps.get(place, 0)):
+        values = terms[place].values
+        if not np.isnan(values[first]):
+            complete = rows[~np.isnan(values[rows])] if place in gaps else rows
+            if len(complete) <= len(chosen) + SPARE_ROWS:
+                break
+            rows = complete
+            chosen.append(place)
+    if len(chosen) < 2:
         return [], rows[:0]
-    return [terms[place] for place in sorted(order[:count])], rows[complete[count - 1]][: count + SPARE_ROWS]
+    return [terms[place] for place in sorted(chosen)], rows[: len(chosen) + SPARE_ROWS]
 
 
 def drafts(
@@ -61,13 +65,13 @@ def drafts(
     if not order:
         return
     unexplained = np.abs(_triangle(centred[:, order]).diagonal())
-    for last in np.array(order)[unexplained <= _EXACT * np.linalg.norm(centred[:, order], axis=0)].tolist():
+    for last in np.array(order)[unexplained <= EXACT * np.linalg.norm(centred[:, order], axis=0)].tolist():
         yield from relation(last)
     if tried is None:
         return
     while order:
-        basis, triangle = np.linalg.qr(centred[:, order] / noise[order])
-        inverse = _inverse(triangle)
+        axes, triangle = np.linalg.qr(np.c_[np.ones(len(rows)), centred[:, order] / noise[order]], "complete")
+        inverse = _inverse(triangle[1 : len(order) + 1, 1:])
         deviations = 1 / np.linalg.norm(inverse, axis=0) / np.sqrt(len(rows) - 1 - np.arange(len(order)))
         if deviations.min() > _ROUNDING:
             break
@@ -79,18 +83,16 @@ def drafts(
     if not any(targets):
         return
 
-    numbers, multiplied, bends = products.on(rows, tried)
-    projected = basis.T @ multiplied
-    left = np.linalg.norm(multiplied - basis @ projected, axis=0) + _EXACT * np.linalg.norm(
-        multiplied, axis=0
+    basis, unexplained = np.hsplit(axes[:, 1:], [len(order)])
+    numbers, multiplied, left = products.nearly_linear(rows, tried, unexplained)
+    needed = (
+        np.abs(inverse[targets] @ basis.T @ multiplied) / np.linalg.norm(inverse[targets], axis=1)[:, None]
     )
-    needed = np.abs(inverse[targets] @ projected) / np.linalg.norm(inverse[targets], axis=1)[:, None]
     needed[products.have([terms[place].cells[0] for place in np.array(order)[targets]], numbers)] = 0
-    # A product of factors that hardly vary is nearly their sum, and explains nothing by being a product.
-    gains = np.where(bends > _PRODUCT_GAIN / 3 * left, needed.max(axis=0) / np.maximum(left, 1e-300), 0)
+    gains = needed.max(axis=0) / left
     for group in (numbers < products.first_quotient, numbers >= products.first_quotient):
-        if (most := gains[group].max(initial=0)) >= _PRODUCT_GAIN:
-            simplest = int(numbers[np.argmax(group & (gains >= max(most / 3, _PRODUCT_GAIN)))])
+        if (most := gains[group].max(initial=0)) >= GAIN:
+            simplest = int(numbers[np.argmax(group & (gains >= max(most / 3, GAIN)))])
             for draft in _sparsest([*(terms[place] for place in order), products.term(simplest)], rows):
                 yield draft, simplest
 
@@ -109,20 +111,20 @@ def _sparsest(terms: list[Term], rows: np.ndarray) -> Iterator[Draft]:
     values = np.array([term.values[rows] for term in terms]).T
     if not np.isfinite(values).all():
         return
-    centred = values - values.mean(axis=0)
-    kept, floor = list(range(len(terms))), _EXACT * np.linalg.norm(centred[:, -1])
-    while len(kept) > 1:
-        triangle = _triangle(centred[:, kept])
-        inverse = _inverse(triangle[:-1, :-1])
-        weights = inverse @ triangle[:-1, -1]
-        needed = np.abs(weights) / np.linalg.norm(inverse, axis=1)
-        if needed.min() > max(floor, _SIGNIFICANT * abs(triangle[-1, -1]) / np.sqrt(len(rows) - len(kept))):
-            if len(kept) <= MOST_TERMS:
-                weights = np.append(weights, -1)
-                yield Draft(
-                    tuple(terms[place] for place in kept),
-                    weights,
-                    float(values[:, kept].mean(axis=0) @ weights),
-                )
+    means = values.mean(axis=0)
+    triangle = _triangle(values - means)
+    inverse, explained, left = _inverse(triangle[:-1, :-1]), triangle[:-1, -1], triangle[-1, -1] ** 2
+    kept, floor = np.ones(len(terms) - 1, bool), EXACT * np.linalg.norm(triangle[:, -1])
+    for count in range(len(terms), 1, -1):
+        weights, norms = inverse @ explained, np.sqrt(np.einsum("ij,ij->i", inverse, inverse))
+        needed = np.where(kept, np.abs(weights) / norms, np.inf)
+        weakest = needed.argmin()
+        if needed[weakest] > max(floor, _SIGNIFICANT * math.sqrt(left / (len(rows) - count))):
+            if count <= MOST_TERMS:
+                places, weights = [*np.flatnonzero(kept), -1], np.append(weights[kept], -1)
+                yield Draft(tuple(terms[place] for place in places), weights, float(means[places] @ weights))
             return
-        del kept[int(needed.argmin())]
+        # Leaving a term out is a projection of the inverse, so nothing is factored again.
+        direction = inverse[weakest] / norms[weakest]
+        inverse -= (inverse @ direction)[:, None] * direction
+        kept[weakest], left = False, left + needed[weakest] ** 2

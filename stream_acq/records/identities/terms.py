@@ -7,6 +7,7 @@ import numpy as np
 from stream_acq.problem.values import SECOND, UNITS
 from stream_acq.records.sample import Column, Duration
 
+EXACT = 1e-10  # a relative error that floating point alone explains
 _ROUNDED_ABOVE = 24  # a column with so few values holds counts or listed rates, which are exact
 
 
@@ -26,6 +27,11 @@ class Term(NamedTuple):
     def is_duration(self) -> bool:
         """If so, its values are in seconds."""
         return len(self.cells) == 2 and not self.factors
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether it may be missing in some rows."""
+        return self.column is None or self.column.filled < len(self.values)
 
 
 def column_term(column: Column) -> Term:
