@@ -32,7 +32,7 @@ def command(
 
     MODEL.json comes from `learn --format json`. The exit status is 1 if any example breaks a rule.
     """
-    startup.collect_less()
+    startup.tune_process()
     from stream_acq.model import Model
     from stream_acq.model.verdicts import Verdicts
 

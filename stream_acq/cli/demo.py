@@ -27,7 +27,7 @@ def command(story: str, state: Path | None, seed: int, fast: bool) -> None:
     """
     if state and state.exists() and any(state.iterdir()):
         raise InputError(f"{state} is not empty: give the demo a new folder")
-    startup.collect_less()
+    startup.tune_process()
     from stream_acq.demo.narrator import Narrator
 
     narrator = Narrator(paced=sys.stdout.isatty() and not fast)

@@ -25,7 +25,7 @@ def command(
     file: Path | None, label: str | None, header: bool, ignore: tuple[str, ...], state: Path | None
 ) -> None:
     """Print a problem file that suits the examples in FILE, or the one that a state folder learns."""
-    startup.collect_less()
+    startup.tune_process()
     from stream_acq.problem import problem_to_toml
 
     if state and not file:

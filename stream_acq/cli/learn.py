@@ -77,7 +77,7 @@ def command(
     FILE is CSV, TSV, JSON Lines (plain or gzipped), Parquet, Excel or PTHG-21 JSON; - is standard input.
     Files whose arrays differ in size give a model that holds at any size.
     """
-    startup.collect_less()
+    startup.tune_process()
     from stream_acq.examples.files import UNLABELLED
     from stream_acq.model import Model
     from stream_acq.problem import load_problem

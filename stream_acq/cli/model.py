@@ -17,7 +17,7 @@ def command(
     state: tuple[Path, ...], format: str, dialect: str, table: str | None, accepted_only: bool
 ) -> None:
     """Print the model now, also while `serve` runs."""
-    startup.collect_less()
+    startup.tune_process()
     from stream_acq.service.merging import read_model
 
     with startup.announcing_compiles():

@@ -20,7 +20,7 @@ def command(state: Path, problem_file: Path | None, shard: tuple[int, int] | Non
     Stop `serve` first. When it next starts, it publishes a reset and then the new epoch's events.
     On an empty folder, which you create, this lets `serve` take over the topics of a folder that was lost.
     """
-    startup.collect_less()
+    startup.tune_process()
     from stream_acq.problem import load_problem
     from stream_acq.service.relearning import relearn
 

@@ -33,7 +33,7 @@ def command(state: tuple[Path, ...], output: Path, replay_seconds: float) -> Non
     inside = any(folder.resolve() == output.resolve().parent for folder in state)
     if inside and output.suffix != ".html" and str(output) != "-":
         raise InputError(f"--output {output} could replace part of the state: end its name in .html")
-    startup.collect_less()
+    startup.tune_process()
     from stream_acq.report.page import build_report
 
     with startup.announcing_compiles(), options.progress_bar("Replaying", 1) as report:

@@ -60,7 +60,7 @@ def command(
     log = logging.getLogger("stream_acq")
     log.setLevel(logging.INFO)
     logging.getLogger("kafka").propagate = False  # it logs every retry; lasting failures reach us as errors
-    startup.collect_less()
+    startup.tune_process()
     from bn_batch.common.compiling import announcing_compiles
     from stream_acq.examples.registry import Registry
     from stream_acq.problem import load_problem

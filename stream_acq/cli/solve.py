@@ -62,7 +62,7 @@ def command(
 
     MODEL.json comes from `learn --format json`. The exit status is 1 if no solution was found.
     """
-    startup.collect_less()
+    startup.tune_process()
     from stream_acq.expression.printing import printable
     from stream_acq.model import Model
 

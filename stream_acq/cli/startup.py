@@ -2,15 +2,22 @@
 
 import atexit
 import gc
+import os
 from contextlib import AbstractContextManager
 
 from stream_acq.cli import options
 
 
-def collect_less() -> None:
-    """Importing numba makes a million lasting objects, which the collector would walk again and again."""
+def tune_process() -> None:
+    """To be called before NumPy is imported."""
+    from stream_acq.service.memory import keep_freed_buffers
+
+    # Importing numba makes a million lasting objects, which the collector would walk again and again.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # The matrices here are small, so BLAS's threads would only spin beside those that have work.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    keep_freed_buffers()
 
 
 def announcing_compiles() -> AbstractContextManager[None]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +26,8 @@ Faults = dict[int, str]  # by row: "x[1]: 5 is outside ..."
 class Binding:
     """Ties a problem's cells to the columns that `Naming` has named after them. An absent one is missing.
 
-    With `strict=False`, as `check` needs, a declared domain is not enforced and any cell may be missing.
+    With `strict=False`, as `check` needs, a declared domain is not enforced, any cell may be missing, and
+    rows may lie in memory column by column.
     """
 
     def __init__(
@@ -43,6 +45,7 @@ class Binding:
         self._whole = np.array([not (v.is_endless or v.inferred) for v in variables])
         self._numbers = np.array([v.kind in ("int", "bool", "real") for v in variables])
         self._long = [cell for cell, variable in enumerate(variables) if variable.is_long]
+        self._order: Literal["C", "K"] = "C" if strict else "K"
         self._negative: float | None = None
         self._schema: pa.Schema | None = None
 
@@ -104,9 +107,9 @@ class Binding:
             else:
                 least, most = matrix.min().item(), matrix.max().item()
             if shared_low <= least and most <= shared_high:
-                return np.ascontiguousarray(matrix, self.problem.dtype)
+                return np.asarray(matrix, self.problem.dtype, self._order)
         if not matrix.size:
-            return np.ascontiguousarray(matrix, self.problem.dtype)
+            return np.asarray(matrix, self.problem.dtype, self._order)
         least, most = np.fmin.reduce(matrix), np.fmax.reduce(matrix)
         outside, doubtful = (least < low) | (most > high), np.isinf(least) | np.isinf(most)
         absent = fractional = np.zeros(len(low), bool)
@@ -122,7 +125,7 @@ class Binding:
             wrong |= self._whole[cell] & (np.floor(values) < values)
             self._blame(cell, wrong, values.item, faults)
         fits = not (outside | absent | fractional).any()
-        return np.ascontiguousarray(matrix, self.problem.dtype if fits else np.float64)
+        return np.asarray(matrix, self.problem.dtype if fits else np.float64, self._order)
 
     def _plan(self, schema: pa.Schema) -> None:
         """Blocks mostly repeat one schema. Columns of plain numbers are taken in one call."""

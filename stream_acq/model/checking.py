@@ -18,6 +18,7 @@ from stream_acq.sequential.findings import Constraint
 
 _BLOCK_ROWS, _NARROW_BLOCK_ROWS = 4096, 32_768
 _CHUNK = 2**19  # values in one NumPy call: enough to hide its overhead, and still in the cache
+_FEWEST_GATHERED = 4  # rules that are worth copying their cells side by side for
 
 Verdicts = Iterator[tuple[np.ndarray, np.ndarray]]  # some rules' places, and which examples break each
 
@@ -44,6 +45,7 @@ class Evaluator:
             regular = within and not (form.tree.loose and block.dtype == np.float64)
             width = len(cells) if form.tree.op == "alldifferent" else 1
             step = max(1, _CHUNK // (block.shape[1] * block.itemsize * width))
+            step = step if step >= _FEWEST_GATHERED else 1
             for start in range(0, len(places), step):
                 part, slots = places[start : start + step], cells[:, start : start + step]
                 broken = form.broken(partial(_gather, block, slots), regular=regular)
@@ -90,7 +92,8 @@ class Checker:
 
     def verdicts(self, evaluator: Evaluator, rows: np.ndarray) -> Verdicts:
         within = self._is_within(rows)
-        block = np.ascontiguousarray(rows.T, self.problem.dtype if within else None)
+        by_column = rows.strides[0] == rows.itemsize
+        block = np.asarray(rows.T, self.problem.dtype if within else None, "K" if by_column else "C")
         yield from evaluator.verdicts(block, within)
         if not within and (self._declared or self._required):
             low, high = (end[self._declared, None] for end in self.problem.bounds[:2])
@@ -235,4 +238,5 @@ def _failing_at_once(constraints: int) -> int:
 
 
 def _gather(block: np.ndarray, slots: np.ndarray, slot: int) -> np.ndarray:
-    return block[slots[slot]]
+    cells = slots[slot]
+    return block[cells[0], None] if len(cells) == 1 else block[cells]

@@ -22,8 +22,14 @@ def tune_memory() -> None:
     gc.freeze()
     gc.set_threshold(100_000)
     threading.Thread(target=_keep_collecting, daemon=True).start()
-    # glibc would give each poll's buffers back to the system, and fault them in again for the next.
-    # What it keeps instead, it keeps for each arena.
+    keep_freed_buffers()
+
+
+def keep_freed_buffers() -> None:
+    """glibc would give each batch's buffers back to the system, and fault them in again for the next.
+
+    What it keeps instead, it keeps for each arena.
+    """
     if platform.libc_ver()[0] == "glibc":
         for parameter, size in (
             (_M_MMAP_THRESHOLD, 16 << 20),

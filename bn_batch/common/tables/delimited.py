@@ -18,7 +18,7 @@ from bn_batch.common.spelling import shown
 from bn_batch.common.tables import arrays
 from bn_batch.common.tables.block import Block, Table, reading_threads, without_empty_rows
 from bn_batch.common.tables.layout import BAD_QUOTE, find_layout
-from bn_batch.common.tables.source import Source
+from bn_batch.common.tables.source import Source, count_byte
 
 _READERS = 2
 _WORDS = pa.dictionary(pa.int32(), pa.string())
@@ -43,7 +43,7 @@ class DelimitedFile(Table):
         self._unnamed = [field for field in fields if not layout.heading.names[field]]
         super().__init__(source.name, [layout.heading.names[field] for field in self._named])
         self.decimal, self.notes = layout.decimal, layout.heading.notes
-        self._narrow = dict.fromkeys(layout.small_fields, pa.int8())
+        self._narrow: dict[int, pa.DataType] | None = None
         self._lines = lru_cache(1)(self._lines_of)
 
     def blocks(self, text: Collection[str] = ()) -> Iterator[Block]:
@@ -52,10 +52,8 @@ class DelimitedFile(Table):
         with reading_threads(_READERS) as readers:
             ahead: deque[Future[Block]] = deque()
             for offset, chunk in self._source.chunks(self._layout.offset, quoted=True):
-                feeds, returns = (
-                    int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == end)) for end in b"\n\r"
-                )
-                lines = range(line, line := line + (feeds or returns))
+                ends = count_byte(chunk, b"\n") or count_byte(chunk, b"\r")
+                lines = range(line, line := line + ends)
                 ahead.append(readers.submit(self._block, offset, chunk, lines, spelt))
                 if len(ahead) > _READERS and len((block := ahead.popleft().result()).batch):
                     yield block
@@ -77,23 +75,24 @@ class DelimitedFile(Table):
         if not chunk.isascii():
             self._source.text(offset, chunk)
         # pyarrow keeps a quote that follows a space, and reads an unclosed one to the end of the data.
-        if b'"' in chunk and (f'{separator} "'.encode() in chunk or chunk.count(b'"') % 2):
+        if b'"' in chunk and (_holds(chunk, f'{separator} "') or count_byte(chunk, b'"') % 2):
             chunk = self._rewritten(offset, chunk, line)
         with suppress(pa.ArrowInvalid):
             return self._typed(chunk if b"\n" in chunk else chunk.replace(b"\r", b"\n"), spelt)
         return self._typed(self._rewritten(offset, chunk, line), spelt)
 
     def _typed(self, chunk: bytes, spelt: set[int]) -> pa.RecordBatch:
-        coded = _fields_with_codes(chunk, self._layout.separator, len(self._layout.heading.names))
+        separator = self._layout.separator
+        coded = _fields_with_codes(chunk, separator, len(self._layout.heading.names))
         texts, batch = dict.fromkeys(spelt | coded, _WORDS), None
-        with suppress(pa.ArrowInvalid):
-            batch = self._read(chunk, self._narrow | texts)
+        if self._narrow is not None:
+            with suppress(pa.ArrowInvalid):
+                batch = self._read(chunk, self._narrow | texts)
         if batch is None:
-            self._narrow, batch = {}, self._read(chunk, texts)
+            batch = self._read(chunk, texts)
+            self._narrow = _narrowed(batch, self._narrow)
         gapped = [name for name in batch.schema.names if batch[name].null_count] if not self.gaps else []
-        if gapped and f"{self._layout.separator}NA".encode() in chunk.replace(
-            b"\n", self._layout.separator.encode()
-        ):
+        if gapped and (chunk.startswith(b"NA") or any(_holds(chunk, f"{e}NA") for e in (separator, "\n"))):
             strict = self._read(chunk, {}, null_values=[""], include_columns=gapped)
             typed = [name for name in gapped if not pa.types.is_null(batch[name].type)]
             if any(strict[name].null_count < batch[name].null_count for name in typed):
@@ -154,12 +153,34 @@ class DelimitedFile(Table):
         return lines
 
 
+def _holds(chunk: bytes, text: str) -> bool:
+    """As `in` would say, which is slow for a text of two or three common characters."""
+    data, found = np.frombuffer(chunk, np.uint8), np.bool_(text[-1].encode() in chunk)
+    for place, byte in enumerate(text.encode() if found else b""):
+        found = found & (data[place : max(len(data) + place + 1 - len(text), place)] == byte)
+    return bool(found.any())
+
+
+def _narrowed(batch: pa.RecordBatch, earlier: dict[int, pa.DataType] | None) -> dict[int, pa.DataType]:
+    """The fields whose integers have so far fitted a short type. Later steps then have less to move about."""
+    narrow = {}
+    for field in range(batch.num_columns) if earlier is None else earlier:
+        if pa.types.is_integer(batch[field].type) and len(batch):
+            size = np.nanmax(np.abs(arrays.to_floats(batch[field])))
+            if size < 2**15:
+                wide = size >= 2**7 or (earlier is not None and earlier[field] == pa.int16())
+                narrow[field] = pa.int16() if wide else pa.int8()
+    return narrow
+
+
 def _fields_with_codes(chunk: bytes, separator: str, width: int) -> set[int]:
     """Those with a cell like `007` or `0x10`, which pyarrow would take for a number."""
     data, edges = np.frombuffer(b"\n%b\n" % chunk, np.uint8), np.zeros(256, bool)
     edges[list(f'{separator}\r\n\t "'.encode())] = True
-    places = np.flatnonzero(data == ord("0"))
-    places = places[edges[data[places - 1]]] + 1
+    # Comparisons run many bytes at a time, so they thin out the zeros before any is looked up.
+    before, zeros = data[:-2], (data[1:-1] == ord("0")) & (data[2:] >= ord("0"))
+    places = np.flatnonzero(zeros & ((before <= ord('"')) | (before == ord(separator))))
+    places = places[edges[data[places]]] + 2
     found = [places[data[places] | 32 == ord("x")]]
     while len(places := places[data[places] - ord("0") < 10] + 1):
         found.append(places[edges[data[places]]])

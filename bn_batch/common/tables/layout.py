@@ -19,7 +19,6 @@ _UNREADABLE = "\0"
 _MOST_TITLE_ROWS = 8
 _OPEN_INDEX = re.compile(r"\[[0-9, ]+$")
 _INDEX_PART = re.compile(r"[0-9 ]+\]?")
-_SMALL = re.compile(r"-?[0-9]{1,2}")
 # Whole cells with a decimal mark, and those among them that could be a whole number in thousands.
 _CELL = r"(?<![^{edge}\r\n]) *[-+]?{number} *(?![^{edge}\r\n])"
 _THOUSANDS = r"[1-9]\d{{0,2}}{0}\d{{3}}\b"
@@ -40,7 +39,6 @@ class Layout:
     separator: str
     decimal: str
     offset: int  # of the first row of data
-    small_fields: list[int]  # those whose first rows fit in a byte
 
 
 class Row(NamedTuple):
@@ -69,10 +67,8 @@ def find_layout(source: Source, *, header: bool, header_remedy: str) -> Layout:
     spaced = sum(" " in row.cells[0] for row in body)
     if len(heading.names) == 1 and 2 * spaced > len(body) and (" " in heading.names[0] or not header):
         raise source.error("the values are separated by spaces; use commas, semicolons or tabs", body[0].line)
-    fields = enumerate(zip(*(row.cells for row in body if row.filled), strict=True))
-    small = [field for field, cells in fields if all(map(_SMALL.fullmatch, cells))]
     start = offset + sum(map(len, lines[: heading.above]))
-    return Layout(heading, separator, _decimal_mark(text, separator), start, small)
+    return Layout(heading, separator, _decimal_mark(text, separator), start)
 
 
 def find_heading(source: Source, rows: list[Row], *, header: bool, header_remedy: str) -> Heading:

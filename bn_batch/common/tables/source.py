@@ -108,12 +108,17 @@ class Source:
             shutil.copyfileobj(pipe, copy)
 
 
+def count_byte(data: bytes | memoryview, byte: bytes) -> int:
+    """Far quicker than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(byte)))
+
+
 def _last_row_end(data: bytes, quoted: bool) -> int:
     # A carriage return at the very end may be half of a line end.
     end = b"\n" if b"\n" in data else b"\r"
     last = cut = data.rfind(end, 0, len(data) - (end == b"\r")) + 1
     if quoted and b'"' in data:
-        quotes = np.count_nonzero(np.frombuffer(data, np.uint8, cut) == ord('"'))  # far quicker than `count`
+        quotes = count_byte(memoryview(data)[:cut], b'"')
         for _ in range(_MOST_LINES_IN_A_CELL):
             if quotes % 2 == 0:
                 return cut or last
