@@ -27,13 +27,13 @@ def kindred(problem: Problem) -> list[list[Variable]]:
 
 
 def is_numbered(variable: Variable) -> bool:
-    return bool(_stem(variable))
+    return bool(stem(variable))
 
 
 def _are_alike(one: Variable, other: Variable) -> bool:
     """Numbered columns belong together whatever their ranges, as the first and the last mark of a ruler."""
-    if _stem(one) or _stem(other):
-        return (_stem(one), one.kind) == (_stem(other), other.kind)
+    if stem(one) or stem(other):
+        return (stem(one), one.kind) == (stem(other), other.kind)
     return _have_one_range(one, other)
 
 
@@ -46,7 +46,7 @@ def _have_one_range(one: Variable, other: Variable) -> bool:
     return highs[0] - lows[1] + 1 >= _SHARED * (highs[1] - lows[0] + 1)
 
 
-def _stem(variable: Variable) -> str:
+def stem(variable: Variable) -> str:
     """`m` of `m3`; nothing if the name is not numbered."""
     numbered = _NUMBERED.fullmatch(variable.name)
     return numbered[1] if numbered else ""

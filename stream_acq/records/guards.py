@@ -1,9 +1,10 @@
 """Rules of one column that catch a faulty record: a wild value, or a category never seen."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 
+from stream_acq.problem.calendar import DatePart
 from stream_acq.records.proposal import GUARD_EXCEPTIONS, Proposal
 from stream_acq.records.rounding import round_above
 from stream_acq.records.sample import FEW_LEVELS, Column, Sample
@@ -16,16 +17,19 @@ _WILD = 10  # spans of the other values
 _WANDERING = 4  # spans of margin for a column whose level moves
 
 
-def ranges(sample: Sample, keys: Collection[int]) -> Iterator[Proposal]:
+def ranges(sample: Sample, keys: Collection[int], dated: Mapping[str, DatePart]) -> Iterator[Proposal]:
     """Round fences, a whole span beyond the values seen. A column that grows has none ahead of it."""
     for column in sample.columns:
         unbounded = column.variable.inferred and column.is_number and column.cell not in keys
-        if not unbounded or column.filled < LEAST_ROWS or len(column.levels) < 2:
+        part = dated.get(column.variable.name)
+        if not unbounded or column.filled < LEAST_ROWS or (len(column.levels) < 2 and not part):
             continue
         low, high = _ends(column)
+        if part and part.low <= low and high <= part.high:
+            yield from _natural(column, part.low, part.high)
+            continue
         if _is_share(column, low, high):
-            for limit in (">= 0", f"<= {column.literal(high)}"):
-                yield Proposal(f"{column.symbol} {limit}", "range", column.cell, chance=0, lasting=True)
+            yield from _natural(column, 0, high)
             continue
         trend, wanders = _drift(column)
         margin = max(high - low, max(-low, high) / 10) * (_WANDERING if wanders else 1)
@@ -37,6 +41,12 @@ def ranges(sample: Sample, keys: Collection[int]) -> Iterator[Proposal]:
             if trend != sign:
                 text = f"{column.symbol} {relation} {column.literal(fence)}"
                 yield Proposal(text, "range", column.cell, topic=f"{column.symbol} {relation}", chance=0)
+
+
+def _natural(column: Column, low: float, high: float) -> Iterator[Proposal]:
+    """The limits that a column has by what it is."""
+    for limit in (f">= {column.literal(low)}", f"<= {column.literal(high)}"):
+        yield Proposal(f"{column.symbol} {limit}", "range", column.cell, chance=0, lasting=True)
 
 
 def _is_share(column: Column, low: float, high: float) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 
 from stream_acq.expression import parse
 from stream_acq.problem import Problem
+from stream_acq.problem.calendar import date_parts
 from stream_acq.records import arrays, guards, presence
 from stream_acq.records.choice import LATEST, MOST_CONDITIONALS, Choice
 from stream_acq.records.conditionals import conditionals
@@ -80,7 +81,8 @@ class Nominator:
         passed_over = choice.take_if_new(conditionals(sample, decided, formulas), "conditional", decided)
         choice.take(presence.filled(sample))
         choice.take(guards.lists(sample))
-        choice.take(guards.ranges(sample, [key.cells[0] for key in unique if len(key.cells) == 1]))
+        ids = [key.cells[0] for key in unique if len(key.cells) == 1]
+        choice.take(guards.ranges(sample, ids, date_parts(self.problem)))
         choice.keep_unrefuted(decided)
         choice.take(arrays.guards(self._arrays, sample.rows))
         numbers = sum(column.is_number for column in sample.columns)

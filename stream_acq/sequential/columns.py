@@ -18,6 +18,7 @@ from stream_acq.sequential.threads import run_sliced
 
 _CACHE_BYTES = 1 << 20
 _MOST_WORDS = 64
+_LEAST_SPANNED, _NO_EXTREMES = 4 * WORD, np.empty((0, 0))
 ABSOLUTE, HOLDS_INSIDE = range(2)
 
 
@@ -28,6 +29,7 @@ class Columns(NamedTuple):
     flags: np.ndarray  # [test, ABSOLUTE and HOLDS_INSIDE]
     literal_masks: np.ndarray  # [literal, word]
     examples: int
+    extremes: np.ndarray  # [least and most, slot], or empty. They show at once that a loose bound holds
 
 
 class Tables:
@@ -102,12 +104,17 @@ class Evaluator:
         # An odd number of words in a line keeps the columns out of each other's cache sets.
         values = aligned((self._height, (words | 1) * WORD), tables.dtype)
         literal_masks = np.empty((len(tables.literals), words), np.int64)
-        columns = Columns(values, self._slots, tables.ranges, tables.flags, literal_masks, len(rows))
         _fill_terms(rows, self._terms, tables.members, values)
         for slot, term in self._computed:
             values[slot, : len(rows)] = term.holds(rows)
             if len(incomplete(rows)):
                 values[slot, : len(rows)][~term.decided(rows)] = np.nan
+        extremes = _NO_EXTREMES
+        if tables.dtype.kind == "f" and len(rows) >= _LEAST_SPANNED:
+            extremes = np.array([end.reduce(values[:, : len(rows)], axis=1) for end in (np.fmin, np.fmax)])
+        columns = Columns(
+            values, self._slots, tables.ranges, tables.flags, literal_masks, len(rows), extremes
+        )
         if len(self._literals):
             _fill_literals(columns, tables.literals, self._literals)
         return columns
@@ -181,6 +188,12 @@ def _relation_mask(
     low, high = columns.ranges[kind, 0], columns.ranges[kind, 1]
     absolute, flip = columns.flags[kind, ABSOLUTE], -np.int64(columns.flags[kind, HOLDS_INSIDE])
     last = (columns.examples - 1) >> 6
+    if len(columns.extremes) and flip and not absolute:
+        ends, i, j = columns.extremes, slots[np.uint64(left)], slots[np.uint64(right)]
+        if low <= ends[0, i] - ends[1, j] and ends[1, i] - ends[0, j] <= high:
+            for word in range(last + 1):
+                out[line, np.uint64(first + word)] = 0
+            return
     for word in range(last):
         bits = violating(values, one + WORD * word, other + WORD * word, low, high, absolute, flip)
         out[line, np.uint64(first + word)] = bits

@@ -122,6 +122,13 @@ def test_a_code_among_numbers_keeps_every_spelling(read, code, monkeypatch):
     assert read("a,b\n" + "".join(f"{code},1\n" for code in codes))["a"].to_pylist() == codes
 
 
+def test_integers_that_outgrow_the_short_type_of_earlier_chunks_stay_whole(read, monkeypatch):
+    monkeypatch.setattr("bn_batch.common.tables.source.CHUNK_BYTES", 100)
+    numbers = [number for size in (1, -128, 200, 40_000, -(2**40), 3) for number in [size] * 200]
+    table = read("a,b\n" + "".join(f"{number},7\n" for number in numbers))
+    assert table.to_pydict() == {"a": numbers, "b": [7] * len(numbers)}
+
+
 def test_rows_and_lines_are_counted_across_chunks(read, monkeypatch):
     monkeypatch.setattr("bn_batch.common.tables.source.CHUNK_BYTES", 100)
     text = "a,b\r\n" + "".join(f'{row}.5,"two\r\nlines"\r\n' for row in range(200)) + "oops,x\r\n"

@@ -145,3 +145,31 @@ def test_a_rate_that_changes_is_retracted_and_learned_again(rng):
     story = [event for event in events if event.family == "identity"]
     assert [(e.type, e.constraint) for e in story] == [("accept", old), ("retract", old), ("accept", new)]
     assert story[1].example < 3030 and story[2].example < 5000
+
+
+def test_the_year_and_the_months_of_a_file_are_no_rule(learn, rng):
+    def dated(days):
+        dates = pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")
+        return pd.DataFrame({"date": dates, "year": dates.year, "month": dates.month, "day": dates.day})
+
+    model, flagged = learn(dated(rng.integers(0, 180, 3000)))
+    later = dated(np.array([200, 400, 800, 801]))
+    later.loc[3, "month"] = 13
+    assert "1 <= month <= 12" in model.compact and flagged(later) == [3]
+
+
+def test_one_amount_lends_its_edge_to_no_other(learn, rng):
+    table = pd.DataFrame({"fee": rng.uniform(5, 9, 3000), "celsius": rng.normal(20, 2, 3000)}).round(2)
+    learned = [constraint.constraint for constraint in learn(table)[0].constraints]
+    assert "fee >= 5" in learned and "celsius >= 5" not in learned
+
+
+def test_a_step_in_the_values_of_a_column_is_no_near_rule(learn, rng):
+    hour = np.where(rng.random(8000) < 0.01, 5, rng.integers(6, 22, 8000))
+    model, _ = learn(pd.DataFrame({"id": [f"A{n}" for n in range(8000)], "starts": hour}))
+    assert not model.findings.near
+
+
+def test_small_invoices_are_no_exceptions(learn):
+    _, flagged = learn(table := tables.invoices(6000, 10))
+    assert not flagged(table)

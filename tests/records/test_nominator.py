@@ -150,6 +150,15 @@ def test_a_product_is_not_given_again_through_a_rate(rng):
     }
 
 
+def test_each_of_ten_products_is_found_in_a_wide_table(rng):
+    table = {}
+    for name in "abcdefghij":
+        qty, price, tax = rng.integers(1, [10, 10_000, 500], (2000, 3)).T
+        table |= {f"qty_{name}": qty, f"price_{name}": price, f"tax_{name}": tax, name: qty * price + tax}
+    found = texts(pd.DataFrame(table), "identity")
+    assert sorted(found) == [f"{n} == qty_{n} * price_{n} + tax_{n}" for n in "abcdefghij"]
+
+
 def test_a_close_correlation_is_no_identity(rng):
     x = rng.normal(100, 30, 3000)
     assert not texts(frame(x=x.round(2), y=(2 * x + rng.normal(0, 0.5, 3000)).round(2)), "identity")

@@ -18,18 +18,29 @@ from stream_acq.bias.domains import (
     levels,
     outer_constants,
 )
+from stream_acq.bias.kinship import stem
 from stream_acq.bias.parts import Part, Relations
 from stream_acq.bias.request import Request
 from stream_acq.problem import Variable
+from stream_acq.problem.calendar import date_parts
 
 MOST_CONSTANTS = 128
 
 
 def bound(request: Request) -> Iterator[Part]:
     relations, given = request.relations(BOUNDS, BOUNDS), request.constants()
+    dated = {} if given else date_parts(request.problem)
+
+    def has_bounds(variable: Variable) -> bool:
+        """The year of a file of one year is no rule, and nor is the last month in it."""
+        part = dated.get(variable.name)
+        return (
+            not (part.slow or levels(variable) == 1) if part else is_number(variable) or bool(variable.values)
+        )
+
     plan = [
         (request.cells(group), relation, _constants(group[0], relation, given), _has_ends(group[0]))
-        for group in grouped(request.variables(lambda v: is_number(v) or bool(v.values)), domain)
+        for group in grouped(request.variables(has_bounds), _likeness)
         for relation in relations
     ]
     request.reserve(sum(len(cells) * len(values) for cells, _, values, _ in plan))
@@ -53,6 +64,11 @@ def against_constants(
         patterns=patterns.for_each_test(groups, len(terms), len(values)),
         learned_constant=relation != "==",
     )
+
+
+def _likeness(variable: Variable) -> tuple:
+    """A group shares its evidence. All inferred reals have one domain, so only their names can join them."""
+    return domain(variable), variable.inferred and variable.is_endless and (stem(variable) or variable.name)
 
 
 def _has_ends(variable: Variable) -> bool:

@@ -57,6 +57,7 @@ class Exceptions:
         distinct = hopeful & (self.leeway > MOST_OF_CHANCE)
         # Dirt scatters. Violators that huddle at a bound are held against a single step of its constant.
         self._huddled = (2 * found.strays > found.r) & (found.strays < np.inf)
+        self._rare_value = self._huddled & (found.source == BY_EDGE) & (found.r > tuning.NEAR_MISS)
         chance = found.chance / telling / np.where(self._huddled, np.maximum(found.steps, 1), 1)
         self._room = (hopeful | found.accepted) * solutions * self.leeway * np.minimum(chance, found.ceiling)
 
@@ -96,9 +97,7 @@ class Exceptions:
         allowance[crowded[found.kind] & (not tolerance.odds)] *= tuning.NEARLY_IMPLIED / tuning.EXCEPTIONAL
         # Nor may nested bounds creep along a tail, each with a few exceptions more.
         allowance *= labelled | found.accepted | (slips * self.leeway <= allowance)
-        allowance[self._huddled & (found.source == BY_EDGE) & (found.r > tuning.NEAR_MISS)] = (
-            0  # a rare value
-        )
+        allowance[self._rare_value] = 0
         doubted = found.accepted & (distinct | ~found.strict)
         least = doubted * RISK * len(self._sample.solutions) / 2
         return Excuses(1.0, labelled, allowance.clip(least, self._budget), np.inf, doubted)
@@ -134,7 +133,7 @@ class Exceptions:
         """Those of the supported contenders that the budget has room for, the furthest from chance first."""
         found, violations = self._found, self._violations
         # Others' exceptions do not license a rule that is not itself far from chance.
-        far = self._slips * self.leeway <= NEARLY_TRUE * self._room
+        far = (self._slips * self.leeway <= NEARLY_TRUE * self._room) & ~self._rare_value
         kept = supported & (self._sample.labelled | found.accepted | far)
         if (
             not found.r[kept].any()
@@ -148,9 +147,13 @@ class Exceptions:
 
     @property
     def few(self) -> np.ndarray:
-        """Whether a contender's exceptions are those of a near rule. A constant needs a cliff for that."""
+        """Whether a contender's exceptions are those of a near rule. A constant needs a cliff for that.
+
+        On one cell it is never near: any step in the cell's values would do.
+        """
         found, most = self._found, MOST_WRONG * len(self._sample.solutions)
         cliff = (found.steps == 0) | (found.strays < np.inf) & ~(self._huddled & (found.steps > 1))
+        cliff &= found.source != BY_EDGE
         return cliff & (self._all > 0) & (self._all <= np.minimum(NEARLY_TRUE * self._room, most))
 
 
