@@ -222,12 +222,7 @@ class Binding:
         values = labels.read_labels(column)
         solutions = (values == 1) | (np.isnan(values) & (not labelled))
         for row in np.flatnonzero(~solutions & (values != 0) & (values != -1)).tolist():
-            cause = (
-                "the label is missing"
-                if np.isnan(values[row])
-                else f"{shown(column[row].as_py())} is not a label"
-            )
-            faults.setdefault(row, f"{cause}; {labels.REMEDY}")
+            faults.setdefault(row, labels.label_fault(values[row], column[row].as_py()))
         return solutions
 
     def _mixed_negatives(self, batch: pa.RecordBatch) -> Faults:

@@ -25,7 +25,6 @@ _OFTEN_LABELS = re.compile(
     r"(is_?)?(class|valid|feasible|sat|satisfied|ok|correct|result|outcome|status|positive|good|accepted"
     r"|solved)s?"
 )
-REMEDY = "write true, yes or 1 for a solution and false, no or 0 for a non-solution"
 OPTION_REMEDY = (
     "give --label {0} if it is; if every example is a solution, give --label none, "
     "or leave it out with --ignore {0}"
@@ -41,6 +40,12 @@ def read_labels(column: pa.Array) -> np.ndarray:
         return np.where(arrays.to_numpy(column.is_valid()), np.inf, np.nan)
     texts, places = cells.distinct_texts(column)
     return np.array([np.nan if text is None else _label(text) for text in texts.to_pylist()])[places]
+
+
+def label_fault(value: float, written: object) -> str:
+    """Why a cell that `read_labels` has read as `value` is no label, and what to do."""
+    cause = "the label is missing" if np.isnan(value) else f"{shown(written)} is not a label"
+    return f"{cause}; write true, yes or 1 for a solution and false, no or 0 for a non-solution"
 
 
 def _label(text: str) -> float:

@@ -15,7 +15,7 @@ from stream_acq.examples.binding import Binding
 from stream_acq.examples.documents import Documents
 from stream_acq.examples.files import ExampleTable
 from stream_acq.examples.json_files import Objects
-from stream_acq.examples.labels import REMEDY, read_labels
+from stream_acq.examples.labels import label_fault, read_labels
 from stream_acq.examples.naming import VALUES, Naming
 from stream_acq.examples.value import Examples, joined, no_examples
 from stream_acq.problem import Problem, Variable
@@ -175,10 +175,5 @@ def _checked_labels(labels: Any, count: int) -> np.ndarray:
     negative = -1 if (given == -1).any() and not (given == 0).any() else 0
     if (wrong := (given != 1) & (given != negative)).any():
         row = int(wrong.argmax())
-        cause = (
-            "the label is missing"
-            if np.isnan(given[row])
-            else f"{shown(np.asarray(labels, object)[row])} is not a label"
-        )
-        raise InputError(f"{row_number(row)}: {cause}; {REMEDY}")
+        raise InputError(f"{row_number(row)}: {label_fault(given[row], np.asarray(labels, object)[row])}")
     return given == 1

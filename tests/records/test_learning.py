@@ -160,7 +160,9 @@ def test_the_year_and_the_months_of_a_file_are_no_rule(learn, rng):
 
 def test_one_amount_lends_its_edge_to_no_other(learn, rng):
     table = pd.DataFrame({"fee": rng.uniform(5, 9, 3000), "celsius": rng.normal(20, 2, 3000)}).round(2)
-    learned = [constraint.constraint for constraint in learn(table)[0].constraints if constraint.family == "bound"]
+    learned = [
+        constraint.constraint for constraint in learn(table)[0].constraints if constraint.family == "bound"
+    ]
     assert "fee >= 5" in learned and "celsius >= 5" not in learned
 
 

@@ -152,6 +152,8 @@ def _clock(parts: dict[str, np.ndarray]) -> np.ndarray:
 
 def _midnight(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
     months = np.nan_to_num((year - 1970) * 12 + month - 1).astype(np.int64).astype("M8[M]")
-    first, following = (start.astype("M8[D]").astype(np.int64) for start in (months, months + np.timedelta64(1, "M")))
+    first, following = (
+        start.astype("M8[D]").astype(np.int64) for start in (months, months + np.timedelta64(1, "M"))
+    )
     valid = (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
     return np.where(valid, (first + day - 1) * 86_400 * _SECOND, np.nan)

@@ -65,7 +65,7 @@ class Products:
         bends = multiplied - a * (mean_b * mean_c) - b * (mean_a * mean_c) - c * (mean_a * mean_b)
         multiplied -= multiplied.mean(axis=1, keepdims=True)
         left = np.linalg.norm(multiplied @ unexplained, axis=1) + EXACT * np.linalg.norm(multiplied, axis=1)
-        bent = bends.std(axis=1) * math.sqrt(len(rows)) > GAIN / 3 * left
+        bent = (bends.std(axis=1) * math.sqrt(len(rows)) > GAIN / 3 * left) & (left > 0)
         return numbers[bent], multiplied[bent].T, left[bent]
 
     def retire(self, number: int) -> None:
