@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ _TRACED: dict[Fate, int] = {"rejected": 30, "undecided": 15, "accepted": 30, "re
 _MARKS = 300
 _LONGEST_STEP = 1 << 16  # examples between looks at the clock
 _MOST_SEARCHED = 1_000_000  # candidates, for those still open
+_MOST_FOLLOWED = 20_000  # candidates, whose standing can be kept at every mark
 
 
 @dataclass
@@ -40,32 +41,51 @@ class History:
         return self.progress[-1][0] if self.progress else 0
 
 
+class _Look(NamedTuple):
+    """At some candidates, after so many examples."""
+
+    examples: int
+    decisions: np.ndarray  # since the last look
+    standings: np.ndarray
+
+    @classmethod
+    def at(cls, indices: np.ndarray, engine: Engine, events: Events) -> _Look:
+        table = events.table
+        table = table[(table[:, TYPE] <= RETRACT) & np.isin(table[:, CANDIDATE], indices)]
+        return cls(engine.examples, table, engine.standing(indices))
+
+
 def replay(state: State, examples: int, seconds: float, report: Callable[[float], None]) -> History:
     """The first `examples` of the epoch, or as many as fit in about `seconds`. `report` gets the share done.
 
-    A first pass finds each candidate's fate, and a second follows a sample of each fate.
+    A sample of each fate is drawn. Of a large bias, a first pass finds the fates and a second follows those.
     """
     dropped = state.journal.start().examples - state.manifest.first_example
     marks = np.unique(np.geomspace(1, max(1, examples - dropped), _MARKS).round().astype(np.int64))
     engine, progress, tables = _new_engine(state), [], [NO_EVENTS]
-    started = time.monotonic()
+    passes, looks, started = 1 + (engine.bias.size > _MOST_FOLLOWED), [], time.monotonic()
     for events in _steps(state, engine, marks):
         progress.append((engine.examples, engine.progress()))
         kinds = events.table[:, TYPE]
         tables += [events.table[(kinds == ACCEPT) | (kinds == RETRACT)]]
         tables += [_spread(events.table[kinds == REJECT], 2)]
-        spent = 2 * (time.monotonic() - started) / seconds
-        report(max(spent, engine.examples / marks[-1]) / 2)
+        if passes == 1:
+            looks.append(_Look.at(np.arange(engine.bias.size + len(engine.bias.added)), engine, events))
+        spent = passes * (time.monotonic() - started) / seconds
+        report(max(spent, engine.examples / marks[-1]) / passes)
         if spent >= 1:
             break
     decisions = np.concatenate(tables)
     retractions = Events(decisions[decisions[:, TYPE] == RETRACT], engine.bias, 0, 0, 0)
     traces, end = _chosen(engine, decisions), engine.examples
-    if traces:
-        engine, indices = _new_engine(state), np.array(sorted(traces))
+    places = {index: index for index in traces}
+    if traces and passes == 2:
+        engine, places = _new_engine(state), {index: place for place, index in enumerate(sorted(traces))}
         for events in _steps(state, engine, np.append(marks[marks < end], end)):
-            _extend(traces, indices, events, engine)
+            looks.append(_Look.at(np.array([*places]), engine, events))
             report(0.5 + engine.examples / end / 2)
+    for look in looks:
+        _extend(traces, places, look)
     return History(progress, [trace for trace in traces.values() if trace.points], retractions, dropped)
 
 
@@ -119,20 +139,20 @@ def _chosen(engine: Engine, decisions: np.ndarray) -> dict[int, Trace]:
     return {index: Trace(text[0], fate) for (index, fate), text in zip(fates.items(), texts, strict=True)}
 
 
-def _extend(traces: dict[int, Trace], indices: np.ndarray, events: Events, engine: Engine) -> None:
+def _extend(traces: dict[int, Trace], places: dict[int, int], look: _Look) -> None:
     """Decisions fall at their exact examples. A path ends where its candidate's fate is sealed."""
-    table = events.table
-    table = table[(table[:, TYPE] <= RETRACT) & np.isin(table[:, CANDIDATE], indices)]
-    for example, kind, index in table[:, [EXAMPLE, TYPE, CANDIDATE]].tolist():
-        traces[index].points.append((example + 1, -1 if kind == REJECT else 1))
-    for index, standing in zip(indices.tolist(), engine.standing(indices).tolist(), strict=True):
+    for example, kind, index in look.decisions[:, [EXAMPLE, TYPE, CANDIDATE]].tolist():
+        if index in traces:
+            traces[index].points.append((example + 1, -1 if kind == REJECT else 1))
+    for index, place in places.items():
         points, fate = traces[index].points, traces[index].fate
         if points and (fate, points[-1][1]) in (("accepted", 1), ("rejected", -1)):
             continue
-        if not np.isnan(standing):
-            points.append((engine.examples, standing))
+        # A fitted rule has no standing before it is nominated.
+        if place < len(look.standings) and not np.isnan(standing := look.standings.item(place)):
+            points.append((look.examples, standing))
         elif points and fate == "rejected":
-            points.append((engine.examples, -1))
+            points.append((look.examples, -1))
 
 
 def _spread(items: np.ndarray, most: int) -> np.ndarray:

@@ -9,6 +9,7 @@ import pytest
 from stream_acq.examples.value import Examples
 from stream_acq.generators import benchmark
 from stream_acq.problem import Problem, Rule, Variable
+from stream_acq.report import history
 from stream_acq.report.history import replay
 from stream_acq.report.page import build_report
 from stream_acq.service.entries import Entry
@@ -91,6 +92,18 @@ def test_paths_meet_their_thresholds_at_the_events_whatever_the_batching(tmp_pat
         assert trace.fate in ("retracted", "undecided") or trace.points[-1] == own[-1]
     assert [e.example for e in history.retractions] == [e.example for e in events if e.type == "retract"]
     assert history.progress[-1][1].rejected == sum(event.type == "reject" for event in events)
+
+
+def test_one_pass_draws_the_paths_that_two_would(tmp_path, monkeypatch):
+    net, tax = np.random.default_rng(0).integers(1000, size=(2, 3000))
+    problem = Problem("sales", tuple(Variable(name, "int", 0, 9999) for name in ("net", "tax", "total")))
+    rows, engines = np.column_stack([net, tax, net + 3 * tax]).astype(problem.dtype), []
+    learn(tmp_path, problem, rows, np.ones(len(rows), bool))
+    monkeypatch.setattr(history, "_new_engine", lambda state: engines.append(1) or state.new_engine())
+    once = history_of(tmp_path).traces
+    assert any("3 * tax" in trace.constraint for trace in once) and len(engines) == 1
+    monkeypatch.setattr(history, "_MOST_FOLLOWED", 0)
+    assert history_of(tmp_path).traces == once and len(engines) == 3
 
 
 def test_a_small_model_loads_in_chromium(tmp_path, changed_ward):
