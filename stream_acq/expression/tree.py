@@ -9,6 +9,7 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import reduce
+from itertools import combinations
 from typing import Any, Literal, NamedTuple
 
 from bn_batch.common.errors import InputError
@@ -81,6 +82,11 @@ class Node(NamedTuple):
         if self.op == "cell":
             return self._replace(value=slots[self.value])
         return self._replace(args=tuple(argument.with_slots(slots) for argument in self.args))
+
+    def by_itself(self) -> tuple[Node, tuple[int, ...]]:
+        """With its slots numbered afresh, and the slot that each of them was."""
+        slots = tuple(dict.fromkeys(node.value for node in self.walk() if node.op == "cell"))
+        return self.with_slots({slot: place for place, slot in enumerate(slots)}), slots
 
     def with_cells(self, trees: Sequence[Node]) -> Node:
         """With a tree in place of each slot."""
@@ -184,6 +190,11 @@ def alldifferent(items: Sequence[Node]) -> Node:
     if len(set(map(_sort, items))) > 1:
         raise InputError("alldifferent takes numbers, or categories with the same values")
     return _node("alldifferent", tuple(items), "bool", 0, 1) if len(items) > 1 else constant(True)
+
+
+def in_pairs(distinct: Node) -> Node:
+    """An `alldifferent` as an `and` of its pairs."""
+    return connective("and", [comparison("!=", *pair) for pair in combinations(distinct.args, 2)])
 
 
 def membership(item: Node, options: Sequence[Node]) -> Node:

@@ -46,6 +46,16 @@ def test_sudoku_with_its_consequences_is_27_alldifferent():
     ]
 
 
+def test_the_lines_of_a_large_square_are_not_opened_into_pairs(monkeypatch):
+    problem = Problem("latin", (Variable("x", "int", 1, 60, (60, 60)),))
+    texts = [f"alldifferent(x[{line}])" for i in range(60) for line in (f"{i},:", f":,{i}")]
+    monkeypatch.delattr("stream_acq.expression.tree.in_pairs")
+    assert lines(problem, texts) == [
+        "for each row i: alldifferent(x[i,:])",
+        "for each column i: alldifferent(x[:,i])",
+    ]
+
+
 def test_queens():
     texts = [f"x[{i}] - x[{j}] != {k}" for i, j in combinations(range(8), 2) for k in (0, j - i, i - j)]
     assert lines(vector(8, 1, 8), texts) == [

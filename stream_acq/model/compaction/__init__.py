@@ -5,13 +5,12 @@ pass drops a rule only if the rules still live imply it, so the passes are sound
 solver and no clock: the same constraints always give the same result.
 """
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
 from typing import NamedTuple
 
 from stream_acq.expression import Expression, Parser, tree
 from stream_acq.expression.printing import PythonPrinter
-from stream_acq.expression.tree import Node
 from stream_acq.model.across import MAX_ENTRIES, Lookup
 from stream_acq.model.compaction import values as sets
 from stream_acq.model.compaction.clauses import BUDGET, Clauses, Literal
@@ -28,7 +27,7 @@ from stream_acq.model.compaction.terms import Rule, Term, Terms
 from stream_acq.model.compaction.values import Values
 from stream_acq.problem import Problem
 
-MAX_OPENED = 300  # cells of a user's own `alldifferent`
+MAX_PAIRS = 50_000  # that `alldifferent` rules are opened into, unless the other rules are as many
 
 
 class Kept(NamedTuple):
@@ -42,9 +41,11 @@ def compact(
     """`lookups` has the table of each dependency, by its text."""
     terms = Terms(problem, reader)
     opaque = {form for form in {expression.form for expression in expressions} if is_opaque(form.tree)}
-    parts = [
-        (part, n) for n, e in enumerate(expressions) if e.form not in opaque for part in _opened(e, terms)
-    ]
+    pairs = (math.comb(len(e.cells), 2) for e in expressions if e.form.tree.op == "alldifferent")
+    most = MAX_PAIRS + len(expressions)
+    most = most if sum(count for count in pairs if count <= most) <= most else 0
+    plain = [(n, e) for n, e in enumerate(expressions) if e.form not in opaque]
+    parts = [(part, n) for n, e in plain for part in _opened(e, math.comb(len(e.cells), 2) <= most, terms)]
     rules, allowed = _merged([part for part, _ in parts], terms)
     drop_differences_of_distances(rules, terms)
     drop_implied_quotients(rules, allowed, terms)
@@ -88,27 +89,19 @@ def _merged(expressions: list[Expression], terms: Terms) -> tuple[list[Rule], di
     return sorted(rules, key=lambda rule: rule.place), allowed
 
 
-def _opened(expression: Expression, terms: Terms) -> list[Expression]:
+def _opened(expression: Expression, in_pairs: bool, terms: Terms) -> list[Expression]:
     """The pairs of an `alldifferent`, or the single cells' parts of an `and`, to meet the other rules."""
     root, cells = expression.form.tree, expression.cells
-    if root.op == "alldifferent" and len(root.args) == len(cells) <= MAX_OPENED:
-        if all(item.op == "cell" for item in root.args):
-            parts = [tree.comparison("!=", a, b) for a, b in combinations(root.args, 2)]
-            return [_by_itself(part, cells, terms) for part in parts]
-    elif root.op == "and":
-        # A rule of any size is opened too, so that `check` can name the instance that is broken.
-        opened = [_by_itself(part, cells, terms) for part in root.args]
-        if terms.problem.sizes or all(len(part.cells) == 1 for part in opened):
-            return opened
+    distinct = in_pairs and root.op == "alldifferent" and root.size - 1 == len(root.args) == len(cells)
+    if distinct:
+        root = tree.in_pairs(root)
+    elif root.op != "and":
+        return [expression]
+    parts = [part.by_itself() for part in (root.args if root.op == "and" else [root])]
+    # A rule of any size is opened too, so that `check` can name the instance that is broken.
+    if distinct or terms.problem.sizes or all(len(slots) == 1 for _, slots in parts):
+        return [Expression("", terms.form(own), tuple(cells[slot] for slot in slots)) for own, slots in parts]
     return [expression]
-
-
-def _by_itself(part: Node, cells: tuple[int, ...], terms: Terms) -> Expression:
-    slots = {
-        slot: place
-        for place, slot in enumerate(dict.fromkeys(n.value for n in part.walk() if n.op == "cell"))
-    }
-    return Expression("", terms.form(part.with_slots(slots)), tuple(cells[slot] for slot in slots))
 
 
 def _entries(

@@ -136,8 +136,7 @@ class Reader:
     def _piece(self, node: Node) -> Piece:
         if node.op == "cell":
             return Piece(None, (node.value,))
-        slots = tuple(dict.fromkeys(part.value for part in node.walk() if part.op == "cell"))
-        own = node.with_slots({slot: place for place, slot in enumerate(slots)})
+        own, slots = node.by_itself()
         symmetric = is_distance(own) and own.args[0].args[0] == own.args[0].args[1]._replace(value=0)
         return Piece(self.form(own), slots, symmetric)
 

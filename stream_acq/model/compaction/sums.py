@@ -41,11 +41,7 @@ def drop_implied_sums(rules: list[Rule], cliques: list[Clique], terms: Terms) ->
     sums = [rule for rule in rules if rule.live and is_sum(rule, terms)]
     if not sums:
         return
-    premises = _Premises(cliques, terms)
-    for rule in sums:
-        rule.live = not sets.covers(rule.values, *premises.within_one_clique(rule))
-    sums = [rule for rule in sums if rule.live]
-    premises.add(sums)
+    premises = _Premises(sums, cliques, terms)
     # Rows are kept rather than their total, and a row rather than its windows.
     sums.sort(key=lambda rule: (-len(rule.term), -rule.place))
     # The greedy split does better once most of the overlapping sums have gone.
@@ -56,7 +52,7 @@ def drop_implied_sums(rules: list[Rule], cliques: list[Clique], terms: Terms) ->
 
 
 class _Premises:
-    def __init__(self, cliques: list[Clique], terms: Terms) -> None:
+    def __init__(self, sums: list[Rule], cliques: list[Clique], terms: Terms) -> None:
         self.terms = terms
         self.cliques_of: dict[int, list[_Distinct]] = defaultdict(list)
         self.sums_of: dict[int, list[Rule]] = defaultdict(list)
@@ -70,8 +66,6 @@ class _Premises:
                 distinct = _Distinct(frozenset(bases), values)
                 for cell in bases:
                     self.cliques_of[cell].append(distinct)
-
-    def add(self, sums: list[Rule]) -> None:
         for rule in sums:
             if rule.values:
                 self.bases[rule] = frozenset(base for base, _ in rule.term)
@@ -80,13 +74,6 @@ class _Premises:
                     self.sums_of[base].append(rule)
                 if isinstance(value := self._measure(rule), int):
                     self.counts[frozenset(rule.expression.cells)][value].append(rule)
-
-    def within_one_clique(self, rule: Rule) -> Bounds:
-        cells = rule.expression.cells
-        for clique in self.cliques_of[cells[0]]:
-            if clique.cells.issuperset(cells):
-                return _clique_bounds(clique, len(cells), self._measure(rule))
-        return -math.inf, math.inf
 
     def by_parts(self, rule: Rule) -> Bounds:
         """Bounds from splitting the sum, greedily, into parts that each lie in one clique or other sum."""

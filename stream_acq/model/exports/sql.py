@@ -6,7 +6,7 @@ It reads the table once. Numbers are doubles and a missing value is NULL, so it 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import reduce
-from itertools import combinations, count
+from itertools import count
 from typing import Any
 
 from sqlglot import ErrorLevel, exp
@@ -143,8 +143,7 @@ class _Query:
             case "in":
                 return exp.In(this=operand(node.args[0]), expressions=[*map(operand, node.args[1:])])
             case "alldifferent":
-                pairs = combinations(node.args, 2)
-                return _chain(exp.And, [exp.NEQ(this=operand(a), expression=operand(b)) for a, b in pairs])
+                return self._condition(tree.in_pairs(node), cells)
         return _chain(_OPERATORS[node.op], [*map(operand, node.args)])
 
     def _number(self, node: Node, cells: list[Cell]) -> Sql:

@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import reduce
-from itertools import combinations
 from typing import Any
 
 import pyscipopt
@@ -69,7 +68,7 @@ class _Encoding:
             case "alldifferent" | "!=" if all(map(_has_few_values, node.args)):
                 self._require_distinct(node.args)
             case "alldifferent":
-                self.require(_pairwise(node))
+                self.require(tree.in_pairs(node))
             case relation if relation in OPPOSITE and relation != "!=":
                 self._compare(relation, node.args)
             case _:
@@ -126,7 +125,7 @@ class _Encoding:
             case Node("not", (part,)):
                 return 1 - self.number(part)
             case Node("alldifferent"):
-                return self.number(_pairwise(node))
+                return self.number(tree.in_pairs(node))
             case Node("!=", sides):
                 return 1 - self.number(node._replace(op="==", args=sides))
             case Node("==", (left, Node("constant", value=value))) if _has_few_values(left):
@@ -196,9 +195,3 @@ class _Encoding:
 
 def _has_few_values(node: Node) -> bool:
     return node.levels <= MAX_ONE_HOT
-
-
-def _pairwise(alldifferent: Node) -> Node:
-    return tree.connective(
-        "and", [tree.comparison("!=", *pair) for pair in combinations(alldifferent.args, 2)]
-    )
