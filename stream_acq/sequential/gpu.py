@@ -89,7 +89,8 @@ def _triples(
         for first in range(j + 1, variables, threads):
             queued[0] = 0
             cuda.syncthreads()
-            if (k := first + thread) < variables:
+            k = first + thread
+            if k < variables:
                 ijk = 0
                 for word in range(_GLANCED):
                     count = numba.int64(cuda.popc(glanced[word, i] & glanced[word, j] & glanced[word, k]))
