@@ -209,3 +209,10 @@ def test_a_table_of_records_is_spared_the_families_for_puzzles():
     dated = build_bias(Problem("orders", (*amounts, Variable("placed", "time", inferred=True))))
     assert {"sum", "distance"} <= set(plain.sizes()) and not plain.left_out
     assert set(dated.sizes()) == {"compare", "bound"} and "table of records" in dated.left_out[0]
+
+
+def test_numbered_questions_may_each_have_their_own_answers():
+    answers = [("no", "yes"), ("low", "mid", "high"), ("bus", "car", "foot")]
+    questions = [Variable(f"q{n}", "category", values=values) for n, values in enumerate(answers)]
+    bias = build_bias(Problem("survey", (*questions, Variable("age", low=18, high=90))))
+    assert {"bound", "implication"} <= set(bias.sizes())

@@ -113,11 +113,14 @@ def _groups(problem: Problem, records: bool) -> list[list[Variable]]:
 
 def _is_hidden(group: list[Variable], problem: Problem) -> bool:
     """Whether its scalars are part of a longer vector, whose totals say nothing of theirs."""
-    first = problem.columns[group[0].name].flat[0]
-    grids = [grid for grid in layout.grids(problem, problem.variables) if first in grid]
-    around = {domain(problem.cells[cell].variable) for grid in grids for cell in grid.flat}
-    whole = group in kindred(problem) and not group[0].shape and len(group) > 2
-    return whole and len(grids[0]) > len(group) and len(around) > 1
+    if group[0].shape or len(group) < 3 or group not in kindred(problem):
+        return False
+    first = problem.columns[group[0].name].item()
+    return any(
+        len(grid) > len(group) and len({domain(problem.cells[cell].variable) for cell in grid.flat}) > 1
+        for grid in layout.grids(problem, problem.variables)
+        if first in grid
+    )
 
 
 def _build(
