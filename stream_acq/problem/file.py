@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import sys
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
@@ -19,6 +20,7 @@ from stream_acq.problem.definition import Problem, Rule, Variable
 from stream_acq.problem.origin import Origin
 
 MAX_FILE_BYTES = 8 << 20
+_OPEN_END = sys.float_info.max  # of a domain that is open on one side: JSON has no infinity
 _OF_SCHEDULES = {"per": str, "along": str, "who": str, "ignore": list, "off": list}
 _POSITION = re.compile(r"(.*) \(at (?:line (\d+), column \d+|end of document)\)", re.DOTALL)
 # tomllib takes time that grows with the square of a dotted key's length.
@@ -92,6 +94,7 @@ def _variable(name: str, entry: Any) -> Variable:
         raise FieldError(
             (*field, "domain"), f"must be [lowest, highest], such as [1, 9], not {shown(domain)}"
         )
+    domain = [end * math.inf if end in (-_OPEN_END, _OPEN_END) else end for end in domain]
     ends = dict(zip(("low", "high"), domain, strict=False))
     rest = {key: value for key, value in entry.items() if key not in ("domain", "type")}
     return Variable(name, kind, **ends, **rest)
@@ -139,9 +142,7 @@ def _entry(variable: Variable) -> dict[str, Any]:
     if variable.kind == "category":
         entry["values"] = list(variable.values)
     elif variable.kind != "bool" and (variable.low, variable.high) != (-math.inf, math.inf):
-        # JSON has no infinity; the largest float admits the same values.
-        largest = math.nextafter(math.inf, 0)
-        entry["domain"] = [max(variable.low, -largest), min(variable.high, largest)]
+        entry["domain"] = [max(variable.low, -_OPEN_END), min(variable.high, _OPEN_END)]
     if variable.axes:
         entry |= {"axes": [*map(list, variable.axes)]} | (
             {"heading": variable.heading} if variable.heading else {}

@@ -67,7 +67,8 @@ def test_reads_a_file_however_it_was_saved(load, text):
 
 def test_round_trips_through_toml_and_json(load):
     awkward = Variable('a "b".c', "category", values=("x\ny", "\x7f\\", "👩"))
-    for problem in (PROBLEM, Problem("é", (awkward, Variable("t", "real", 0, 1)), test=Rule(noise=1e-7))):
+    reals = Variable("t", "real", 0, 1), Variable("above", "real", low=0), Variable("below", "real", high=3)
+    for problem in (PROBLEM, Problem("é", (awkward, *reals), test=Rule(noise=1e-7))):
         assert load(problem_to_toml(problem)) == problem
         assert problem_from_dict(json.loads(json.dumps(problem_to_dict(problem), allow_nan=False))) == problem
 
