@@ -57,7 +57,12 @@ class Statistics:
 
     def add(self, values: Array) -> None:
         """Count the rows of a numeric array of shape (rows, columns)."""
-        values = np.asarray(values)
+        try:
+            values = np.asarray(values)
+            if values.dtype.kind not in "biuf":  # a frame with columns of several types
+                values = values.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"statistics take numbers ({error}); give each category as a code") from None
         if values.ndim != 2 or values.shape[1] != len(self.names):
             raise InputError(f"expected rows of {len(self.names)} values, got shape {values.shape}")
         categories = values if self.discrete.all() else values[:, self.discrete]

@@ -68,10 +68,10 @@ def summarise(
     weights = np.ones(len(columns[0].values), np.int64) if weights is None else weights
     if score in GAUSSIAN_SCORES:
         number = {column.name for column in columns if column.kind != "word"}
-    rows = int(weights.sum())
-    choices = [_choose(column, rows, score, category, number) for column in columns]
+    choices = [_choose(column, weights, score, category, number) for column in columns]
     _settle_scales(columns, choices, weights)
-    _settle_constants(columns, choices, {*category, *number})
+    if score not in DISCRETE_SCORES:
+        _settle_constants(columns, choices, {*category, *number})
     dropped, notes = _settle_missing(columns, choices, weights, number)
 
     by_reason = defaultdict(list)
@@ -111,9 +111,10 @@ def _check_types(
 
 
 def _choose(
-    column: Column, rows: int, score: str | None, category: Collection[str], number: Collection[str]
+    column: Column, weights: Array, score: str | None, category: Collection[str], number: Collection[str]
 ) -> _Choice:
-    present = column.values[~column.missing]
+    rows, missing = int(weights.sum()), column.missing
+    present = column.values[~missing]
     as_number = Reading(False, _UNITS.get(column.kind))
     if not len(present):
         return _Choice(None, _EMPTY)
@@ -130,12 +131,12 @@ def _choose(
         return _Choice(as_number)
     is_code = whole and score not in DISCRETE_SCORES and _is_named_like_a_code(column.name)
     if column.kind == "word" or is_code or score in DISCRETE_SCORES:
-        levels, filled = len(distinct(present)[0]), rows - (len(column.values) - len(present))
+        levels, filled = len(distinct(present)[0]), rows - int(weights[missing].sum())
         many = levels > MOST_LEVELS or (filled >= _ROWS_TO_RECOGNISE_IDS and 2 * levels > filled)
         if many and (column.kind == "word" or is_code):
             return _Choice(None, _IDENTIFIER)
         if many and (not whole or levels >= min(filled, MOST_LEVELS)):
-            return _Choice(_in_ranges(column, as_number, None), _MEASURED)
+            return _Choice(_in_ranges(column, as_number, weights), _MEASURED)
         if score in GAUSSIAN_SCORES:
             raise InputError(f"{score} needs numbers, but there is text in {column.name}; try bic-cg")
         return _Choice(Reading(True), _CODE if is_code and levels > FEW_VALUES else "")
@@ -155,9 +156,9 @@ def _is_named_like_a_code(name: str) -> bool:
     return bool(_CODE_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).lower()))
 
 
-def _in_ranges(column: Column, reading: Reading, weights: Array | None) -> Reading:
+def _in_ranges(column: Column, reading: Reading, weights: Array) -> Reading:
     values, present = reading.numbers(column), ~column.missing
-    values = values[present] if weights is None else np.repeat(values[present], weights[present])
+    values = np.repeat(values[present], weights[present])
     edges = np.unique(np.quantile(values, np.arange(1, _RANGES) / _RANGES, method="inverted_cdf"))
     return reading._replace(discrete=True, edges=tuple(edges[edges < values.max()].astype(float).tolist()))
 

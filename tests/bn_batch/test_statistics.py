@@ -1,6 +1,7 @@
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from bn_batch import Statistics, learn
@@ -40,6 +41,14 @@ def test_labels_name_the_levels_that_occur():
     statistics = Statistics(["site"], [True], {"site": ["north", "east", "south"]})
     statistics.add(np.array([[0], [2], [2]]))
     assert learn(statistics).parameters()["site"]["levels"] == ["north", "south"]
+
+
+def test_a_frame_may_mix_booleans_and_numbers_but_not_text():
+    statistics = Statistics(["rain", "litres"], [True, False])
+    statistics.add(pd.DataFrame({"rain": [True, False], "litres": [2.5, 0.5]}))
+    with pytest.raises(InputError, match="each category as a code"):
+        statistics.add(pd.DataFrame({"rain": ["yes"], "litres": [1.0]}))
+    assert (statistics.rows, statistics.mean.tolist()) == (2, [1.5])
 
 
 def test_a_refused_chunk_leaves_no_trace():

@@ -132,6 +132,18 @@ def test_weights_stand_for_repeated_rows():
     assert learn(weighted).score == pytest.approx(learn(written).score)
 
 
+def test_weights_count_where_a_score_needs_ranges():
+    values = np.append(np.arange(100) + 0.5, np.nan)
+    weights = np.append(np.repeat([2, 1], 50), 500)
+    weighted = summarise([Column("size", "number", values)], "bic", weights=weights)
+    written = summarise([Column("size", "number", values.repeat(weights))], "bic")
+    assert weighted.readings == written.readings and written.readings["size"].edges
+
+
+def test_constants_alone_suit_a_score_for_categories():
+    assert learn({"a": [1] * 10, "b": [2] * 10}, score="bdeu").parents == {"a": [], "b": []}
+
+
 def test_too_few_rows_are_told_from_independence():
     random = np.random.default_rng(0)
     permutations = random.permuted(np.tile(np.arange(9), (1000, 1)), axis=1)
