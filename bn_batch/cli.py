@@ -86,11 +86,9 @@ def main() -> None:
     show_default=True,
     help="auto solves small parts by dynamic programming; scip never does.",
 )
+@click.option("--require", nargs=2, multiple=True, metavar="PARENT CHILD", help="An arc to keep. Repeatable.")
 @click.option(
-    "--require", nargs=2, multiple=True, metavar="PARENT CHILD", help="An arrow to keep. Repeatable."
-)
-@click.option(
-    "--forbid", nargs=2, multiple=True, metavar="PARENT CHILD", help="An arrow to rule out. Repeatable."
+    "--forbid", nargs=2, multiple=True, metavar="PARENT CHILD", help="An arc to rule out. Repeatable."
 )
 @click.option(
     "--tier",
@@ -98,7 +96,7 @@ def main() -> None:
     multiple=True,
     metavar="COLUMN,...",
     callback=lambda _context, _option, tiers: [_columns(tier) for tier in tiers],
-    help="Repeatable, earliest first: no arrow points to an earlier tier.",
+    help="Repeatable, earliest first: no arc points to an earlier tier.",
 )
 @click.option("--format", "form", type=click.Choice(FORMATS), default="text", show_default=True)
 @click.option(
@@ -180,23 +178,20 @@ def score(network_file: Path, file: Path, ignore: tuple[str, ...], form: str) ->
 
     import numpy as np
 
-    from bn_batch.arrow import columns_of
     from bn_batch.common.tables.reading import read_table
     from bn_batch.network import Network
 
-    network, columns = Network.load(network_file), columns_of(read_table(file, ignore=ignore))
+    network, table = Network.load(network_file), read_table(file, ignore=ignore)
     try:
-        values = network.score_columns(columns)
+        values = network.log_likelihoods(table)
     except InputError:
         raise
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise InputError(
             f"the parameters in {network_file} are damaged ({error!r}); learn it again"
         ) from None
-    impossible, incomplete = (
-        np.flatnonzero(np.isinf(values)).tolist(),
-        np.flatnonzero(np.isnan(values)).tolist(),
-    )
+    impossible = np.flatnonzero(np.isinf(values)).tolist()
+    incomplete = np.flatnonzero(np.isnan(values)).tolist()
     total = float(values[np.isfinite(values)].sum())
     summary = f"Log-likelihood {total:.6f} over {len(values) - len(impossible) - len(incomplete):,} rows"
     summary += f"; {len(impossible):,} more hold categories never seen together (-inf)" * bool(impossible)
@@ -205,16 +200,8 @@ def score(network_file: Path, file: Path, ignore: tuple[str, ...], form: str) ->
         _write("\n".join(map(repr, values.tolist())))
     else:
         finite = [value if math.isfinite(value) else None for value in values.tolist()]
-        _write(
-            json.dumps(
-                {
-                    "log_likelihoods": finite,
-                    "total": total,
-                    "impossible": impossible,
-                    "incomplete": incomplete,
-                }
-            )
-        )
+        record = {"log_likelihoods": finite, "total": total}
+        _write(json.dumps(record | {"impossible": impossible, "incomplete": incomplete}))
 
 
 def _write(output: str) -> None:

@@ -56,13 +56,9 @@ class Reading(NamedTuple):
             ends, place = [_spelt(edge, column.kind, self.unit) for edge in self.edges], int(value)
             if not ends:
                 return "(present)"
-            return (
-                f"<={ends[0]}"
-                if not place
-                else f">{ends[-1]}"
-                if place == len(ends)
-                else "..".join(ends[place - 1 : place + 1])
-            )
+            if not place:
+                return f"<={ends[0]}"
+            return f">{ends[-1]}" if place == len(ends) else f"{ends[place - 1]}..{ends[place]}"
         return column.spell(int(value)) if column.kind == "word" else _spelt(value, column.kind, None)
 
 

@@ -40,8 +40,12 @@ class Data:
         return np.where(self.discrete, self.level_counts == 1, np.diag(self.scatter) == 0)
 
     def named(self, flags: Array) -> str:
-        """The flagged columns, for a message."""
-        return listed([self.names[column] for column in np.flatnonzero(flags)])
+        return named(self.names, flags)
+
+
+def named(names: list[str], flags: Array) -> str:
+    """The flagged columns, for a message."""
+    return listed([names[column] for column in np.flatnonzero(flags)])
 
 
 def listed(names: list[str], most: int = 12) -> str:

@@ -1,4 +1,4 @@
-"""Directed graphs as Boolean matrices indexed [child, parent]."""
+"""Directed graphs as `arrows`: Boolean matrices indexed [child, parent]. Users are told of arcs."""
 
 import numpy as np
 
@@ -19,18 +19,23 @@ def on_cycles(arrows: Array) -> Array:
 
 def topological_order(arrows: Array) -> Array:
     """Parents before children, as far as cycles allow."""
-    closure = ancestry(arrows)
-    np.fill_diagonal(closure, True)
-    return np.argsort(closure.sum(axis=1), kind="stable")
+    return _parents_first(_lineages(arrows))
 
 
 def strong_components(arrows: Array) -> list[Array]:
     """The strongly connected components, parents first."""
-    closure = ancestry(arrows)
-    np.fill_diagonal(closure, True)
-    leaders = (closure & closure.T).argmax(axis=1)
-    order = np.argsort(closure.sum(axis=1), kind="stable")
+    lineages = _lineages(arrows)
+    leaders, order = (lineages & lineages.T).argmax(axis=1), _parents_first(lineages)
     return [np.flatnonzero(leaders == variable) for variable in order if leaders[variable] == variable]
+
+
+def _lineages(arrows: Array) -> Array:
+    """Each variable with its ancestors."""
+    return ancestry(arrows) | np.eye(len(arrows), dtype=bool)
+
+
+def _parents_first(lineages: Array) -> Array:
+    return np.argsort(lineages.sum(axis=1), kind="stable")
 
 
 def compelled(arrows: Array) -> Array:

@@ -1,8 +1,4 @@
-"""Local scores from a `.jkl` file.
-
-The file gives the number of variables, then for each a line `name count` and `count` lines
-`score size parent...`.
-"""
+"""Local scores from a `.jkl` file."""
 
 import gzip
 import math
@@ -24,6 +20,17 @@ class LocalScores:
 
 
 def read_jkl(path: str | Path) -> LocalScores:
+    r"""Read local scores in GOBNILP's format, plain or gzipped, for `learn` to take in place of a table.
+
+    The file gives the number of variables, then for each a line `name count` and `count` lines
+    `score size parent...`.
+
+    >>> from bn_batch import learn
+    >>> _ = Path("lawn.jkl").write_text("2\n rain 1\n -7 0\n wet 2\n -7 0\n -3 1 rain\n")
+    >>> result = learn(read_jkl("lawn.jkl"))
+    >>> result.parents, result.score
+    ({'rain': [], 'wet': ['rain']}, -10.0)
+    """
     try:
         content = Path(path).read_bytes()
         text = (gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content).decode("utf-8-sig")
@@ -46,9 +53,8 @@ def read_jkl(path: str | Path) -> LocalScores:
             for _ in range(_positive(sets)):
                 number, words = next(lines)
                 score, size, *parents = words
-                if not math.isfinite(float(score)) or not int(size) == len(parents) == len(
-                    set(parents) - {name}
-                ):
+                are_others = len(parents) == len(set(parents) - {name})
+                if not (math.isfinite(float(score)) and int(size) == len(parents) and are_others):
                     raise ValueError
                 entries.append((number, child, float(score), parents))
         expected = "the end of the file"

@@ -11,14 +11,14 @@ import numpy as np
 from bn_batch import warm_start as warm
 from bn_batch.common.compiling import Array
 from bn_batch.common.errors import InputError
-from bn_batch.data import listed, prepare
+from bn_batch.data import Data, listed, prepare
 from bn_batch.explaining import exact_fit_notes, no_arc_note
 from bn_batch.graphs import compelled, on_cycles
 from bn_batch.jkl import LocalScores
+from bn_batch.limits import MOST_VARIABLES, Pairs, Tiers, limited_problem, starting_network
 from bn_batch.options import METHODS, PRICERS, SCORES, TIME_LIMIT, Tuning
 from bn_batch.resampling import resample, with_confidence
 from bn_batch.result import Arc, Result
-from bn_batch.rules import MOST_VARIABLES, Arrows, Tiers, rules_for, starting_network
 from bn_batch.scores.build import default_score, scored_problem
 from bn_batch.solver.cuts import no_prices
 from bn_batch.solver.nonlinear import NonlinearPricer
@@ -37,8 +37,8 @@ def learn(
     method: str = "auto",
     time_limit: float | None = TIME_LIMIT,
     max_parents: int | None = None,
-    require: Arrows = (),
-    forbid: Arrows = (),
+    require: Pairs = (),
+    forbid: Pairs = (),
     tiers: Tiers = (),
     penalty: float | None = None,
     sample_size: float | None = None,
@@ -54,7 +54,7 @@ def learn(
     """Find the Bayesian network with the highest score, by branch-price-and-cut (Cussens, 2022).
 
     `table` is a NumPy array (rows, columns), a pandas, Polars or Arrow table, `Statistics`, or the local
-    scores from `read_jkl`. `require` and `forbid` hold (parent, child) pairs, and no arrow points to an
+    scores from `read_jkl`. `require` and `forbid` hold (parent, child) pairs, and no arc points to an
     earlier one of the `tiers`. `category` and `number` name columns to read as such. `penalty` is per parent,
     for the l0 scores; `sample_size` is BDeu's. `start` is an earlier result's `parents`, and is kept on a
     tie. At `time_limit` seconds (None: never) or on Ctrl-C, the result is the best network so far, with a
@@ -77,22 +77,25 @@ def learn(
         raise InputError(f"{len(names)} variables are over the limit of {MOST_VARIABLES}")
     _check_resamples(resamples, summary)
     try:
-        rules = rules_for(names, require, forbid, max_parents, tiers)
+        limits = limited_problem(names, require, forbid, max_parents, tiers)
     except InputError as error:  # perhaps it names a column that was left out
         notes = [note for note in summary.notes if note.startswith("left out")] if summary else []
         raise InputError("; ".join([error.message, *notes])) from None
     status = Status()
 
+    def scored(data: Data, name: str) -> tuple[Problem, list[str]]:
+        return scored_problem(data, name, limits, penalty, sample_size or 1.0)
+
     def task() -> Result:
         notes: list[str] = []
         if isinstance(source, LocalScores):
-            data, name, problem = None, "jkl", _listed_problem(source, rules)
+            data, name, problem = None, "jkl", _listed_problem(source, limits)
         else:
             if source.statistics.rows < 2:
                 raise InputError(f"a network needs at least 2 rows, not {source.statistics.rows}")
             data = prepare(source.statistics)
-            name = score or default_score(data, rules.max_parents)
-            problem, notes = scored_problem(data, name, rules, penalty, sample_size or 1.0)
+            name = score or default_score(data, limits.max_parents)
+            problem, notes = scored(data, name)
             notes += ["scored by bge, since the rows are too few for bic-g"] * (name == "bge" and not score)
         first = None if start is None else starting_network(problem, names, start)
         pricer = NonlinearPricer(problem, name, status) if tuning.pricer == "nonlinear" else None
@@ -108,14 +111,13 @@ def learn(
             notes += exact_fit_notes(data, arrows)
             if not arrows.any() and status.proved_parents and problem.allowed.any():
                 notes.append(no_arc_note(data, problem, name))
+        next_bound = status.bound_within(status.proved_parents + 1)
         return Result(
             status="optimal" if outcome.optimal else "time_limit",
             score=0.0 - cost,
             bound=0.0 - (cost if outcome.optimal else min(status.bound, cost)),
             proved_parents=status.proved_parents,
-            next_gap=0.0
-            if outcome.optimal
-            else max(0.0, cost - status.bound_within(status.proved_parents + 1)),
+            next_gap=0.0 if outcome.optimal else max(0.0, cost - next_bound),
             parents={
                 names[child]: [names[p] for p in np.flatnonzero(row)] for child, row in enumerate(arrows)
             },
@@ -138,24 +140,22 @@ def learn(
     if not resamples or interrupted or summary is None:
         return result
 
-    shown = Status(stage="resampling")
+    resampling = Status(stage="resampling")
 
     def search(statistics: Statistics) -> Array:
-        problem = scored_problem(prepare(statistics), result.score_name, rules, penalty, sample_size or 1.0)[
-            0
-        ]
+        problem = scored(prepare(statistics), result.score_name)[0]
         with closing(Workers(problem.scorer, tuning.threads)) as workers:
             return Solver(
-                problem, "auto", Tuning(), Status(stop=shown.stop), workers, no_prices(len(names))
+                problem, "auto", Tuning(), Status(stop=resampling.stop), workers, no_prices(len(names))
             ).search()
 
-    support, more_seconds, _ = watched(
-        lambda: resample(summary.statistics, summary.numbers, resamples, search, shown),
-        shown,
+    votes, more_seconds, _ = watched(
+        lambda: resample(summary.statistics, summary.numbers, resamples, search, resampling),
+        resampling,
         time_limit and max(0.0, time_limit - seconds),
         progress,
     )
-    return with_confidence(replace(result, seconds=seconds + more_seconds), support, resamples)
+    return with_confidence(replace(result, seconds=seconds + more_seconds), votes, resamples)
 
 
 def _source(
@@ -215,10 +215,10 @@ def _check_options(
         raise InputError("an equivalent sample size applies only to the score bdeu, and must be above 0")
 
 
-def _listed_problem(scores: LocalScores, rules: Problem) -> Problem:
+def _listed_problem(scores: LocalScores, limits: Problem) -> Problem:
     """Every listed family keeps its cost, for arc strengths; the solver takes those that are permitted."""
-    problem = replace(rules, listed=scores.families)
-    if len(missing := np.setdiff1d(np.arange(rules.count), problem.permitted_listed().children)):
+    problem = replace(limits, listed=scores.families)
+    if len(missing := np.setdiff1d(np.arange(limits.count), problem.permitted_listed().children)):
         raise InputError(
             f"no listed parent set of {scores.names[missing[0]]} meets the limits on its parents"
         )

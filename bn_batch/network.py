@@ -19,12 +19,14 @@ _MOST_TABLE_ENTRIES = 10_000_000
 
 @dataclass(frozen=True)
 class Network:
-    """`parameters` are as in a result's JSON.
+    """A learned network that can judge new rows. `parameters` are as in a result's JSON.
 
     >>> from bn_batch import learn
-    >>> network = learn({"rain": [0, 1] * 50, "wet": [0, 1] * 50}).network
+    >>> network = learn({"rain": [0, 1] * 50, "wet": [0, 1] * 50}, require=[("rain", "wet")]).network
     >>> np.exp(network.log_likelihoods({"rain": [1, 1], "wet": [1, 0]})).tolist()
     [0.5, 0.0]
+    >>> network.table("wet")
+    {('0',): [1.0, 0.0], ('1',): [0.0, 1.0]}
     """
 
     parents: dict[str, list[str]]
@@ -33,7 +35,7 @@ class Network:
 
     @classmethod
     def load(cls, path: str | Path) -> Network:
-        """From the output of `bn-batch learn --format json`."""
+        """Read the output of `bn-batch learn --format json`."""
         try:
             record = json.loads(Path(path).read_bytes())
             parents, parameters = record["parents"], record["parameters"]
@@ -52,7 +54,7 @@ class Network:
         return cls(parents, parameters, readings)
 
     def log_likelihoods(self, table: Any) -> Array:
-        """Of each row of a table, in natural logs. Other columns than the network's are ignored.
+        """The log-likelihood of each row of a table, in natural logs. Extra columns are ignored.
 
         A row that lacks a number gets NaN. One with a category that was never seen, alone or with these
         parents, gets -inf. Where the parents' configuration is itself new, categories are equally likely,
@@ -61,9 +63,7 @@ class Network:
         from bn_batch.arrow import columns_of
         from bn_batch.common.tables.reading import as_arrow
 
-        return self.score_columns(columns_of(as_arrow(table)))
-
-    def score_columns(self, columns: list[Column]) -> Array:
+        columns = columns_of(as_arrow(table))
         by_name = {column.name: column for column in columns}
         if absent := [name for name in self.parents if name not in by_name]:
             raise InputError(
@@ -72,9 +72,8 @@ class Network:
         values = {name: self._values(by_name[name]) for name in self.parents}
         total = np.zeros(len(columns[0].values))
         for name, fitted in self.parameters.items():
-            total += (self._discrete_terms if fitted["type"] == "discrete" else self._gaussian_terms)(
-                name, values
-            )
+            terms = self._discrete_terms if fitted["type"] == "discrete" else self._gaussian_terms
+            total += terms(name, values)
         return total
 
     def _values(self, column: Column) -> Array:
@@ -118,7 +117,9 @@ class Network:
         for cell, key in enumerate(cells.tolist()):
             case, level = divmod(key, len(places) + 1)
             if level < len(levels):
-                shares[cell] = share(cases[case], levels, level) if case < len(cases) else 1 / len(levels)
+                shares[cell] = (
+                    _probability(cases[case], levels, level) if case < len(cases) else 1 / len(levels)
+                )
         with np.errstate(divide="ignore"):
             return np.asarray(np.log(shares)[rows])
 
@@ -150,7 +151,7 @@ class Network:
             )
         table = dict.fromkeys(product(*given), [1 / len(levels)] * len(levels))
         for case in fitted["cases"]:
-            table[tuple(case["when"])] = [share(case, levels, level) for level in range(len(levels))]
+            table[tuple(case["when"])] = [_probability(case, levels, level) for level in range(len(levels))]
         return table
 
     def to_pgmpy(self) -> Any:
@@ -187,7 +188,7 @@ class Network:
         return model
 
 
-def share(case: dict[str, Any], levels: list[str], level: int) -> float:
+def _probability(case: dict[str, Any], levels: list[str], level: int) -> float:
     """A level's probability in one case, whether that lists all levels or only those seen."""
     return float(
         case["probabilities"][level] if "probabilities" in case else case["seen"].get(levels[level], 0.0)

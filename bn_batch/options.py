@@ -18,7 +18,13 @@ FEW_VALUES = 20
 
 @dataclass(frozen=True)
 class Tuning:
-    """How the solver works. No setting changes the optimal score."""
+    """How the solver works. No setting changes the optimal score.
+
+    >>> from bn_batch import learn
+    >>> table = {"rain": [0, 1] * 50, "wet": [0, 1] * 50}
+    >>> learn(table, tuning=Tuning(threads=1, staged=True)).score == learn(table).score
+    True
+    """
 
     start_size: int | None = None
     """Parent sets up to this size are scored before pricing starts. None: as far as is cheap."""

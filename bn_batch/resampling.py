@@ -14,10 +14,10 @@ from bn_batch.solver.problem import Status
 from bn_batch.statistics import Statistics
 
 
-class Support(NamedTuple):
+class Votes(NamedTuple):
     resamples: int
     arrows: Array
-    """[child, parent]: in how many resamples. An arrow that the data leave open counts half each way."""
+    """[child, parent]: in how many resamples. An arc that the data leave open counts half each way."""
 
 
 def resample(
@@ -26,7 +26,7 @@ def resample(
     times: int,
     search: Callable[[Statistics], Array],
     status: Status,
-) -> Support:
+) -> Votes:
     """`numbers` are the rows that statistics of numbers alone lack. A stopped search is not counted."""
     categories, weights, kept = statistics.stored_rows()
     numbers = kept if numbers is None else numbers
@@ -41,34 +41,32 @@ def resample(
             drawn.add_parts(categories[rows] if statistics.mixed else np.zeros((len(rows), 0)), numbers[rows])
         try:
             arrows = search(drawn)
-        except InputError:  # these rows cannot fit the required arrows
+        except InputError:  # these rows cannot fit the required arcs
             continue
         if status.stopped:
             break
         undecided = arrows & ~compelled(arrows)
         totals += arrows + (undecided.T.astype(float) - undecided) / 2
         done += 1
-    return Support(done, totals)
+    return Votes(done, totals)
 
 
-def with_confidence(result: Result, support: Support, asked: int) -> Result:
-    names, links = list(result.parents), support.arrows + support.arrows.T
+def with_confidence(result: Result, votes: Votes, asked: int) -> Result:
+    names, links = list(result.parents), votes.arrows + votes.arrows.T
     places = {name: place for place, name in enumerate(names)}
 
     def measured(arc: Arc) -> Arc:
         arrow = places[arc.child], places[arc.parent]
-        direction = float(support.arrows[arrow] / links[arrow]) if links[arrow] else None
-        return replace(arc, confidence=float(links[arrow] / support.resamples), direction=direction)
+        direction = float(votes.arrows[arrow] / links[arrow]) if links[arrow] else None
+        return replace(arc, confidence=float(links[arrow] / votes.resamples), direction=direction)
 
-    if support.resamples < asked:
-        note = (
-            f"only {support.resamples} of {asked} resamples were finished; a longer --time-limit allows more"
-        )
+    if votes.resamples < asked:
+        note = f"only {votes.resamples} of {asked} resamples were finished; a longer --time-limit allows more"
         result = replace(result, notes=[*result.notes, note])
-    if not support.resamples:
+    if not votes.resamples:
         return result
-    likelier = (support.arrows > support.arrows.T) | np.tril(support.arrows == support.arrows.T)
-    usual = likelier & (2 * links > support.resamples)
+    likelier = (votes.arrows > votes.arrows.T) | np.tril(votes.arrows == votes.arrows.T)
+    usual = likelier & (2 * links > votes.resamples)
     others = [
         measured(Arc(names[parent], names[child], None, False))
         for child, parent in np.argwhere(usual).tolist()
@@ -76,5 +74,5 @@ def with_confidence(result: Result, support: Support, asked: int) -> Result:
         and names[child] not in result.parents[names[parent]]
     ]
     return replace(
-        result, arcs=list(map(measured, result.arcs)), other_arcs=others, resamples=support.resamples
+        result, arcs=list(map(measured, result.arcs)), other_arcs=others, resamples=votes.resamples
     )

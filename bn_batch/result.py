@@ -17,6 +17,8 @@ from bn_batch.solver.problem import Counters
 
 @dataclass(frozen=True)
 class Arc:
+    """One of a result's `arcs`."""
+
     parent: str
     child: str
     strength: float | None
@@ -31,7 +33,18 @@ class Arc:
 
 @dataclass(frozen=True)
 class Result:
-    """Higher scores are better. No permitted network scores above `bound`."""
+    """What `learn` returns. Higher scores are better, and no permitted network scores above `bound`.
+
+    >>> from bn_batch import learn
+    >>> table = {"rain": [0, 0, 1, 1] * 50, "hose": [0, 1, 0, 1] * 50, "wet": [0, 1, 1, 1] * 50}
+    >>> result = learn(table)
+    >>> result.status, result.gap, result.parents["wet"]
+    ('optimal', 0.0, ['rain', 'hose'])
+    >>> result.to_dict()["equivalence_class"]
+    {'directed': [['rain', 'wet'], ['hose', 'wet']], 'undirected': []}
+    >>> np.exp(result.log_likelihoods(table)[:2]).tolist()
+    [0.25, 0.25]
+    """
 
     status: str
     """`optimal`, or `time_limit` if the limit or Ctrl-C came first."""
@@ -59,6 +72,7 @@ class Result:
 
     @property
     def gap(self) -> float:
+        """The most that another network could gain: 0 if this one is proved optimal."""
         return self.bound - self.score
 
     def parameters(self) -> dict[str, dict[str, Any]]:
@@ -73,16 +87,17 @@ class Result:
 
     @cached_property
     def network(self) -> Network:
+        """The network with its fitted parameters."""
         fitted = self.parameters()
         readings = {name: Reading(entry["type"] == "discrete") for name, entry in fitted.items()}
         return Network(self.parents, fitted, readings | self.readings)
 
     def log_likelihoods(self, table: Any) -> Array:
-        """Of each row; see `Network.log_likelihoods`."""
+        """The log-likelihood of each row; see `Network.log_likelihoods`."""
         return self.network.log_likelihoods(table)
 
     def to_pgmpy(self) -> Any:
-        """For queries and sampling; see `Network.to_pgmpy`."""
+        """A pgmpy model, for queries and sampling; see `Network.to_pgmpy`."""
         return self.network.to_pgmpy()
 
     def to_networkx(self) -> Any:
@@ -96,6 +111,7 @@ class Result:
         return graph
 
     def to_dict(self, parameters: bool = False) -> dict[str, Any]:
+        """What `--format json` prints, with the fitted `parameters` only if they are asked for."""
         record = {
             "status": self.status,
             "score": self.score,

@@ -47,6 +47,15 @@ def write_mask(mask: Array, variables: Array, size: int) -> None:
 
 
 @inline
+def shared_start(path: Array, variables: Array, size: int) -> int:
+    """How many of variables[:size] also begin `path`, whose last entry is its length."""
+    shared = 0
+    while shared < min(size, path[-1]) and path[shared] == variables[shared]:
+        shared += 1
+    return shared
+
+
+@inline
 def draw(state: Array, below: int) -> int:
     """A pseudo-random integer in [0, below), by xorshift. `state` is one non-zero uint64."""
     word = state[0]

@@ -17,15 +17,18 @@ _ROWS_PER_PASS = 1 << 16
 
 
 class Statistics:
-    """Sufficient statistics of a table.
+    """Sufficient statistics of a table, which `learn` takes in its place.
 
     Discrete tables are kept as distinct rows with weights, real ones as means and cross-products.
     A mixed table keeps its rows. `labels` gives the text of codes 0, 1, ... of discrete columns.
 
     >>> statistics = Statistics(["rain", "wet"], [True, True])
     >>> statistics.add(np.array([[0, 0], [1, 1], [1, 1]]))
-    >>> statistics.rows
-    3
+    >>> statistics.save("lawn.npz", note="up to Monday")
+    >>> statistics = Statistics.load("lawn.npz")
+    >>> statistics.add(np.array([[0, 1]]))
+    >>> statistics.rows, statistics.note
+    (4, 'up to Monday')
     """
 
     def __init__(
@@ -53,6 +56,7 @@ class Statistics:
 
     @property
     def mixed(self) -> bool:
+        """Whether there are both categories and numbers."""
         return bool(self.discrete.any() and not self.discrete.all())
 
     def add(self, values: Array) -> None:
@@ -102,6 +106,7 @@ class Statistics:
             self.write(file, note)
 
     def write(self, file: IO[bytes], note: Any = None) -> None:
+        """As `save`, to an open file."""
         categories, weights, numbers = self.stored_rows()
         header = {
             "version": FORMAT_VERSION,
@@ -123,6 +128,7 @@ class Statistics:
 
     @classmethod
     def load(cls, path: str | Path) -> Statistics:
+        """Read what `save` wrote."""
         try:
             with open(path, "rb") as file, np.load(file) as stored:
                 header = json.loads(stored["header"].tobytes())

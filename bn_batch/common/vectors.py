@@ -1,13 +1,12 @@
 """LLVM vectors for kernels. Nothing is checked: an array must go on for as far as a load reaches."""
 
+import ctypes
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import types
 
-from bn_batch.common.compiling import intrinsic
-
-STEP = 64  # bytes searched at once
+_CACHE_LINE = 64  # bytes
 
 
 def address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, lanes: Any) -> Any:
@@ -26,22 +25,8 @@ def repeat(builder: Any, value: Any, count: int) -> Any:
     return builder.shuffle_vector(first, lanes, ir.Constant(ir.VectorType(ir.IntType(32), count), None))
 
 
-@intrinsic
-def eight_bytes(_context: Any, data: Any, start: Any) -> Any:
-    """The bytes from `data.flat[start]` on, as one word."""
-
-    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return builder.bitcast(load(context, builder, data, args[0], args[1], 8), ir.IntType(64))
-
-    return types.uint64(data, types.uint64), generate
-
-
-@intrinsic
-def places_of(_context: Any, data: Any, start: Any, byte: Any) -> Any:
-    """Bit i says that `data[start + i] == byte`."""
-
-    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        found, wanted = load(context, builder, data, args[0], args[1], STEP), repeat(builder, args[2], STEP)
-        return builder.bitcast(builder.icmp_unsigned("==", found, wanted), ir.IntType(STEP))
-
-    return types.uint64(data, types.uint64, types.uint8), generate
+def aligned(shape: tuple[int, int], dtype: np.dtype) -> np.ndarray:
+    """An empty array that starts on a cache line. Vector loads that straddle two are a third slower."""
+    memory = np.empty(shape[0] * shape[1] * dtype.itemsize + _CACHE_LINE, np.uint8)
+    start = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))  # quicker than `memory.ctypes`
+    return np.ndarray(shape, dtype, memory, -start % _CACHE_LINE)

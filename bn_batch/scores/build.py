@@ -28,9 +28,9 @@ def _bic_for(data: Data) -> str:
 
 
 def scored_problem(
-    data: Data, score: str, rules: Problem, penalty: float | None, sample_size: float
+    data: Data, score: str, limits: Problem, penalty: float | None, sample_size: float
 ) -> tuple[Problem, list[str]]:
-    """`rules` with a scorer, less the arrows that the score rules out, and notes for the user."""
+    """`limits` with a scorer, less the arcs that the score rules out, and notes for the user."""
     if score == "bic-cg":
         score = _bic_for(data)
     if score in DISCRETE_SCORES and not data.discrete.all():
@@ -44,23 +44,23 @@ def scored_problem(
 
     constant, notes = data.constant, []
     allowed = (
-        rules.allowed & ~constant & ~constant[:, None]
-        | rules.required & data.discrete & data.discrete[:, None]
+        limits.allowed & ~constant & ~constant[:, None]
+        | limits.required & data.discrete & data.discrete[:, None]
     )
     allowed &= data.discrete | ~data.discrete[:, None]
-    if (unmet := rules.required & ~allowed).any():
+    if (unmet := limits.required & ~allowed).any():
         child, parent = (data.names[side[0]] for side in np.nonzero(unmet))
         raise InputError(
-            f"{parent} -> {child} is required, but {score} has no arrows at a constant real column, "
+            f"{parent} -> {child} is required, but {score} has no arcs at a constant real column, "
             "nor from a real column to a discrete one"
         )
     if constant.any():
         notes.append(f"constant, so adding nothing to the score: {data.named(constant)}")
-    problem = replace(rules, allowed=allowed, silent=constant & ~data.discrete)
+    problem = replace(limits, allowed=allowed, silent=constant & ~data.discrete)
 
     if score in DISCRETE_SCORES:
-        scorer = discrete.discrete_scorer(data, score, sample_size, rules.max_parents)
-        _find_least_misfits(scorer, data, rules.max_parents)
+        scorer = discrete.discrete_scorer(data, score, sample_size, limits.max_parents)
+        _find_least_misfits(scorer, data, limits.max_parents)
         # No network fits better than the frequencies of whole rows.
         entropy = float(data.weights @ np.log(data.rows / data.weights)) * (1 - 1e-12)
         return replace(problem, scorer=scorer, least_costs=scorer.least_misfit, least_cost=entropy), notes
@@ -116,7 +116,7 @@ def _gaussian_problem(
 def _mixed_problem(data: Data, problem: Problem) -> tuple[Problem, Array]:
     scorer = mixed.mixed_scorer(data, problem.max_parents)
     _find_least_misfits(scorer.categories, data, problem.max_parents)
-    exact_fit = data.rows / 2 * (np.log(2 * math.pi * scorer.least_shares) + scorer.log_variance + 1)
+    exact_fit = np.vectorize(mixed.normal_misfit)(data.rows, scorer.least_shares, scorer.log_variance)
     least_costs = np.where(data.discrete, scorer.categories.least_misfit, exact_fit * ~data.constant)
     problem = replace(problem, scorer=scorer, least_costs=least_costs)
     if (unfit := np.isinf(problem.families(problem.required).costs)).any():

@@ -11,7 +11,8 @@ from numba import types
 from numba.core import cgutils
 
 from bn_batch.common.compiling import Array, inline, inner, intrinsic, kernel
-from bn_batch.sets import ONE, pack
+from bn_batch.common.vectors import aligned, load
+from bn_batch.sets import ONE, pack, shared_start
 
 _LANES = 8
 _MOST_BIT_LEVELS = 32
@@ -59,7 +60,8 @@ def make_rows(codes: Array, levels: Array, weights: Array) -> Rows:
     plane_counts = np.where(levels <= _MOST_BIT_LEVELS, levels, 0)
     # Plane 0 holds every row.
     first_plane = np.where(plane_counts > 0, 1 + np.cumsum(plane_counts) - plane_counts, -1)
-    planes = _aligned(1 + int(plane_counts.sum()), len(shifts))
+    planes = aligned((1 + int(plane_counts.sum()), len(shifts)), shifts.dtype)
+    planes[:] = 0
     for bit, group in enumerate(groups):
         first = sum(words[:bit])
         planes[0, first : first + words[bit]] = pack(np.ones((1, len(group)), bool))[0, : words[bit]]
@@ -74,7 +76,7 @@ def make_counter(rows: Rows) -> Counter:
     by_bits = BitCells(
         np.zeros(variables + 1, np.int64),
         np.zeros(variables + 2, np.int64),
-        _aligned(capacity, words),
+        aligned((capacity, words), rows.planes.dtype),
         np.zeros(capacity, np.int64),
     )
     by_bits.starts[1], by_bits.bits[0], by_bits.totals[0] = 1, rows.planes[0], rows.weights.sum()
@@ -88,13 +90,6 @@ def make_counter(rows: Rows) -> Counter:
         np.zeros(length + 1, np.uint64),
     )
     return Counter(by_bits, by_rows, np.zeros(max(length, 2 * _MOST_BIT_CELLS + capacity), np.int64))
-
-
-def _aligned(count: int, words: int) -> Array:
-    """Zeroed bit sets that start on cache lines."""
-    block = np.zeros(count * words + _LANES, np.uint64)
-    skip = -block.ctypes.data % 64 // 8
-    return block[skip : skip + count * words].reshape(count, words)
 
 
 @kernel
@@ -122,32 +117,21 @@ def _common_weight(_context: Any, left: Any, right: Any, shifts: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         word = ir.IntType(64)
         vector = ir.VectorType(word, _LANES)
-        arrays = [
-            context.make_array(kind)(context, builder, value)
-            for kind, value in zip(signature.args, args, strict=True)
-        ]
+        length = context.make_array(shifts)(context, builder, args[2]).nitems
 
         def call(name: str, result: Any, value: Any) -> Any:
             function = ir.FunctionType(result, [vector])
             return builder.call(cgutils.get_or_insert_function(builder.module, function, name), [value])
 
         total = cgutils.alloca_once_value(builder, ir.Constant(vector, None))
-        with cgutils.for_range_slice(builder, word(0), arrays[2].nitems, word(_LANES)) as (index, _):
-            places = [builder.bitcast(builder.gep(a.data, [index]), vector.as_pointer()) for a in arrays]
-            one, other, shift = (builder.load(place, align=8) for place in places)
+        with cgutils.for_range_slice(builder, word(0), length, word(_LANES)) as (index, _):
+            arrays = zip(signature.args, args, strict=True)
+            one, other, shift = (load(context, builder, *array, index, _LANES) for array in arrays)
             bits = call(f"llvm.ctpop.v{_LANES}i64", vector, builder.and_(one, other))
             builder.store(builder.add(builder.load(total), builder.shl(bits, shift)), total)
         return call(f"llvm.vector.reduce.add.v{_LANES}i64", word, builder.load(total))
 
     return types.int64(left, right, shifts), generate
-
-
-@inline
-def _shared_start(path: Array, variables: Array, size: int) -> int:
-    shared = 0
-    while shared < min(size, path[-1]) and path[shared] == variables[shared]:
-        shared += 1
-    return shared
 
 
 @inline
@@ -166,7 +150,7 @@ def counting_work(rows: Rows, cells: float) -> float:
 @inline
 def _split_bits(rows: Rows, cells: BitCells, variables: Array, size: int) -> bool:
     """Split the rows by variables[:size], or return False if bit sets do not suit that."""
-    for depth in range(_shared_start(cells.path, variables, size), size):
+    for depth in range(shared_start(cells.path, variables, size), size):
         variable = variables[depth]
         first, last = cells.starts[depth], cells.starts[depth + 1]
         most = (last - first) * rows.levels[variable]
@@ -193,7 +177,7 @@ def _split_bits(rows: Rows, cells: BitCells, variables: Array, size: int) -> boo
 def split_rows(rows: Rows, cells: RowCells, variables: Array, size: int) -> int:
     """Number each row's cell of variables[:size] from 0. Returns the row of `cells.ids` that holds it."""
     deepest = len(cells.ids) - 1
-    shared = _shared_start(cells.path, variables, size)
+    shared = shared_start(cells.path, variables, size)
     if shared < cells.path[-1] and shared >= deepest:
         shared = deepest - 1
     for depth in range(shared, size):

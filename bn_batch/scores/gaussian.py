@@ -9,6 +9,7 @@ from bn_batch.common.compiling import Array, inline, inner
 from bn_batch.data import Data
 from bn_batch.scores import interface
 from bn_batch.scores.interface import blanks
+from bn_batch.sets import shared_start
 
 NOISE = 1e-9
 """The least share of a column's variance that counts as unexplained. An exact fit would score infinity."""
@@ -140,10 +141,7 @@ def _partial_covariances(s: GaussianScorer, variable: int, depth: int, out: Arra
 
 @inner
 def _condition_on(s: GaussianScorer, parents: Array, size: int) -> None:
-    shared = 0
-    while shared < min(size, s.path[-1]) and s.path[shared] == parents[shared]:
-        shared += 1
-    for depth in range(shared, size):
+    for depth in range(shared_start(s.path, parents, size), size):
         parent = parents[depth]
         pivot = max(s.residual[depth, parent], _TINY)
         row = s.factor[depth]

@@ -75,6 +75,12 @@ def cell_floor(pooled: float, freedom: int) -> float:
     return pooled * 0.5 ** max(freedom, 0) if freedom < 64 else 0.0
 
 
+@register_jitable(**INNER_OPTIONS)
+def normal_misfit(rows: float, share: float, log_variance: float) -> float:
+    """The negated log-likelihood of so many rows, whose residuals have this share of a column's variance."""
+    return rows / 2 * (math.log(2 * math.pi * share) + log_variance + 1)
+
+
 def mixed_scorer(data: Data, max_parents: int) -> MixedScorer:
     categories = discrete.discrete_scorer(data, "bic", 0.0, max_parents)
     count, real = len(data.names), ~data.discrete
@@ -143,11 +149,7 @@ def _regress(
         pooled += 0.0 if as_bound else pivot / rows
     for cell in range(cells):
         floor = max(s.least_shares[child], cell_floor(pooled, int(totals[cell]) - width - 1))
-        misfit += (
-            totals[cell]
-            / 2
-            * (math.log(2 * math.pi * max(s.residuals[cell], floor)) + s.log_variance[child] + 1)
-        )
+        misfit += normal_misfit(totals[cell], max(s.residuals[cell], floor), s.log_variance[child])
     return misfit, penalty, width
 
 
@@ -174,9 +176,7 @@ def _extend(
     if s.column[child] < 0:
         discrete.extend(s.categories, child, parents, size, fixed, candidates, ceiling, costs, floors)
         return
-    least_misfit = (
-        len(s.numbers) / 2 * (math.log(2 * math.pi * s.least_shares[child]) + s.log_variance[child] + 1)
-    )
+    least_misfit = normal_misfit(len(s.numbers), s.least_shares[child], s.log_variance[child])
     for place in range(len(candidates)):
         parents[size] = candidates[place]
         misfit, penalty, width = _regress(

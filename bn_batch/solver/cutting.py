@@ -8,7 +8,7 @@ from bn_batch.common.compiling import Array
 from bn_batch.solver.cuts import Cuts, coverage
 from bn_batch.solver.effort import Effort
 from bn_batch.solver.master import Master
-from bn_batch.solver.problem import Families
+from bn_batch.solver.problem import Families, unseen
 from bn_batch.solver.separation import LEAST_VIOLATION, separate
 
 _ROOT_TRIES = np.array([2, 6, 3, 1])  # random starts per variable, for each rank
@@ -46,11 +46,8 @@ class Cutting:
         """Search harder from now on, if that is still to be tried."""
         if self._is_pushing or self._master.absent:
             return False
-        self._is_pushing, self._tries, self._objectives = (
-            True,
-            self._tries * _LAST_PUSH,
-            self._objectives[-3:],
-        )
+        self._is_pushing, self._objectives = True, self._objectives[-3:]
+        self._tries = self._tries * _LAST_PUSH
         return True
 
     def restart(self) -> None:
@@ -74,16 +71,11 @@ class Cutting:
         cuts, violations = separate(support, amounts, master.count, tries, self._random, self._effort)
         cuts = cuts.take(np.argsort(-_merit(cuts, violations), kind="stable"))
         # Cuts that cover the same part of the support are interchangeable here: one of each will do.
-        covered = coverage(support, cuts).T
         seen = {row.tobytes() for row in coverage(support, master.cuts.take(old)).T}
-        chosen = []
-        for place, row in enumerate(covered):
-            if (key := row.tobytes()) not in seen:
-                seen.add(key)
-                chosen.append(place)
-        if not chosen:
+        chosen = unseen((row.tobytes() for row in coverage(support, cuts).T), seen)
+        if not len(chosen):
             return self.violated_rows(support, amounts) if not rows and self._push() else rows
-        new = master.add_cuts(cuts.take(np.array(chosen[:most])))
+        new = master.add_cuts(cuts.take(chosen[:most]))
         self._effort.status.counters.cuts += len(new)
         return rows + new
 

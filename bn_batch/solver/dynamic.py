@@ -76,9 +76,8 @@ def _trace_back(families: Families, layers: list[_Layer], count: int, low_bits: 
     def cost_of(subset: int) -> float:
         high, low = divmod(subset, 1 << low_bits)
         layer = layers[high.bit_count()]
-        if (block := int(layer.blocks.searchsorted(high))) == len(layer.blocks) or layer.blocks[
-            block
-        ] != high:
+        block = int(layer.blocks.searchsorted(high))
+        if block == len(layer.blocks) or layer.blocks[block] != high:
             return np.inf
         first, end = layer.starts[block : block + 2]
         place = first + layer.lows[first:end].searchsorted(np.uint16(low))

@@ -11,7 +11,7 @@ from bn_batch.sets import ONE, pack, unpack
 from bn_batch.solver.incumbent import Incumbent, Visit
 from bn_batch.solver.neighbours import expand, turned
 from bn_batch.solver.pool import Pool
-from bn_batch.solver.problem import Families, Problem, joined
+from bn_batch.solver.problem import Families, Problem, family_keys, joined, unseen
 from bn_batch.solver.workers import Workers
 
 _FIRST_SWEEPS, _MOST_SWEEPS, _GROWTH = 6, 300, 1.25
@@ -73,11 +73,8 @@ class Explorer:
             smaller = network.masks[children]
             smaller[np.arange(len(parents)), parents >> 6] ^= ONE << (parents & 63).astype(np.uint64)
             children, masks = np.append(network.children, children), np.vstack([network.masks, smaller])
-            fresh = []
-            for place, key in enumerate(zip(children.tolist(), map(bytes, masks), strict=True)):
-                if key not in self._expanded and problem.has_choice[key[0]]:
-                    self._expanded.add(key)
-                    fresh.append(place)
+            fresh = unseen(family_keys(children, masks), self._expanded)
+            fresh = fresh[problem.has_choice[children[fresh]]]
             position = np.argsort(order)
             for first in range(0, len(fresh), _FAMILIES_PER_TASK):
                 part = fresh[first : first + _FAMILIES_PER_TASK]

@@ -13,7 +13,7 @@ from bn_batch.solver.cuts import Cuts, Prices, coverage, no_cuts, stacked
 from bn_batch.solver.incumbent import Incumbent
 from bn_batch.solver.orders import holders_by_arrow
 from bn_batch.solver.pricing import Duals
-from bn_batch.solver.problem import Families, joined
+from bn_batch.solver.problem import Families, family_keys, joined, unseen
 
 TOLERANCE = 1e-4
 """The incumbent's tolerance in the LP's units, which are chosen to make it so."""
@@ -95,12 +95,7 @@ class Master:
             self.model.setObjlimit(limit)
 
     def _new_variables(self, columns: Families, priced: bool) -> tuple[Families, Array]:
-        new = []
-        for place, key in enumerate(zip(columns.children.tolist(), map(bytes, columns.masks), strict=True)):
-            if key not in self._known:
-                self._known.add(key)
-                new.append(place)
-        columns = columns.take(np.array(new, np.int64))
+        columns = columns.take(unseen(family_keys(columns.children, columns.masks), self._known))
         objective = (columns.costs - self._offsets[columns.children]) * self.scale
         kind = "C" if self.pricing else "B"
         variables = _objects(

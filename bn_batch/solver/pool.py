@@ -25,9 +25,9 @@ class Pool:
         self.floors = np.full(count, -np.inf)
         """Under the cost of each child's useful families outside the pool. Infinite: it needs no pricing."""
         self.listed_up_to = np.zeros(count, np.int64)
-        self.share = min(100_000, min(_MOST_FAMILIES, _MOST_WORDS // words_for(count)) // count)
+        self.most_listed = min(100_000, min(_MOST_FAMILIES, _MOST_WORDS // words_for(count)) // count)
         """The most families of one child that a listing keeps."""
-        self.capacity = max(4 * count, self.share)
+        self.capacity = max(4 * count, self.most_listed)
         """The most families that one search may return."""
 
     @classmethod
@@ -106,7 +106,7 @@ def deepen(
         child = children[done - 1]
         if merged is None:
             return False
-        if len(merged.costs) > pool.share:
+        if len(merged.costs) > pool.most_listed:
             pool.floors[child] = max(pool.floors[child], min(found.rest, merged.costs[0]))
             complete = False
         else:

@@ -1,12 +1,12 @@
 """What the solver is asked, and what it reports while it runs."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -52,6 +52,20 @@ class Families(NamedTuple):
     def by_child(self, count: int) -> list[Families]:
         """Views, if they are sorted by child."""
         return [self.take(slice(*ends)) for ends in pairwise(self.starts(count).tolist())]
+
+
+def unseen(keys: Iterable[Hashable], seen: set[Any]) -> Array:
+    """The places at which keys first occur that are not in `seen`, to which they are added."""
+    places = []
+    for place, key in enumerate(keys):
+        if key not in seen:
+            seen.add(key)
+            places.append(place)
+    return np.array(places, np.int64)
+
+
+def family_keys(children: Array, masks: Array) -> Iterator[tuple[int, bytes]]:
+    return zip(children.tolist(), map(bytes, masks), strict=True)
 
 
 def no_families(count: int) -> Families:

@@ -7,6 +7,7 @@ are in units of work, about a nanosecond each, so a run depends on neither the c
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
@@ -202,9 +203,8 @@ class Solver:
             self._attempt(self.problem.max_parents, 3 * patience, _give_up)
 
     def _list_stage(self, size: int) -> None:
-        children = self.pool.unlisted(size)
-        for first in range(0, len(children), _CHILDREN_PER_WAVE):
-            if self._is_over() or not self._list(size, np.inf, children[first : first + _CHILDREN_PER_WAVE]):
+        for wave in batched(self.pool.unlisted(size), _CHILDREN_PER_WAVE, strict=False):
+            if self._is_over() or not self._list(size, np.inf, list(wave)):
                 break
             self._explore()
 

@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bn_batch.common.compiling import helper, lean_kernel, popcount
+from bn_batch.common.vectors import aligned
 from stream_acq.bias.vocabulary import CLAUSE, Comparison, Operation, Vocabulary
-from stream_acq.sequential.simd import TILE, WORD, aligned, first_bits, transpose_tile, violating, words_for
+from stream_acq.sequential.simd import TILE, WORD, first_bits, transpose_tile, violating, words_for
 from stream_acq.sequential.threads import run_sliced
 
 _CACHE_BYTES = 1 << 20
@@ -171,9 +172,8 @@ def untried(tables: Tables, codes: np.ndarray, rows: np.ndarray, threads: int) -
 
 def distinct_quantities(tables: Tables, relations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """One relation for each difference or distance that these test, and which one stands for each."""
-    keys = (relations[:, 1].astype(np.int64) << 32 | relations[:, 2]) << 1 | tables.flags[
-        relations[:, 0], ABSOLUTE
-    ]
+    tests, left, right = relations[:, :3].T
+    keys = (left.astype(np.int64) << 32 | right) << 1 | tables.flags[tests, ABSOLUTE]
     _, first, places = np.unique(keys, return_index=True, return_inverse=True)
     return relations[first], places
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bn_batch.common.vectors import aligned
 from stream_acq.bias.catalogue import Bias
 from stream_acq.bias.parts import Clauses, Pairs
 from stream_acq.bias.vocabulary import CLAUSE
@@ -22,7 +23,7 @@ from stream_acq.sequential.screen_kernels import (
 )
 from stream_acq.sequential.screen_triples import screen_triples, triples_of
 from stream_acq.sequential.shard import Shard
-from stream_acq.sequential.simd import WORD, aligned, words_for
+from stream_acq.sequential.simd import WORD, words_for
 from stream_acq.sequential.threads import run_all
 
 _LISTED_AT_ONCE = 1 << 15

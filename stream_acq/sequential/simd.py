@@ -1,9 +1,7 @@
 """Operations on 64 examples at once. LLVM lowers them to whatever vector width the processor has."""
 
-import ctypes
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 
@@ -12,7 +10,6 @@ from bn_batch.common.vectors import address, load, repeat
 
 WORD = 64
 TILE = 16
-_LINE = 64
 _BITS = ir.IntType(WORD)
 
 
@@ -85,9 +82,8 @@ def transpose_tile(typing: Any, source: Any, target: Any, row: Any, column: Any)
         lanes = ir.VectorType(context.get_data_type(target.dtype), TILE)
         for line, at in zip(lines, offsets(target, args[1], args[3], args[2]), strict=True):
             if source.dtype != target.dtype:
-                line = (builder.sitofp if isinstance(target.dtype, types.Float) else builder.sext)(
-                    line, lanes
-                )
+                widen = builder.sitofp if isinstance(target.dtype, types.Float) else builder.sext
+                line = widen(line, lanes)
             builder.store(line, address(context, builder, target, args[1], at, lanes), align=1)
 
     return types.none(source, target, types.int64, types.int64), generate
@@ -97,13 +93,6 @@ def transpose_tile(typing: Any, source: Any, target: Any, row: Any, column: Any)
 def first_bits(count: int) -> int:
     """A word with its lowest `count` bits set."""
     return -1 if count >= WORD else (1 << count) - 1
-
-
-def aligned(shape: tuple[int, int], dtype: np.dtype) -> np.ndarray:
-    """An empty array that starts on a cache line. Vector loads that straddle two are a third slower."""
-    memory = np.empty(shape[0] * shape[1] * dtype.itemsize + _LINE, np.uint8)
-    start = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))  # quicker than `memory.ctypes`
-    return np.ndarray(shape, dtype, memory, -start % _LINE)
 
 
 def words_for(examples: int) -> int:

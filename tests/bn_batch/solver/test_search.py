@@ -8,8 +8,8 @@ import pytest
 from bn_batch.arrow import columns_of
 from bn_batch.common.tables.reading import as_arrow
 from bn_batch.data import prepare
+from bn_batch.limits import limited_problem
 from bn_batch.options import SCORES, Tuning
-from bn_batch.rules import rules_for
 from bn_batch.scores.build import scored_problem
 from bn_batch.sets import pack, unpack
 from bn_batch.solver.cuts import Cuts, Prices, coverage
@@ -25,7 +25,7 @@ from tests.bn_batch import reference
 
 def problem_for(table, score, require=()):
     data = prepare(summarise(columns_of(as_arrow(table)), score).statistics)
-    return scored_problem(data, score, rules_for(list(table), require, (), None), None, 1.0)[0]
+    return scored_problem(data, score, limited_problem(list(table), require, (), None), None, 1.0)[0]
 
 
 def random_cuts(random, variables, count):

@@ -6,19 +6,19 @@ import numpy as np
 
 from bn_batch.common.compiling import Array
 from bn_batch.common.errors import InputError
-from bn_batch.data import listed
+from bn_batch.data import listed, named
 from bn_batch.graphs import on_cycles
 from bn_batch.solver.problem import Problem
 
 MOST_VARIABLES = 5000
 """Several tables hold a number for each pair of variables."""
 
-Arrows = Iterable[Sequence[str]]
-Tiers = Iterable[Sequence[str]]
+type Pairs = Iterable[Sequence[str]]
+type Tiers = Iterable[Sequence[str]]
 
 
-def rules_for(
-    names: list[str], require: Arrows, forbid: Arrows, max_parents: int | None, tiers: Tiers = ()
+def limited_problem(
+    names: list[str], require: Pairs, forbid: Pairs, max_parents: int | None, tiers: Tiers = ()
 ) -> Problem:
     """A problem with no costs yet."""
     required, forbidden = _matrix(names, require, "required"), _matrix(names, forbid, "forbidden")
@@ -27,13 +27,13 @@ def rules_for(
         (backwards := _backwards(names, tiers), "required, but pointing to an earlier tier"),
     ):
         if (both := required & ruled_out).any():
-            arrows = [f"{names[parent]} -> {names[child]}" for child, parent in np.argwhere(both)]
-            raise InputError(f"{fault}: {listed(arrows)}")
+            arcs = [f"{names[parent]} -> {names[child]}" for child, parent in np.argwhere(both)]
+            raise InputError(f"{fault}: {listed(arcs)}")
     if (cyclic := on_cycles(required)).any():
-        raise InputError(f"the required arrows make a cycle through {_named(names, cyclic)}")
+        raise InputError(f"the required arcs make a cycle through {named(names, cyclic)}")
     most = len(names) - 1 if max_parents is None else min(int(max_parents), len(names) - 1)
     if (crowded := required.sum(axis=1) > most).any():
-        raise InputError(f"more parents are required for {_named(names, crowded)} than the limit of {most}")
+        raise InputError(f"more parents are required for {named(names, crowded)} than the limit of {most}")
     return Problem(~forbidden & ~backwards & ~np.eye(len(names), dtype=bool), required, most)
 
 
@@ -48,19 +48,19 @@ def starting_network(problem: Problem, names: list[str], start: Mapping[str, Seq
     return None if on_cycles(arrows).any() else arrows
 
 
-def _matrix(names: list[str], arrows: Arrows, kind: str) -> Array:
+def _matrix(names: list[str], arcs: Pairs, kind: str) -> Array:
     matrix = np.zeros((len(names), len(names)), bool)
-    for arrow in arrows:
-        if isinstance(arrow, str) or len(arrow) != 2:
-            raise InputError(f"a {kind} arrow is a pair (parent, child), not {arrow!r}")
-        if unknown := [str(name) for name in arrow if name not in names]:
-            raise InputError(f"a {kind} arrow names {listed(unknown)}, but the variables are {listed(names)}")
-        matrix[names.index(arrow[1]), names.index(arrow[0])] = True
+    for arc in arcs:
+        if isinstance(arc, str) or len(arc) != 2:
+            raise InputError(f"a {kind} arc is a pair (parent, child), not {arc!r}")
+        if unknown := [str(name) for name in arc if name not in names]:
+            raise InputError(f"a {kind} arc names {listed(unknown)}, but the variables are {listed(names)}")
+        matrix[names.index(arc[1]), names.index(arc[0])] = True
     return matrix
 
 
 def _backwards(names: list[str], tiers: Tiers) -> Array:
-    """The arrows that point to an earlier tier. A variable in no tier is free."""
+    """The arcs that point to an earlier tier. A variable in no tier is free."""
     ranks = np.full(len(names), np.nan)
     for rank, tier in enumerate(tiers):
         if isinstance(tier, str):
@@ -72,7 +72,3 @@ def _backwards(names: list[str], tiers: Tiers) -> Array:
             raise InputError(f"in more than one tier: {listed(twice)}")
         ranks[places] = rank
     return ranks[:, None] < ranks
-
-
-def _named(names: list[str], flags: Array) -> str:
-    return listed([names[place] for place in np.flatnonzero(flags)])
