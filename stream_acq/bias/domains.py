@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from stream_acq.problem import Variable
+from stream_acq.problem.values import EXACT
 
 BOUNDS = ("<=", ">=", "!=", "==")
 
@@ -83,9 +84,10 @@ def outer_constants(relation: str, span: Span) -> list[float]:
     low, high, whole = span
     if relation not in ("<=", ">=") or not math.isfinite(high - low):
         return []
-    end, beyond = (high, Span(high, 2 * high - low, whole))
-    if relation == ">=":
-        end, beyond = (low, Span(max(2 * low - high, 0) if low >= 0 else 2 * low - high, low, whole))
+    if relation == "<=":
+        end, beyond = high, Span(high, 2 * high - low, whole)
+    else:
+        end, beyond = low, Span(max(2 * low - high, 0) if low >= 0 else 2 * low - high, low, whole)
     # The extreme of a sample of reals is an accident.
     return [*([end] if whole else []), *_grid(beyond, _MOST_BEYOND)]
 
@@ -105,4 +107,4 @@ def _grid(span: Span, most: int) -> list[float]:
         multiples = range(math.floor(low / size), math.ceil(high / size) + 1)
         grid.update(float(f"{multiple * step}e{power}") for multiple in multiples)
         grid.update([(low + high) / 2] if whole else [])
-    return sorted(k for k in grid if low <= k <= high and abs(k) <= 2**53 and (not whole or k == int(k)))
+    return sorted(k for k in grid if low <= k <= high and abs(k) <= EXACT and (not whole or k == int(k)))

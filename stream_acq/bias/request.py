@@ -8,16 +8,16 @@ import numpy as np
 
 from bn_batch.common.errors import InputError
 from bn_batch.common.spelling import shown
+from stream_acq.bias import layout
 from stream_acq.bias.catalogue import MAX_CANDIDATES
 from stream_acq.bias.vocabulary import RELATIONS, Vocabulary
 from stream_acq.problem import Variable
 from stream_acq.problem.checks import choices, is_integer, is_real
+from stream_acq.problem.values import EXACT
 
 MAX_LISTED = 20_000_000
 MAX_OPERANDS = 1_000_000
 MAX_OPTION_LENGTH = 10_000
-# Beyond this, floats no longer hold every integer.
-MAX_CONSTANT = 2**53
 
 
 class OverBudget(Exception):
@@ -34,15 +34,15 @@ class Request:
 
     def __init__(
         self,
-        words: Vocabulary,
+        vocabulary: Vocabulary,
         table: Mapping[str, Any],
         *,
         number: int | None = None,
         budget: int | None = None,
         among: Collection[str] | None = None,
     ) -> None:
-        self.words = words
-        self.problem = words.problem
+        self.vocabulary = vocabulary
+        self.problem = vocabulary.problem
         self.table = table
         self.family: str = table["family"]
         self._field = () if number is None else ("bias", number)
@@ -87,16 +87,24 @@ class Request:
         columns = [self.problem.columns[variable.name].ravel() for variable in variables]
         return np.concatenate(columns) if columns else np.empty(0, np.int64)
 
+    def pairs(self, variables: Sequence[Variable]) -> tuple[np.ndarray, np.ndarray]:
+        """The left and the right cells of all pairs, or of neighbours only if the option `pairs` says so."""
+        if self.choice("pairs", ["all", "adjacent"]) == "adjacent":
+            return layout.neighbours(layout.grids(self.problem, variables))
+        cells = self.cells(variables)
+        self.reserve(0, listed=math.comb(len(cells), 2))
+        return layout.all_pairs(cells)
+
     def relations(self, default: Sequence[str], allowed: Sequence[str] = RELATIONS) -> list[str]:
         return self.choices("relations", default, allowed)
 
     def tests(self, relations: Sequence[str]) -> np.ndarray:
         """The tests that compare two terms directly."""
-        return np.array([self.words.test(relation) for relation in relations])
+        return np.array([self.vocabulary.test(relation) for relation in relations])
 
     def constants(self) -> list[float] | None:
         """The constants that the table lists, ascending; None leaves them to the family."""
-        return sorted(self.items("constants", (), _is_number, "finite numbers")) or None
+        return sorted(self.items("constants", (), _is_constant, "finite numbers")) or None
 
     def choices(self, option: str, default: Sequence[str], allowed: Collection[str]) -> list[str]:
         wanted = f"any of {_quoted(allowed)}"
@@ -133,8 +141,8 @@ def _is_text(item: object) -> bool:
     return isinstance(item, str)
 
 
-def _is_number(item: Any) -> bool:
-    return is_real(item) and abs(item) <= MAX_CONSTANT
+def _is_constant(item: Any) -> bool:
+    return is_real(item) and abs(item) <= EXACT
 
 
 def _quoted(names: Collection[str]) -> str:

@@ -71,6 +71,9 @@ class Vocabulary:
     def literal(self, test: int, left: int, right: int) -> int:
         return self._number("literal", self.literals, (int(test), int(left), int(right)))
 
+    def cell_literal(self, cell: int, relation: str, value: float) -> int:
+        return self.literal(self.test(relation, value), cell, self.zero)
+
     def _number(self, table_name: str, table: list, entry: tuple) -> int:
         number = self._numbers.setdefault((table_name, entry), len(table))
         if number == len(table):

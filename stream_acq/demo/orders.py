@@ -2,7 +2,8 @@
 
 import json
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import batched
 from pathlib import Path
 
 from stream_acq.demo.narrator import Narrator
@@ -86,16 +87,13 @@ class _Story:
     def _feed(self, orders: list[Order]) -> tuple[list[Event], list[Violation]]:
         events: list[Event] = []
         violations: list[Violation] = []
-
-        def polls() -> Iterator[Entry]:
-            for start in range(0, len(orders), _POLL):
-                yield Entry(self._decoder.decode(_records(orders[start : start + _POLL])).examples)
+        polls = (self._decoder.decode(_records(poll)) for poll in batched(orders, _POLL, strict=False))
 
         def publish(step: Step) -> None:
             events.extend(step.events.of_type("accept", "retract"))
             violations.extend(step.events.violations)
 
-        self._loop.run(polls(), publish)
+        self._loop.run((Entry(poll.examples) for poll in polls), publish)
         self._loop.snapshot()
         return events, violations
 

@@ -7,6 +7,7 @@ from typing import Any
 
 Order = dict[str, Any]
 
+_FIRST_TAX_RATE = 0.19
 _CURRENCIES = {"DE": "EUR", "FR": "EUR", "GB": "GBP", "US": "USD"}
 
 
@@ -14,7 +15,7 @@ class Shop:
     def __init__(self, seed: int) -> None:
         self._random, self._count = random.Random(seed), 0
         self._now = datetime(2026, 3, 1, tzinfo=UTC)
-        self.tax_rate = 0.19
+        self.tax_rate = _FIRST_TAX_RATE
 
     def order(self, status: str | None = None) -> Order:
         chance = self._random
@@ -25,10 +26,8 @@ class Shop:
         country, delivery = chance.choice([*_CURRENCIES]), chance.choice(["courier", "post", "pickup"])
         quantity, price = 1 + int(chance.expovariate(0.5)), round(chance.lognormvariate(3, 0.7), 2)
         net = round(quantity * price, 2)
-        tax, fee = (
-            round(net * self.tax_rate, 2),
-            0 if delivery == "pickup" else chance.randrange(290, 990) / 100,
-        )
+        tax = round(net * self.tax_rate, 2)
+        fee = 0 if delivery == "pickup" else chance.randrange(290, 990) / 100
         return {
             "id": f"A{self._count:06}",
             "placed": self._now.isoformat(),
@@ -49,7 +48,7 @@ class Shop:
 def _wild(order: Order) -> Order:
     """All its sums are right."""
     net = round(9999 * order["price"], 2)
-    tax = round(net * 0.19, 2)
+    tax = round(net * _FIRST_TAX_RATE, 2)
     return {"quantity": 9999, "net": net, "tax": tax, "total": round(net + tax + order["fee"], 2)}
 
 

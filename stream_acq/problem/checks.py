@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from bn_batch.common.errors import InputError
 from bn_batch.common.spelling import MAX_CATEGORIES, MAX_TEXT, shown, tidy, tidy_name
+from stream_acq.problem.values import EXACT
 
 if TYPE_CHECKING:
     from stream_acq.problem.definition import Problem, Rule, Variable
@@ -137,7 +138,7 @@ def _check_domain(field: Field, variable: Variable) -> None:
     if not all(map(is_real, ends)) or not low <= high:
         raise FieldError(field, f"must be [lowest, highest], such as [1, 9], not {_listed(ends)}")
     if variable.kind == "real":
-        if any(is_integer(end) and abs(end) > 2**53 for end in ends) or math.inf in (low, -high):
+        if any(is_integer(end) and abs(end) > EXACT for end in ends) or math.inf in (low, -high):
             raise FieldError(field, f"{_listed(ends)} is out of range; write large bounds like 1e20")
     elif variable.is_endless:
         if ends != (-math.inf, math.inf):

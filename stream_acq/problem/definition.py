@@ -21,11 +21,17 @@ _RESERVED = frozenset({"abs", "all", "alldifferent", "any", "max", "min", "range
 
 @dataclass(frozen=True)
 class Variable:
-    """A scalar or an array. A category is stored as its place in `values`; see also `problem.values`.
+    """A scalar or an array. In a row of numbers, a category is its place in `values`.
 
     `low` and `high` are inclusive. Left out, they are 0 and 1, or what the type allows. An `optional`
     variable may be missing. If it is `inferred`, its domain and `optional` only say what has been seen: any
     other value of its type may come, or none.
+
+    >>> grid = Variable("grid", low=1, high=9, shape=(9, 9))
+    >>> grid.size, grid.cell_name((0, 8))
+    (81, 'grid[0,8]')
+    >>> Variable("site", "category", values=("north", "south")).code("south")
+    1
     """
 
     name: str
@@ -58,6 +64,7 @@ class Variable:
 
     @property
     def size(self) -> int:
+        """The number of its cells: 1 for a scalar."""
         return math.prod(self.shape)
 
     @property
@@ -67,6 +74,7 @@ class Variable:
 
     @property
     def is_time(self) -> bool:
+        """Whether it is a moment or a time of day."""
         return self.kind in ("time", "clock")
 
     @property
@@ -75,6 +83,7 @@ class Variable:
         return self.kind == "int" and max(-self.low, self.high) > EXACT
 
     def cell_name(self, position: tuple[int, ...]) -> str:
+        """The name of the column that holds this element."""
         if not self.axes:
             return element_name(self.name, position)
         names = [axis[index] for axis, index in zip(self.axes, position, strict=True)]
@@ -89,7 +98,7 @@ class Variable:
 
     @cached_property
     def codes_by_key(self) -> dict[str, int]:
-        """The same for any letter case."""
+        """Each category's code, by its `spelling_key`, which passes over letter case."""
         return {spelling_key(value): code for code, value in enumerate(self.values)}
 
     @cached_property
@@ -150,7 +159,15 @@ class Bounds(NamedTuple):
 
 @dataclass(frozen=True)
 class Problem:
-    """`bias` holds the `[[bias]]` tables as written; none means every family that suits the variables."""
+    """What to learn: the variables of one example, the candidates, and the test that decides them.
+
+    `bias` holds the `[[bias]]` tables of a problem file; none means every family that suits the variables.
+
+    >>> variables = [Variable("start", low=0, high=23, shape=(2,)), Variable("night shift", "bool")]
+    >>> problem = Problem("jobs", variables, bias=[{"family": "compare", "relations": ["<="]}])
+    >>> [cell.symbol for cell in problem.cells]
+    ['start[0]', 'start[1]', 'night_shift']
+    """
 
     name: str
     variables: tuple[Variable, ...]
@@ -180,10 +197,7 @@ class Problem:
         taken = {name for name, symbol in wanted.items() if name == symbol}
         for name, symbol in wanted.items():
             if name != symbol:
-                while symbol in taken:
-                    symbol += "_"
-                taken.add(symbol)
-                wanted[name] = symbol
+                wanted[name] = _claimed(symbol, taken)
         return wanted
 
     @cached_property
@@ -192,15 +206,11 @@ class Problem:
         cells, taken = [], set(self.symbols.values())
         for variable in self.variables:
             for position in np.ndindex(variable.shape):
-                name, symbol = (
-                    variable.cell_name(position),
-                    element_name(self.symbols[variable.name], position),
-                )
+                name = variable.cell_name(position)
                 if variable.axes:
-                    symbol = _identifier(name)
-                    while symbol in taken:
-                        symbol += "_"
-                    taken.add(symbol)
+                    symbol = _claimed(_identifier(name), taken)
+                else:
+                    symbol = element_name(self.symbols[variable.name], position)
                 cells.append(Cell(name, symbol, variable, position))
         return tuple(cells)
 
@@ -220,6 +230,7 @@ class Problem:
 
     @cached_property
     def bounds(self) -> Bounds:
+        """Each cell's domain, as arrays."""
         domains = np.array([(v.low, v.high, not v.is_endless) for v in self.variables], np.float64)
         low, high, whole = np.repeat(domains, [v.size for v in self.variables], axis=0).T.copy()
         return Bounds(low, high, whole.astype(bool), float(low.max()), float(high.min()))
@@ -247,6 +258,13 @@ def _settle(frozen: object, **values: Any) -> None:
 
 def _as_tuple(value: Any) -> Any:
     return tuple(value) if isinstance(value, list) else value
+
+
+def _claimed(symbol: str, taken: set[str]) -> str:
+    while symbol in taken:
+        symbol += "_"
+    taken.add(symbol)
+    return symbol
 
 
 def _identifier(name: str) -> str:

@@ -28,7 +28,13 @@ _LONG_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+)
 
 
 def load_problem(path: str | PathLike[str]) -> Problem:
-    """Read a problem file. Anything wrong raises an InputError that names the line and the field."""
+    r"""Read a problem file. Anything wrong raises an InputError that names the line and the field.
+
+    >>> _ = Path("queens.toml").write_text("[variables]\nrow = { shape = [8], domain = [1, 8] }")
+    >>> problem = load_problem("queens.toml")
+    >>> problem.name, len(problem.cells), problem.test.rule
+    ('queens', 8, 'auto')
+    """
     source = Source(path)
     data = source.read(MAX_FILE_BYTES + 4)
     if len(data) > MAX_FILE_BYTES:
@@ -126,13 +132,9 @@ def problem_to_dict(problem: Problem) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
-    return (
-        value.tolist()
-        if hasattr(value, "tolist")
-        else list(value)
-        if isinstance(value, range)
-        else str(value)
-    )
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return list(value) if isinstance(value, range) else str(value)
 
 
 def _entry(variable: Variable) -> dict[str, Any]:
@@ -144,15 +146,16 @@ def _entry(variable: Variable) -> dict[str, Any]:
     elif variable.kind != "bool" and (variable.low, variable.high) != (-math.inf, math.inf):
         entry["domain"] = [max(variable.low, -_OPEN_END), min(variable.high, _OPEN_END)]
     if variable.axes:
-        entry |= {"axes": [*map(list, variable.axes)]} | (
-            {"heading": variable.heading} if variable.heading else {}
-        )
+        entry["axes"] = [*map(list, variable.axes)]
+        if variable.heading:
+            entry["heading"] = variable.heading
     if variable.general:
         entry["general"] = variable.general
     return entry | {flag: value for flag in FLAGS if (value := getattr(variable, flag)) is not FLAGS[flag]}
 
 
 def problem_to_toml(problem: Problem) -> str:
+    """The text of a problem file."""
     table = problem_to_dict(problem)
     table["bias"] = [
         {key: value for key, value in bias.items() if value is not None} for bias in table["bias"]

@@ -66,14 +66,14 @@ def resolved(bias: Bias, texts: Sequence[str]) -> tuple[np.ndarray, dict[int, No
 
 def _searched(bias: Bias, scopes: Mapping[str, tuple[int, ...]]) -> dict[str, int]:
     """Only candidates that may have one of the scopes are put into words."""
-    words, rng = bias.vocabulary, np.random.default_rng(0)
-    marks = np.bitwise_or.reduce(1 << rng.integers(63, size=(3, len(words.problem.cells))))
+    vocabulary, rng = bias.vocabulary, np.random.default_rng(0)
+    marks = np.bitwise_or.reduce(1 << rng.integers(63, size=(3, len(vocabulary.problem.cells))))
 
     def marks_of(groups: Sequence[Sequence[int]]) -> np.ndarray:
         return np.array([np.bitwise_or.reduce(marks[list(cells)]) for cells in groups], np.int64)
 
-    terms, wanted = marks_of([term.cells for term in words.terms]), marks_of(list(scopes.values()))
-    literals = np.array([terms[left] | terms[right] for _, left, right in words.literals], np.int64)
+    terms, wanted = marks_of([term.cells for term in vocabulary.terms]), marks_of(list(scopes.values()))
+    literals = np.array([terms[left] | terms[right] for _, left, right in vocabulary.literals], np.int64)
     table = np.concatenate([terms, literals])
     found: dict[str, int] = {}
     for start in range(0, bias.size, _SEARCHED_AT_ONCE):

@@ -337,7 +337,7 @@ class Engine:
 
     def accepted_texts(self) -> list[str]:
         """The constraints that this shard's events have accepted and not retracted."""
-        return [words[0] for words in self.bias.describe(self._ledger.standing()[:, kinds.CANDIDATE])]
+        return [text for text, *_ in self.bias.describe(self._ledger.in_force()[:, kinds.CANDIDATE])]
 
     @cached_property
     def signature(self) -> str:
@@ -358,7 +358,7 @@ class Engine:
             "seconds": np.array(self.seconds),
             "wide": np.array(self._wide),
             "opening": self._opening.copy(),
-            "standing": self._ledger.standing().copy(),
+            "standing": self._ledger.in_force().copy(),
             "carried": self._rule.carried.copy(),
             "added": np.frombuffer(msgspec.json.encode(self.bias.added), np.uint8),
             **{f"rule_{name}": array for name, array in self._rule.snapshot().items()},
@@ -375,14 +375,13 @@ class Engine:
         counters = arrays["counters"].tolist()
         self.examples, self.solutions, self.seq, self.epoch, self._rejected, self._unannounced = counters[:6]
         self._rule.solutions, self._rule.non_solutions = counters[6:]
-        self.seconds, self._opening, self._rule.carried = (
-            float(arrays["seconds"]),
-            arrays["opening"],
-            arrays["carried"],
-        )
+        self.seconds, self._opening = float(arrays["seconds"]), arrays["opening"]
+        self._rule.carried = arrays["carried"]
         self._ledger = Ledger(self._screen, arrays["standing"])
         self.bias.added = msgspec.json.decode(arrays["added"].tobytes(), type=list[Wording])
-        self._rule.restore({name[5:]: array for name, array in arrays.items() if name.startswith("rule_")})
+        self._rule.restore(
+            {name.removeprefix("rule_"): array for name, array in arrays.items() if name.startswith("rule_")}
+        )
         if "indices" in arrays:
             self._candidates = self._store(arrays["indices"])
         self._candidates.restore(arrays)

@@ -118,6 +118,7 @@ class Events(Sequence[Event]):
         return {kind: count for kind, count in zip(TYPES, counts, strict=False) if count}
 
     def of_type(self, *types: EventType) -> list[Event]:
+        """Only these events, which spares putting the others into words."""
         return self._at(np.flatnonzero(np.isin(self.table[:, TYPE], [TYPES.index(kind) for kind in types])))
 
     def _at(self, places: np.ndarray) -> list[Event]:

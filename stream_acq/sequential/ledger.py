@@ -21,7 +21,7 @@ class Ledger:
     def __init__(self, screen: Screen, accepts: np.ndarray = NO_EVENTS) -> None:
         self._screen = screen
         self.log = [accepts] if len(accepts) else []
-        self._known, self._standing = 0, NO_EVENTS  # after so many tables of the log
+        self._known, self._in_force = 0, NO_EVENTS  # after so many tables of the log
         self._evaluator: tuple[np.ndarray, object, np.ndarray, np.ndarray, Evaluator] | None = None
 
     def note(self, table: np.ndarray) -> None:
@@ -29,15 +29,15 @@ class Ledger:
         if len(changes := table[(kinds == ACCEPT) | (kinds == RETRACT)]):
             self.log.append(changes)
 
-    def standing(self, tables: int | None = None) -> np.ndarray:
-        """The accepts that stand after so many tables of the log, or after all, in their order."""
+    def in_force(self, tables: int | None = None) -> np.ndarray:
+        """The accepts not retracted after so many tables of the log, or after all, in their order."""
         tables = len(self.log) if tables is None else tables
         if tables < self._known:
-            self._known, self._standing = 0, NO_EVENTS
+            self._known, self._in_force = 0, NO_EVENTS
         if tables > self._known:
-            table = np.concatenate([self._standing, *self.log[self._known : tables]])
-            self._known, self._standing = tables, table[(table[:, TYPE] == ACCEPT) & (_ends(table) == NEVER)]
-        return self._standing
+            table = np.concatenate([self._in_force, *self.log[self._known : tables]])
+            self._known, self._in_force = tables, table[(table[:, TYPE] == ACCEPT) & (_ends(table) == NEVER)]
+        return self._in_force
 
     def violations(
         self,
@@ -48,7 +48,7 @@ class Ledger:
         breaches: list[np.ndarray],
     ) -> list[Violation]:
         """Among some solutions of a batch that caused these `tables`. Added rules' `breaches` are known."""
-        table = self.standing(tables.start)
+        table = self.in_force(tables.start)
         if tables.stop > tables.start:
             table = np.concatenate([table, *self.log[tables]])
         places, examples = self._broken(table, rows, first_example + offsets)
@@ -60,12 +60,12 @@ class Ledger:
         if not places:
             return []
         place, example = np.concatenate(places), np.concatenate(examples)
-        in_force = (
+        applies = (
             (table[place, TYPE] == ACCEPT)
             & (table[place, EXAMPLE] < example)
             & (example <= _ends(table)[place])
         )
-        example, place = np.divmod(np.sort(example[in_force] * len(table) + place[in_force]), len(table))
+        example, place = np.divmod(np.sort(example[applies] * len(table) + place[applies]), len(table))
         named = np.arange(len(example)) - np.searchsorted(example, example) < MOST_NAMED
         wordings = self._screen.bias.describe(table[place[named], CANDIDATE])
         pairs = groupby(zip(example[named].tolist(), wordings, strict=True), itemgetter(0))

@@ -14,17 +14,17 @@ __all__ = ["build_bias", "register_family"]
 
 def build_bias(problem: Problem) -> Bias:
     """The candidates of each table in turn, or the default bias if there is no table."""
-    words = Vocabulary(problem)
+    vocabulary = Vocabulary(problem)
     parts: list[Part] = []
     left_out: list[str] = []
     tables = problem.bias or ({"family": DEFAULT},)
     for number, table in enumerate(tables):
-        request = Request(words, table, number=number if problem.bias else None)
+        request = Request(vocabulary, table, number=number if problem.bias else None)
         _check_names(request)
         if table in tables[:number]:
             raise request.error(f"{request.family} is given twice with the same options; remove one")
         if request.family == DEFAULT:
-            built, left_out = default_bias(words)
+            built, left_out = default_bias(vocabulary)
             needs = "a variable with more than one value"
             if left_out:
                 needs = f"a [[bias]] table for one of the families too large for it: {', '.join(left_out)}"
@@ -34,7 +34,7 @@ def build_bias(problem: Problem) -> Bias:
         if not any(part.size for part in built):
             raise request.error(f"the family {request.family} has no candidates here; it needs {needs}")
         parts += built
-    return Bias(words, parts, left_out)
+    return Bias(vocabulary, parts, left_out)
 
 
 def _check_names(request: Request) -> None:

@@ -59,8 +59,8 @@ def against_constants(
     return Relations(
         request.family,
         terms,
-        np.full(len(terms), request.words.zero),
-        np.array([request.words.test(relation, k) for k in values]),
+        np.full(len(terms), request.vocabulary.zero),
+        np.array([request.vocabulary.test(relation, k) for k in values]),
         patterns=patterns.for_each_test(groups, len(terms), len(values)),
         learned_constant=relation != "==",
     )

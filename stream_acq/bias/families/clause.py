@@ -18,12 +18,12 @@ def clause(request: Request) -> Iterator[Part]:
     variables = request.variables(is_binary)
     cells = request.cells(variables)
     request.reserve(sum(math.comb(len(cells), arity) * 2**arity for arity in arities))
-    words = request.words
-    literals = []
-    for variable in variables:
-        true, false = words.test("==", variable.high), words.test("==", variable.low)
-        for cell in request.cells([variable]).tolist():
-            literals.append((words.literal(true, cell, words.zero), words.literal(false, cell, words.zero)))
+    literals = [
+        request.vocabulary.cell_literal(cell, "==", value)
+        for variable in variables
+        for cell in request.cells([variable]).tolist()
+        for value in (variable.high, variable.low)
+    ]
     table = np.array(literals, np.int32).reshape(-1, 2)
     for arity in arities:
         pooled = _binary_patterns(request, cells) if arity == 2 else tuple

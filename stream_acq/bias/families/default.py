@@ -1,6 +1,6 @@
 """The default bias: every family that suits the variables, each as fully as there is room for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from stream_acq.bias import layout
@@ -28,12 +28,13 @@ class _Attempt(NamedTuple):
     loss: str = ""  # what it leaves out of the family
 
 
-class _Share:
+class _Allowance:
     """Some variables, and the room that is left for candidates on them."""
 
-    def __init__(self, words: Vocabulary, variables: Sequence[Variable], budget: int) -> None:
-        self._words, self.budget = words, budget
-        self._names = None if len(variables) == len(words.problem.variables) else [v.name for v in variables]
+    def __init__(self, vocabulary: Vocabulary, variables: Sequence[Variable], budget: int) -> None:
+        self._vocabulary, self.variables, self.budget = vocabulary, variables, budget
+        is_all = len(variables) == len(vocabulary.problem.variables)
+        self._names = None if is_all else [variable.name for variable in variables]
         self.wishes = list(_wishes(variables))
 
     def build(self, family: str, attempts: list[_Attempt]) -> tuple[list[Part], str] | None:
@@ -41,7 +42,7 @@ class _Share:
         for room, options, loss in attempts:
             try:
                 table = {"family": family, **options}
-                built = _build(self._words, table, min(room, self.budget), self._names)
+                built = _build(self._vocabulary, table, min(room, self.budget), self._names)
             except OverBudget:
                 continue
             if built or not loss:
@@ -50,27 +51,27 @@ class _Share:
         return None
 
 
-def default_bias(words: Vocabulary) -> tuple[list[Part], list[str]]:
+def default_bias(vocabulary: Vocabulary) -> tuple[list[Part], list[str]]:
     """The parts, and what was left out. A family with a table of its own is left to that table.
 
     A family that does not fit all the variables is built for each group of kindred ones, as fully as if they
     were alone. Added columns thus take no candidate away from the others.
     """
-    problem, named = words.problem, {table["family"] for table in words.problem.bias}
-    parts = [] if "compare" in named else _build(words, {"family": "compare"}, MOST_BUDGET)
+    problem, named = vocabulary.problem, {table["family"] for table in vocabulary.problem.bias}
+    parts = [] if "compare" in named else _build(vocabulary, {"family": "compare"}, MOST_BUDGET)
     budget = min(max(sum(part.size for part in parts), LEAST_BUDGET), MOST_BUDGET)
-    whole, records = _Share(words, problem.variables, budget), _holds_records(problem)
-    groups = _groups(problem, records)
-    shares = [_Share(words, group, min(LEAST_BUDGET, MOST_BUDGET // len(groups))) for group in groups]
+    whole, records = _Allowance(vocabulary, problem.variables, budget), _holds_records(problem)
+    kin = _groups(problem, records)
+    groups = [_Allowance(vocabulary, group, min(LEAST_BUDGET, MOST_BUDGET // len(kin))) for group in kin]
     left_out = ["the families for arrays and puzzles, as this is a table of records"] if records else []
 
-    def within_groups(family: str, options: dict[str, Any], among: Sequence[_Share]) -> list[str]:
+    def within(among: Iterable[_Allowance], family: str, arity: int | None = None) -> list[str]:
         """Adds the parts, and gives what is left out."""
         losses = []
-        for share in among:
-            for attempts in (own for name, own in share.wishes if name == family):
-                if attempts[0].options.get("arity") == options.get("arity"):
-                    built, loss = share.build(family, attempts) or ([], "within some groups of like columns")
+        for group in among:
+            for name, attempts in group.wishes:
+                if (name, attempts[0].options.get("arity")) == (family, arity):
+                    built, loss = group.build(family, attempts) or ([], "within some groups of like columns")
                     parts.extend(built)
                     losses += [loss] * bool(loss)
         return losses[:1]
@@ -78,25 +79,26 @@ def default_bias(words: Vocabulary) -> tuple[list[Part], list[str]]:
     for family, attempts in _wishes_for_records(problem) if records else whole.wishes:
         if family in named:
             continue
-        name = f"clause of arity {attempts[0].options['arity']}" if family == "clause" else family
-        divisible = bool(shares) and family not in ("bound", "duration") and not records
-        apart = family in _ON_ELEMENTS and any(g[0].shape or is_numbered(g[0]) for g in groups)
+        arity = attempts[0].options.get("arity")
+        name = f"clause of arity {arity}" if family == "clause" else family
+        divisible = bool(groups) and family not in ("bound", "duration") and not records
+        apart = family in _ON_ELEMENTS and any(first.shape or is_numbered(first) for first, *_ in kin)
         found = None if divisible and apart else whole.build(family, attempts[:1] if divisible else attempts)
         if found:
-            parts += found[0]
-            left_out += [f"{name} {found[1]}"] * bool(found[1])
+            built, loss = found
+            parts += built
+            left_out += [f"{name} {loss}"] * bool(loss)
             if family in ("count", "sum") and divisible:
-                within_groups(
-                    family, {}, [s for s, g in zip(shares, groups, strict=True) if _is_hidden(g, problem)]
-                )
+                within((group for group in groups if _is_hidden(group.variables, problem)), family)
         elif divisible:
-            losses = within_groups(family, attempts[0].options, shares)
+            losses = within(groups, family, arity)
             left_out += [f"{name} {loss}" for loss in ["between unlike columns"] * (not apart) + losses]
         else:
             left_out.append(name)
-    for family in dict.fromkeys(family for share in shares if records for family, _ in share.wishes):
-        if family not in (*named, "bound", "duration", "clause"):
-            within_groups(family, {}, shares)
+    if records:
+        for family in dict.fromkeys(family for group in groups for family, _ in group.wishes):
+            if family not in (*named, "bound", "duration", "clause"):
+                within(groups, family)
     return parts, left_out
 
 
@@ -106,12 +108,12 @@ def _groups(problem: Problem, records: bool) -> list[list[Variable]]:
     if records:
         return [g for g in groups if len(g) > 2 and g[0].kind == "int" and is_number(g[0])][:_MOST_GROUPS]
     large = [group for group in groups if group[0].shape or len(group) > 2][:_MOST_GROUPS]
-    grouped = {variable.name for group in large for variable in group}
-    rest = [variable for variable in problem.variables if variable.name not in grouped]
+    taken = {variable.name for group in large for variable in group}
+    rest = [variable for variable in problem.variables if variable.name not in taken]
     return large + [rest] * bool(rest) if large and len(groups) > 1 else []
 
 
-def _is_hidden(group: list[Variable], problem: Problem) -> bool:
+def _is_hidden(group: Sequence[Variable], problem: Problem) -> bool:
     """Whether its scalars are part of a longer vector, whose totals say nothing of theirs."""
     if group[0].shape or len(group) < 3 or group not in kindred(problem):
         return False
@@ -124,9 +126,9 @@ def _is_hidden(group: list[Variable], problem: Problem) -> bool:
 
 
 def _build(
-    words: Vocabulary, table: dict[str, Any], budget: int, among: list[str] | None = None
+    vocabulary: Vocabulary, table: dict[str, Any], budget: int, among: list[str] | None = None
 ) -> list[Part]:
-    parts = FAMILIES[table["family"]].build(Request(words, table, budget=budget, among=among))
+    parts = FAMILIES[table["family"]].build(Request(vocabulary, table, budget=budget, among=among))
     return [part for part in parts if part.size]
 
 

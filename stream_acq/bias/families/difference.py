@@ -1,6 +1,5 @@
 """`difference` and `distance`: `x - y` and `abs(x - y)` against a constant."""
 
-import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -27,13 +26,7 @@ def distance(request: Request) -> Iterator[Part]:
 
 def _parts(request: Request, absolute: bool) -> Iterator[Part]:
     relations, given = request.relations(BOUNDS, BOUNDS), request.constants()
-    variables = request.variables(is_quantity if request.lean else is_number)
-    if request.choice("pairs", ["all", "adjacent"]) == "all":
-        cells = request.cells(variables)
-        request.reserve(0, listed=math.comb(len(cells), 2))
-        left, right = layout.all_pairs(cells)
-    else:
-        left, right = layout.neighbours(layout.grids(request.problem, variables))
+    left, right = request.pairs(request.variables(is_quantity if request.lean else is_number))
     if given:
         plan = [(left, right, relation, given) for relation in relations]
     else:
@@ -50,7 +43,7 @@ def _parts(request: Request, absolute: bool) -> Iterator[Part]:
             request.family,
             first,
             second,
-            np.array([request.words.test(relation, k, absolute=absolute) for k in values]),
+            np.array([request.vocabulary.test(relation, k, absolute=absolute) for k in values]),
             patterns=partial(_with_index_patterns, pooled, request.problem, first, second, values),
             learned_constant=relation != "==",
         )

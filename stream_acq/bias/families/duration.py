@@ -31,5 +31,5 @@ def duration(request: Request) -> Iterator[Part]:
         first, second = layout.all_pairs(cells)
         later, earlier = np.concatenate([second, first]), np.concatenate([first, second])
         for relation in relations:
-            tests = np.array([request.words.test(relation, length) for length in lengths])
+            tests = np.array([request.vocabulary.test(relation, length) for length in lengths])
             yield Relations(request.family, later, earlier, tests, learned_constant=relation != "==")

@@ -30,10 +30,10 @@ def from_function(function: Callable[..., Iterable[str]], request: Request) -> I
 def _parsed(request: Request, texts: list[str]) -> Relations:
     from stream_acq.expression import parse
 
-    words = request.words
+    vocabulary = request.vocabulary
     try:
         expressions = {parsed.text: parsed for parsed in (parse(text, request.problem) for text in texts)}
     except InputError as error:
         raise request.error(str(error)) from error
-    terms = np.array([words.computed_term(e) for e in expressions.values()], np.int32)
-    return Relations(request.family, terms, np.full(len(terms), words.zero), request.tests(["!="]))
+    terms = np.array([vocabulary.computed_term(e) for e in expressions.values()], np.int32)
+    return Relations(request.family, terms, np.full(len(terms), vocabulary.zero), request.tests(["!="]))

@@ -40,7 +40,7 @@ def _parts(request: Request, operation: Operation) -> Iterator[Part]:
 
     def terms() -> np.ndarray:
         gaps = zip(left.tolist(), right.tolist(), strict=True)
-        return np.array([request.words.term(operation, gap) for gap in gaps], np.int32)
+        return np.array([request.vocabulary.term(operation, gap) for gap in gaps], np.int32)
 
     if extent == "same-offset":
         count = sum(math.comb(len(gaps), 2) for gaps in by_offset())

@@ -1,12 +1,11 @@
 """`implication`: if x is a then y is not b (`x != a or y != b`), or then y is b (`x != a or y == b`)."""
 
-import math
 from collections.abc import Iterator
 from functools import cache, partial
 
 import numpy as np
 
-from stream_acq.bias import layout, patterns
+from stream_acq.bias import patterns
 from stream_acq.bias.domains import levels
 from stream_acq.bias.parts import ListedClauses, Part
 from stream_acq.bias.request import Request
@@ -17,12 +16,7 @@ MAX_LEVELS = 64
 def implication(request: Request) -> Iterator[Part]:
     conclusions = request.relations(["!=", "=="], ["!=", "=="])
     variables = request.variables(lambda variable: 2 <= levels(variable) <= MAX_LEVELS)
-    cells = request.cells(variables)
-    if request.choice("pairs", ["all", "adjacent"]) == "all":
-        request.reserve(0, listed=math.comb(len(cells), 2))
-        left, right = layout.all_pairs(cells)
-    else:
-        left, right = layout.neighbours(layout.grids(request.problem, variables))
+    cells, (left, right) = request.cells(variables), request.pairs(variables)
     sizes = np.zeros(len(request.problem.cells), np.int64)
     sizes[cells] = np.repeat([levels(v) for v in variables], [v.size for v in variables])
     plan = []
@@ -51,6 +45,6 @@ def _forms(conclusions: list[str], first: int, second: int) -> list[tuple[str, s
 
 
 def _literals(request: Request, cell: int, relation: str) -> np.ndarray:
-    words, variable = request.words, request.problem.cells[cell].variable
+    variable = request.problem.cells[cell].variable
     values = range(int(variable.low), int(variable.high) + 1)
-    return np.array([words.literal(words.test(relation, v), cell, words.zero) for v in values], np.int32)
+    return np.array([request.vocabulary.cell_literal(cell, relation, v) for v in values], np.int32)

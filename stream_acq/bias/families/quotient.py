@@ -25,7 +25,7 @@ def quotient(request: Request) -> Iterator[Part]:
     candidates = math.comb(len(cells), 2) * len(relations) * len(divisors)
     request.reserve(candidates, operands=len(cells) * len(divisors))
     for k in divisors if candidates else ():
-        terms = np.array([request.words.term(Operation.QUOTIENT, [cell], k) for cell in cells])
+        terms = np.array([request.vocabulary.term(Operation.QUOTIENT, [cell], k) for cell in cells])
         yield on_all_pairs(request, cells, terms, relations)
 
 

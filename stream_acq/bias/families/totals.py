@@ -81,7 +81,7 @@ def _parts(
     )
     for totals in plan:
         terms = np.array(
-            [request.words.term(operation, line, a) for a in totals.arguments for line in totals.lines]
+            [request.vocabulary.term(operation, line, a) for a in totals.arguments for line in totals.lines]
         )
         for relation, values in totals.tried.items():
             part = against_constants(request, terms, relation, values, partial(_groups, totals))
@@ -99,9 +99,9 @@ def _plan(
     relations, given = request.relations(RELATIONS, (*RELATIONS, "!=")), request.constants()
     over = request.choices("over", LINES, LINES)
     spans = [(0, 1) if operation == Operation.COUNT else (v.low, v.high) for v in variables]
-    tally = set(spans) == {(0, 1)}
+    binary = set(spans) == {(0, 1)}
     # Two neighbours are a matter for `clause` and `implication`.
-    lengths = request.integers("windows", range(3 if tally else 2, LONGEST_WINDOW + 1), 2)
+    lengths = request.integers("windows", range(3 if binary else 2, LONGEST_WINDOW + 1), 2)
     sets = _line_sets(
         request, grid, over, lengths if _suits_windows(request, grid, variables, arguments) else []
     )
@@ -126,7 +126,7 @@ def _plan(
         tried = {relation: given or constants(relation, span, MOST_CONSTANTS) for relation in relations}
         yield _Totals(list(places), groups, arguments, dict(tried))
     falling, rising = layout.diagonals(layout.unflattened(grid))
-    if tally and "diagonals" in over and "<=" in relations and 1 in (given or [1]) and len(falling) > 1:
+    if binary and "diagonals" in over and "<=" in relations and 1 in (given or [1]) and len(falling) > 1:
         # The shorter diagonals differ in length, so that "at most once" is the one bound that suits them all.
         shorter = [line.tolist() for line in falling[1:] + rising[1:]]
         every = np.arange(len(shorter))

@@ -20,12 +20,12 @@ def triple(request: Request) -> Iterator[Part]:
         groups = [cells for cells in groups if len(cells) > levels(request.problem.cells[cells[0]].variable)]
     count = sum(math.comb(len(cells), 3) for cells in groups)
     request.reserve(count, listed=count)
-    words = request.words
+    vocabulary = request.vocabulary
     for cells in groups:
-        index, test = np.arange(len(cells)), words.test("!=")
+        index, test = np.arange(len(cells)), vocabulary.test("!=")
         differ = np.zeros((len(cells), len(cells)), np.int32)
         pairs = zip(*layout.all_pairs(cells), strict=True)
-        differ[layout.all_pairs(index)] = [words.literal(test, left, right) for left, right in pairs]
+        differ[layout.all_pairs(index)] = [vocabulary.literal(test, left, right) for left, right in pairs]
         i, j, k = np.nonzero((index[:, None, None] < index[:, None]) & (index[:, None] < index))
         pooled = patterns.for_each_test(partial(_groups, i, j, k), len(i), 1)
         yield ListedClauses(request.family, np.column_stack([differ[i, j], differ[j, k]]), patterns=pooled)
