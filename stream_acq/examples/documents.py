@@ -23,6 +23,7 @@ from stream_acq.problem.checks import LABEL
 
 MAX_NESTING = 32
 _AT_ONCE = 256  # texts that share the slow way with an unusual one
+_FEW_BYTES = 1024  # Python has read so many before pyarrow's reader has started its thread
 _LISTS = (list, tuple, np.ndarray)
 _MOST_EXPECTED_FIELDS = 2000
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
@@ -90,6 +91,8 @@ class Documents:
 
     def of_texts(self, texts: Sequence[bytes]) -> list[Parsed]:
         """Each text holds one or more examples, and is good or bad as a whole."""
+        if len(texts) < _AT_ONCE and sum(map(len, texts)) <= _FEW_BYTES:
+            return [self.of_objects(texts)]
         if (parsed := self._as_expected(texts)) or len(texts) <= _AT_ONCE:
             return [parsed or self.of_objects(texts, learn=True)]
         parts = self.of_texts(texts[:_AT_ONCE])
@@ -181,10 +184,10 @@ class Documents:
         )
         if uneven or any(name not in part.schema.names or part[name].null_count for part, name in partly):
             return None
-        counts = (
-            [1] * len(texts) if len(ends) == len(texts) + 1 else [t.strip().count(b"\n") + 1 for t in texts]
-        )
-        return Parsed(named, np.array(counts), {}) if len(batch) == len(ends) - 1 else None
+        counts = np.ones(len(texts), np.int64)
+        if len(ends) > len(texts) + 1:
+            counts += [text.strip().count(b"\n") for text in texts]
+        return Parsed(named, counts, {}) if len(batch) == len(ends) - 1 else None
 
 
 def renamed(batch: pa.RecordBatch, names: Sequence[str | None]) -> pa.RecordBatch:

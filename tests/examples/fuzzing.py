@@ -10,6 +10,7 @@ import json
 import random
 from contextlib import suppress
 from pathlib import Path
+from unittest import mock
 from unittest.mock import patch
 
 import numpy as np
@@ -156,6 +157,7 @@ def read_all(path: Path, problem: Problem | None) -> tuple[Problem, list, list] 
     return examples.problem, rows.tolist(), labels.tolist()
 
 
+@mock.patch("stream_acq.examples.documents._FEW_BYTES", 0)  # so that short records reach pyarrow too
 def json_records(rng: random.Random, folder: Path) -> None:
     problem = random_problem(rng, reals=rng.random() < 0.2)
     rows, labels = random_examples(rng, problem, 20)

@@ -65,7 +65,7 @@ def test_an_empty_poll():
 
 
 @pytest.mark.parametrize("by_name", [False, True])
-def test_only_a_producers_first_record_is_parsed(monkeypatch, by_name):
+def test_only_a_producers_first_records_are_parsed_in_python(monkeypatch, by_name):
     decoder, poll = RecordDecoder(PROBLEM), encode_json(PROBLEM, BATCH)
     if by_name:
         examples = [
@@ -73,9 +73,16 @@ def test_only_a_producers_first_record_is_parsed(monkeypatch, by_name):
             for k, r in enumerate(TABLE.to_pylist())
         ]
         poll = [json.dumps(example).encode() for example in examples]
-    decoder.decode(poll[:1])
+    decoder.decode(poll[:1] * 20)
     monkeypatch.setattr(documents, "parse_documents", None)
-    assert decoder.decode(poll).examples.rows.tolist() == ROWS.tolist()
+    assert decoder.decode(poll * 20).examples.rows.tolist() == ROWS.tolist() * 20
+
+
+def test_a_small_poll_does_not_wait_for_pyarrows_reader(monkeypatch):
+    decoder = RecordDecoder(PROBLEM)
+    many = decoder.decode([GOOD] * 20).examples.rows.tolist()
+    monkeypatch.setattr(documents.pyarrow.json, "read_json", None)
+    assert decoder.decode([GOOD] * 2).examples.rows.tolist() == many[:2]
 
 
 @pytest.mark.parametrize(

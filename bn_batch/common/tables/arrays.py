@@ -17,7 +17,9 @@ def is_numeric(kind: pa.DataType) -> bool:
 def to_numpy(column: pa.Array) -> np.ndarray:
     """A numeric or Boolean column. Where it is null the value is arbitrary."""
     if pa.types.is_boolean(column.type):
-        return to_numpy(column.cast(pa.int8())).view(bool)
+        bits = np.frombuffer(column.buffers()[1] or b"", np.uint8)[column.offset // 8 :]
+        first = column.offset % 8
+        return np.unpackbits(bits, count=first + len(column), bitorder="little")[first:].view(bool)
     dtype = _NUMERIC[column.type.id]
     return np.frombuffer(column.buffers()[1] or b"", dtype, len(column), column.offset * dtype.itemsize)
 

@@ -68,7 +68,11 @@ def tidied(texts: pa.Array) -> pa.Array:
     if arrays.text_bytes(texts)[0].max(initial=0) > 127:  # pyarrow's utf8_normalize leaves accents decomposed
         return arrays.from_texts(text and tidy(text) for text in texts.to_pylist())
     texts = pc.utf8_trim_whitespace(texts)
-    return pc.if_else(pc.binary_length(texts).cast(pa.bool_()), texts, pa.nulls(1, pa.string())[0])
+    ends = arrays.text_bytes(texts)[1]
+    filled = ends[1:] > ends[:-1]
+    if np.count_nonzero(filled) + texts.null_count == len(texts):
+        return texts
+    return pc.if_else(arrays.from_numpy(filled), texts, pa.nulls(1, pa.string())[0])
 
 
 def matches(texts: pa.Array, pattern: str) -> np.ndarray:
