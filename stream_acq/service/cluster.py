@@ -3,14 +3,14 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.errors import KafkaError
 
 from bn_batch.common.errors import InputError
@@ -19,6 +19,7 @@ from stream_acq.service.client_config import read_client_config
 from stream_acq.service.errors import Outage, Refusal, RunError
 
 PATIENCE = 20.0  # seconds
+PARTITION_CHECK_SECONDS = 3
 MAX_OUTPUT_BYTES = 64 << 20
 _GRACE = 3.0  # seconds left to a call once the service is stopping
 
@@ -41,6 +42,12 @@ class _Producer(KafkaProducer):
         # This thread sleeps so long when a transaction starts before the last one's markers are written.
         # The public setting would also hurry the retries of refused records and of metadata.
         self._sender.config["retry_backoff_ms"] = 2
+
+    def commit_if_sent(self, sends: Iterable[Any]) -> None:
+        """Left to itself, the client would commit the rest of a transaction after some failed sends."""
+        for send in sends:
+            send.get()
+        self.commit_transaction()
 
     def close(self, timeout: float | None = None, null_logger: bool = False) -> None:
         # Closing starts with a flush. If that failed, the network thread would be left spinning for ever.
@@ -89,6 +96,11 @@ class Cluster:
 
     def producer(self, **settings: Any) -> Any:
         return self._client(_Producer, {"acks": "all", "max_request_size": MAX_OUTPUT_BYTES} | settings)
+
+    def partitions(self, consumer: Any, topic: str) -> list[TopicPartition]:
+        """Empty if the topic does not exist."""
+        numbers = self.patiently(lambda: consumer.partitions_for_topic(topic))
+        return [TopicPartition(topic, number) for number in sorted(numbers)]
 
     def _client(self, kind: type, settings: dict[str, Any]) -> Any:
         plain = {"metrics_enabled": False, "allow_auto_create_topics": False}

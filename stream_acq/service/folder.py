@@ -93,6 +93,10 @@ class Folder:
         """Whether nothing depends on the folder's settings yet."""
         return not self.journal.end.entry and self.manifest.standing == "unpublished"
 
+    @property
+    def has_examples_from_kafka(self) -> bool:
+        return self.journal.end.examples > sum(count for count, _ in self.manifest.files)
+
     def require_problem(self) -> None:
         if self.manifest.awaits_problem:
             raise InputError(f"{self.folder} has no problem yet: `serve` infers one from the first records")
@@ -101,14 +105,13 @@ class Folder:
         """See that the folder reads this topic. It is bound to one by the first example from there."""
         if self.manifest.examples_topic in (None, topic):
             return
-        if self.journal.end.examples > sum(count for count, _ in self.manifest.files):
+        if self.has_examples_from_kafka:
             raise InputError(
                 f"{self.folder} reads {self.manifest.examples_topic}, not {topic}: give that topic, or "
                 "another --state"
             )
         self.journal.forget_cursors()
-        inference = self.manifest.inference and msgspec.structs.replace(self.manifest.inference, start=None)
-        self.amend(examples_topic=topic, inference=inference, covered={})
+        self.amend(examples_topic=topic, inference=self.manifest.inference_after_gap, covered={})
 
     def take_back(self) -> None:
         """Drop the part of a file that a failed or killed run left, which a rerun would count twice."""

@@ -9,7 +9,7 @@ import logging
 import time
 from collections.abc import Callable
 from itertools import islice
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 from kafka import TopicPartition
@@ -25,7 +25,7 @@ from stream_acq.service.excerpts import RECORDS, Excerpt, spans_of, take_excerpt
 from stream_acq.service.manifest import Inference
 from stream_acq.service.sparing import Sparing
 from stream_acq.service.state import State
-from stream_acq.service.topics import Inspector, Topics
+from stream_acq.service.topics import Inspector, Start, Topics, first_offsets
 
 _PAUSE, _LONGEST_WAIT, _LOOK_EVERY = 1.0, 5.0, 0.25  # seconds, for the first records
 _FOLLOW_EVERY = 5.0  # seconds
@@ -62,7 +62,7 @@ class Inferrer:
         assert self._state.manifest.inference
         return self._state.manifest.inference
 
-    def first(self, start: Literal["earliest", "latest"], idle: Callable[[float], None]) -> InferredProblem:
+    def first(self, start: Start, idle: Callable[[float], None]) -> InferredProblem:
         """Wait for a problem, by calling `idle` with the seconds."""
         manifest, topic = self._state.manifest, self._topics.examples
         if not self._leads:
@@ -71,8 +71,7 @@ class Inferrer:
                 idle(_PAUSE)
             return inferred
         if manifest.examples_topic != topic or self._inference.start is None:
-            spans = spans_of(self._inspector, topic)
-            offsets = {p: span.start if start == "earliest" else span.stop for p, span in spans.items()}
+            offsets = first_offsets(spans_of(self._inspector, topic), start)
             self._state.amend(examples_topic=topic, inference=Inference(start=offsets))
         log.info("Inferring the problem from the records of %s, once there are some.", topic)
         return self._of_first_records(idle)

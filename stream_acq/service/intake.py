@@ -7,14 +7,14 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from kafka import TopicPartition
 from kafka.errors import CorruptRecordError
 
 from bn_batch.common.errors import InputError
-from stream_acq.service.cluster import Cluster
+from stream_acq.service.cluster import PARTITION_CHECK_SECONDS, Cluster
 from stream_acq.service.continuity import after_reading, find_gap, has_changed
 from stream_acq.service.decoding import Decode, content_type
 from stream_acq.service.entries import Cursor, Entry, Stretch, stretches_of
@@ -22,9 +22,8 @@ from stream_acq.service.errors import Outage
 from stream_acq.service.messages import DeadLetter
 from stream_acq.service.sparing import Sparing
 from stream_acq.service.state import State
-from stream_acq.service.topics import Inspector
+from stream_acq.service.topics import Inspector, Start, first_offsets
 
-PARTITION_CHECK_SECONDS = 3.0
 # A topic cannot be deleted, made again and refilled without a pause in the records.
 _SUSPICIOUS_PAUSE = 0.1
 _BACKLOG = 2000  # examples
@@ -65,15 +64,15 @@ class Intake:
             max_poll_records=50_000,
             max_partition_fetch_bytes=4 << 20,
             fetch_max_bytes=4 << 20,
-            metadata_max_age_ms=int(PARTITION_CHECK_SECONDS * 1000),
+            metadata_max_age_ms=1000 * PARTITION_CHECK_SECONDS,
         )
 
-    def open(self, start: Literal["earliest", "latest"], accepted_gap: str | None) -> Entry:
+    def open(self, start: Start, accepted_gap: str | None) -> Entry:
         """Go to the journal's offsets. The entry has no examples: it records where reading starts."""
         partitions = self._current_partitions()
         spans = self._inspector.spans(partitions)
         if not self._cursors:
-            moved = {p: Cursor(span.start if start == "earliest" else span.stop) for p, span in spans.items()}
+            moved = {p: Cursor(offset) for p, offset in first_offsets(spans, start).items()}
         else:
             moved = {partition: Cursor(0) for partition in spans if partition not in self._cursors}
             moved |= self._jumps(self._cursors | moved, spans, accepted_gap)
@@ -196,11 +195,11 @@ class Intake:
         return moved
 
     def _current_partitions(self) -> list[TopicPartition]:
-        numbers = self._cluster.patiently(lambda: self._consumer.partitions_for_topic(self._topic))
+        partitions = self._cluster.partitions(self._consumer, self._topic)
         self._checked_at = time.monotonic()
-        if not numbers:
+        if not partitions:
             raise Outage(f"{self._topic} is gone")
-        return [TopicPartition(self._topic, number) for number in sorted(numbers)]
+        return partitions
 
     def _follow(self, partitions: list[TopicPartition]) -> None:
         if added := [where for where in partitions if where not in self._partitions]:
@@ -225,7 +224,7 @@ class Intake:
         manifest = self._state.manifest
         self._state.amend(
             covered={p: offset for p, offset in manifest.covered.items() if p not in gap.cursors},
-            inference=manifest.inference and msgspec.structs.replace(manifest.inference, start=None),
+            inference=manifest.inference_after_gap,
         )
         return gap.cursors
 

@@ -169,7 +169,7 @@ class _NetworkJob(_Job):
                 latest = inspector.last_value(TopicPartition(self._topics.networks, 0))
             if value != latest:
                 self._send(self._topics.networks, value)
-                arcs = sum(map(len, network.parents.values()))
+                arcs = len(network.arcs)
                 log.info("Published a network: %s, %d arc(s), %d rows.", network.status, arcs, network.rows)
             metrics.network = network
             metrics.network_examples = max(metrics.network_examples, network.examples)

@@ -60,7 +60,7 @@ class Loop:
                 if appending:
                     self.learning.position = appending.result()
                     entry = entry._replace(position=self.learning.position)
-                # 3. Publish. For Kafka: sync the journal, then commit records and checkpoint together.
+                # 3. Publish. For Kafka: send records and a checkpoint, sync the journal, and commit.
                 publish(Step(entry, events, digest))
                 if self._metrics:
                     self._metrics.learned(

@@ -60,6 +60,11 @@ class Manifest(msgspec.Struct, kw_only=True, frozen=True):
         return self.inference is not None and not self.inference.examples
 
     @property
+    def inference_after_gap(self) -> Inference | None:
+        """The topic can no longer be read again from where reading began."""
+        return self.inference and msgspec.structs.replace(self.inference, start=None)
+
+    @property
     def first_example(self) -> int:
         """The journal's number for the epoch's example 0."""
         return self.origin.examples - self.salvaged

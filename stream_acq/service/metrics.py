@@ -146,14 +146,13 @@ class Metrics:
         pending = max(0, self.journal.examples - self.network_examples)
         yield _metric("bn_batch_pending_examples", "Examples that arrived after the network's.", pending)
         if network:
-            arcs = sum(map(len, network.parents.values()))
             yield _metric("bn_batch_optimal", "1 if proved optimal.", network.status == "optimal")
             yield _metric("bn_batch_score", "The network's score; higher is better.", network.score)
             yield _metric("bn_batch_bound", "No network scores more.", network.bound)
             yield _metric("bn_batch_gap", "Between the score and the bound.", network.gap)
             yield _metric("bn_batch_duration_seconds", "Scoring and solving.", network.seconds)
             yield _metric("bn_batch_rows", "Rows that the network was learned from.", network.rows)
-            yield _metric("bn_batch_arcs", "Arcs in the network.", arcs)
+            yield _metric("bn_batch_arcs", "Arcs in the network.", len(network.arcs))
 
 
 def _metric(name: str, meaning: str, value: float | dict, label: str = "") -> Metric:

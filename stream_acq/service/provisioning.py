@@ -30,6 +30,7 @@ _DAY = 86_400_000  # milliseconds
 _AGES = 100 * 365 * _DAY  # some clusters spell "for ever" as a huge number
 _SIZE = "max.message.bytes"
 _BROKER_DEFAULT_BYTES = 1_000_000
+_RECORD_OVERHEAD = 1024  # bytes
 _SAFE_REPLICAS = 3
 _REPLICA_SETTINGS = ("default.replication.factor", "transaction.state.log.replication.factor")
 _WHOLE = {"cleanup.policy": "delete"}  # a compacted topic refuses records without a key
@@ -56,6 +57,11 @@ class Traits(NamedTuple):
 
     record_bytes: int  # the largest that it takes
     compacted: bool | None  # None if its settings cannot be read
+
+    @property
+    def room(self) -> int:
+        """For a record's value, or for a batch."""
+        return self.record_bytes - _RECORD_OVERHEAD
 
 
 def service_needs(topics: Topics, shards: int, upkeep: Upkeep) -> dict[str, Need]:

@@ -15,6 +15,7 @@ from stream_acq.service.entries import NO_PARTITION, Position
 from stream_acq.service.loop import Step
 from stream_acq.service.messages import Checkpoint, DeadLetter, ViolationRecord
 from stream_acq.service.metrics import Metrics
+from stream_acq.service.provisioning import Traits
 from stream_acq.service.snapshots import digest_of
 from stream_acq.service.sparing import Sparing
 from stream_acq.service.state import State
@@ -22,7 +23,6 @@ from stream_acq.service.topics import Topics
 
 HEARTBEAT_SECONDS = 5.0
 _RECORDS_AT_ONCE = 10_000  # keeps a transaction far from its time limit, and bounds memory
-_RECORD_OVERHEAD = 1024
 _TRANSACTION_SECONDS = 8.0  # the client can lose a request when its broker restarts, and then waits for ever
 _encode = msgspec.json.Encoder().encode
 log = logging.getLogger(__name__)
@@ -38,18 +38,15 @@ class Publisher:
     checkpoint: Checkpoint
 
     def __init__(
-        self, cluster: Cluster, topics: Topics, state: State, metrics: Metrics, limits: dict[str, int]
+        self, cluster: Cluster, topics: Topics, state: State, metrics: Metrics, traits: dict[str, Traits]
     ) -> None:
         self._cluster, self._topics, self._state, self._metrics = cluster, topics, state, metrics
-        self._letter_limit = limits[topics.dead_letters] - _RECORD_OVERHEAD
+        self._letter_limit = traits[topics.dead_letters].room
         self._shard = state.manifest.shard[0]
         self._name = f"stream-acq.{topics.events}.{self._shard}"
         self._beat_at, self._tell_of_letters = time.monotonic(), Sparing(log)
-        smallest = min(limits[topic] for topic in (topics.events, topics.violations, topics.dead_letters))
-        self._producer = cluster.producer(
-            transactional_id=self._name,
-            batch_size=min(1 << 17, smallest - _RECORD_OVERHEAD),
-        )
+        room = min(traits[topic].room for topic in (topics.events, topics.violations, topics.dead_letters))
+        self._producer = cluster.producer(transactional_id=self._name, batch_size=min(1 << 17, room))
 
     def close(self) -> None:
         self._cluster.close(self._producer)
@@ -149,7 +146,7 @@ class Publisher:
     ) -> None:
         topics, producer = self._topics, self._producer
 
-        def transact() -> None:
+        def begin() -> list[Any]:
             nonlocal checkpoint
             producer.begin_transaction()
             if problem:
@@ -165,12 +162,12 @@ class Publisher:
             ]
             if offsets:
                 producer.send_offsets_to_transaction(offsets, self._name)
-            for send in sends:
-                send.get()  # the client would commit the rest of a transaction after some failed sends
-            producer.commit_transaction()
+            return sends
 
+        sends = self._cluster.patiently(begin, _TRANSACTION_SECONDS)
+        # The records travel meanwhile. No reader sees them before the commit.
         self._state.journal.make_durable()
-        self._cluster.patiently(transact, _TRANSACTION_SECONDS)
+        self._cluster.patiently(lambda: producer.commit_if_sent(sends), _TRANSACTION_SECONDS)
         self.checkpoint = checkpoint
         self._metrics.committed(checkpoint.violations)
 

@@ -38,9 +38,7 @@ def relearn(folder: Path, problem: Problem | None, shard: tuple[int, int] | None
         elif state.manifest.awaits_problem:
             state.amend(epoch=1, **changes)
             return None
-        learning = state.move_on(**changes)
-        for entry in state.ahead_of(learning):
-            learning.advance(entry)
+        learning = state.caught_up(state.move_on(**changes))
         state.amend()
         state.save(state.freeze(learning))
         return learning.engine

@@ -21,7 +21,6 @@ from stream_acq.service.topics import Inspector, Topics
 from stream_acq.service.watching import follow
 
 _LETTERS_AT_ONCE, _BYTES_AT_ONCE = 1000, 8 << 20
-_RECORD_OVERHEAD = 512
 _decode = msgspec.json.Decoder(DeadLetter).decode
 
 
@@ -75,8 +74,7 @@ def replay(cluster: Cluster, topics: Topics, letters: Iterable[DeadLetter] | Non
                 f"{topics.examples} is compacted, so an old record could replace a newer one of its key: "
                 "have its producer send the records again. --list shows them"
             )
-        room = traits[topics.examples].record_bytes - _RECORD_OVERHEAD
-        name = f"stream-acq.{topics.receipts}"
+        room, name = traits[topics.examples].room, f"stream-acq.{topics.receipts}"
         with cluster.closing(cluster.producer(transactional_id=name)) as producer:
             # First, so that a run that was killed is settled, and one that still runs can add no receipt.
             cluster.patiently(producer.init_transactions)
@@ -174,10 +172,8 @@ def _commit(producer: Any, topics: Topics, parcels: list[_Parcel]) -> None:
             headers = [("content-type", content_type.encode())] if content_type else None
             partition = origin.partition if origin.partition in partitions else None
             sends.append(producer.send(topics.examples, value, headers=headers, partition=partition))
-        for send in sends:
-            send.get()  # the client would commit the rest of a transaction after some failed sends
+        producer.commit_if_sent(sends)
     except KafkaError:
         with suppress(KafkaError):  # an open transaction would hold up the topic's readers for a minute
             producer.abort_transaction()
         raise
-    producer.commit_transaction()

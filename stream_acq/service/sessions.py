@@ -38,7 +38,7 @@ class Sessions:
         self._cluster, self._topics, self._state = cluster, topics, state
         self._metrics, self._settings = metrics, settings
         self._owner, self._claimed, self._diverged = uuid.uuid4().hex, False, False
-        self._is_readable = state.journal.end.examples > sum(count for count, _ in state.manifest.files)
+        self._is_readable = state.has_examples_from_kafka
         self._next_problem: InferredProblem | None = None
         self._tell = Sparing(log)
 
@@ -60,8 +60,7 @@ class Sessions:
                 self._metrics.disconnected()
                 inferrer.adopt(inferred)
 
-        limits = {name: topic.record_bytes for name, topic in traits.items()}
-        publisher = clients.enter_context(closing(Publisher(cluster, topics, state, self._metrics, limits)))
+        publisher = clients.enter_context(closing(Publisher(cluster, topics, state, self._metrics, traits)))
         decode, compacted = self._decoding().decoder(state.problem), traits[topics.examples].compacted
         intake = Intake(cluster, inspector, topics.examples, state, decode, compacted)
         clients.enter_context(closing(intake))

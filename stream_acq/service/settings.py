@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
 from stream_acq.examples.registry import Registry
 from stream_acq.service.jobs import Periods
+from stream_acq.service.topics import Start
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     state: Path
     shard: tuple[int, int] = (0, 1)
-    start: Literal["earliest", "latest"] = "earliest"
+    start: Start = "earliest"
     accept_gap: str | None = None
     retain_examples: int | None = None
     label: str | None = None

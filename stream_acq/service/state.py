@@ -79,10 +79,7 @@ class State(Folder):
             "carried": carried,
             "accepted": None,
         }
-        self.assume(msgspec.structs.replace(old, **epoch | changes))
-        engine = self.new_engine()
-        self.assume(msgspec.structs.replace(self.manifest, signature=engine.signature))
-        return Learning(engine, start)
+        return Learning(self._open_epoch(msgspec.structs.replace(old, **epoch | changes)), start)
 
     def start_over(self, problem: dict[str, Any], inference: Inference, spans: dict[int, range]) -> None:
         """Take a problem that the journal's examples do not fit, and read the topic again."""
@@ -102,8 +99,7 @@ class State(Folder):
             covered=old.covered | {p: max(cursor.next, old.covered.get(p, 0)) for p, cursor in read.items()},
             retained=old.retained,
         )
-        self.assume(new)
-        self.assume(msgspec.structs.replace(new, signature=self.new_engine().signature))
+        self._open_epoch(new)
         cursors = {p: Cursor(max(wanted[p], span.start)) for p, span in spans.items()}
         self.journal.start_over(origin, cursors, MANIFEST, msgspec.json.encode(self.manifest))
 
@@ -114,8 +110,9 @@ class State(Folder):
         yield Entry(self._salvaged_examples() if opens else no_examples(self.problem), position=start)
         yield from self.entries(start)
 
-    def caught_up(self) -> Learning:
-        learning = self.resume() or self.move_on()
+    def caught_up(self, learning: Learning | None = None) -> Learning:
+        """At the journal's end. By default, the folder's own learning is brought there."""
+        learning = learning or self.resume() or self.move_on()
         for entry in self.ahead_of(learning):
             learning.advance(entry)
         return learning
@@ -156,6 +153,13 @@ class State(Folder):
         self._salvaged = None
         if self.journal.note(_SALVAGED):
             self.journal.write_note(_SALVAGED, b"")
+
+    def _open_epoch(self, manifest: Manifest) -> Engine:
+        """Assume the manifest, with the signature of the engine that it gives."""
+        self.assume(manifest)
+        engine = self.new_engine()
+        self.assume(msgspec.structs.replace(manifest, signature=engine.signature))
+        return engine
 
     def _holds(self, header: SnapshotHeader) -> bool:
         return self.journal.at(header.position.entry) == header.position

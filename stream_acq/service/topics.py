@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from kafka import TopicPartition
 from kafka.errors import OffsetOutOfRangeError
@@ -12,6 +12,8 @@ from kafka.errors import OffsetOutOfRangeError
 from bn_batch.common.errors import InputError
 from stream_acq.service.cluster import PATIENCE, Cluster
 from stream_acq.service.errors import Outage
+
+Start = Literal["earliest", "latest"]  # where a new folder begins to read
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,10 @@ class Topics:
         return f"{self.dead_letters}.replayed"
 
 
+def first_offsets(spans: dict[int, range], start: Start) -> dict[int, int]:
+    return {p: span.start if start == "earliest" else span.stop for p, span in spans.items()}
+
+
 class Inspector:
     """Looks at committed records, apart from the main stream."""
 
@@ -65,9 +71,7 @@ class Inspector:
         self._cluster.close(self._consumer)
 
     def partitions(self, topic: str) -> list[TopicPartition]:
-        """None of a topic that does not exist."""
-        numbers = self._cluster.patiently(lambda: self._consumer.partitions_for_topic(topic))
-        return [TopicPartition(topic, number) for number in sorted(numbers)]
+        return self._cluster.partitions(self._consumer, topic)
 
     def spans(self, partitions: list[TopicPartition]) -> dict[int, range]:
         """The offsets that each partition holds."""

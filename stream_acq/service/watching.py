@@ -6,30 +6,23 @@ from collections.abc import Iterator
 from typing import Any
 
 import msgspec
-from kafka import TopicPartition
 
 from bn_batch.common.errors import InputError
-from stream_acq.service.cluster import Cluster
+from stream_acq.service.cluster import PARTITION_CHECK_SECONDS, Cluster
 
-_PARTITION_CHECK_SECONDS = 3
 log = logging.getLogger(__name__)
 
 
 def follow(cluster: Cluster, topic: str, *, from_start: bool, forever: bool) -> Iterator[list[bytes]]:
     """The committed values of each poll, from every partition, including those that appear later."""
-    settings = {"auto_offset_reset": "earliest", "metadata_max_age_ms": 1000 * _PARTITION_CHECK_SECONDS}
+    settings = {"auto_offset_reset": "earliest", "metadata_max_age_ms": 1000 * PARTITION_CHECK_SECONDS}
     with cluster.closing(cluster.consumer(max_poll_records=10_000, **settings)) as consumer:
-
-        def current() -> list[TopicPartition]:
-            numbers = cluster.patiently(lambda: consumer.partitions_for_topic(topic))
-            return [TopicPartition(topic, number) for number in sorted(numbers)]
-
-        if not (partitions := current()):
+        if not (partitions := cluster.partitions(consumer, topic)):
             if not forever:
                 raise InputError(f"there is no topic {topic}: `stream-acq serve` creates it")
             log.warning("Waiting for `stream-acq serve` to create %s.", topic)
             from_start = True
-            while not (partitions := current()):
+            while not (partitions := cluster.partitions(consumer, topic)):
                 time.sleep(0.5)
         consumer.assign(partitions)
         ends = consumer.end_offsets(partitions)
@@ -43,7 +36,7 @@ def follow(cluster: Cluster, topic: str, *, from_start: bool, forever: bool) -> 
                 for record in records
                 if record.value and (forever or record.offset < ends[where])
             ]
-            if forever and not polled and len(grown := current()) > len(partitions):
+            if forever and not polled and len(grown := cluster.partitions(consumer, topic)) > len(partitions):
                 consumer.assign(partitions := grown)
 
 

@@ -55,9 +55,29 @@ def arm(step):
     setattr(owner, name, dying)
 
 
+def insist_on_syncing():
+    """A kill loses nothing that was written, as a power cut would. So the order is checked instead."""
+    calls = []
+
+    def record(owner, name):
+        original = getattr(owner, name)
+
+        def recording(*arguments):
+            assert name != "commit_transaction" or calls[-1] != "append", "the journal has not been synced"
+            calls.append(name)
+            return original(*arguments)
+
+        setattr(owner, name, recording)
+
+    record(Journal, "append")
+    record(Journal, "make_durable")
+    record(KafkaProducer, "commit_transaction")
+
+
 if __name__ == "__main__":
     # Snapshots and split transactions, as often as a short run needs to meet them.
     loop.SNAPSHOT_SECONDS, publisher.HEARTBEAT_SECONDS, publisher._RECORDS_AT_ONCE = 0.3, 0.3, 7
+    insist_on_syncing()
     if sys.argv[1] != "never":
         arm(sys.argv[1])
     main(sys.argv[2:])
