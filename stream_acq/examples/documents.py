@@ -8,6 +8,7 @@ from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.json
@@ -31,6 +32,7 @@ _SPACE = re.compile(r"[ \t\r\n]*")
 _STEPS = np.zeros(256, np.int8)
 _STEPS[list(b"[{")], _STEPS[list(b"]}")] = 1, -1
 _DECODER = json.JSONDecoder()  # unlike stricter ones, it reads the NaN that Python writes
+_skim = msgspec.json.Decoder(msgspec.Raw).decode_lines
 
 
 class JsonError(InputError):
@@ -70,6 +72,14 @@ def parse_documents(data: bytes) -> list[Any]:
         raise JsonError("a number has thousands of digits; write it as text") from None
 
 
+def check_syntax(data: bytes) -> None:
+    """Raises what `parse_documents` would, for most faults. Sound JSON passes many times faster."""
+    try:
+        _skim(data)
+    except msgspec.DecodeError, RecursionError:
+        parse_documents(data)
+
+
 class Documents:
     """pyarrow reads texts whose fields and types are those met before; others go through Python objects.
 
@@ -91,15 +101,43 @@ class Documents:
 
     def of_texts(self, texts: Sequence[bytes]) -> list[Parsed]:
         """Each text holds one or more examples, and is good or bad as a whole."""
-        if len(texts) < _AT_ONCE and sum(map(len, texts)) <= _FEW_BYTES:
-            return [self.of_objects(texts)]
-        if (parsed := self._as_expected(texts)) or len(texts) <= _AT_ONCE:
-            return [parsed or self.of_objects(texts, learn=True)]
-        parts = self.of_texts(texts[:_AT_ONCE])
-        if rest := self._as_expected(texts[_AT_ONCE:]):
-            return [*parts, rest]
-        starts = range(_AT_ONCE, len(texts), _AT_ONCE)
-        return parts + [part for start in starts for part in self.of_texts(texts[start : start + _AT_ONCE])]
+        if parsed := self.as_expected(texts):
+            return [parsed]
+        if len(texts) <= _AT_ONCE:
+            return [self.of_objects(texts, learn=not _are_few(texts))]
+        half = len(texts) // 2
+        return self.of_texts(texts[:half]) + self.of_texts(texts[half:])
+
+    def as_expected(self, texts: Sequence[bytes]) -> Parsed | None:
+        """None wherever the way through Python objects might give anything else, or is quicker."""
+        if not self._expected or _are_few(texts):
+            return None
+        data = b"\n".join(map(bytes.strip, texts))
+        data = data.replace(b"\r\n", b"\n") if b"\r" in data else data
+        # JSON allows "}" before "{" only between documents, so each such line holds at least one.
+        codes = np.frombuffer(b"\n%b\n" % data, np.uint8)
+        ends = np.flatnonzero(codes == ord("\n"))
+        if (codes[ends[1:] - 1] != ord("}")).any() or (codes[ends[:-1] + 1] != ord("{")).any():
+            return None
+        try:
+            table = pyarrow.json.read_json(
+                pa.BufferReader(arrays.owned(data if data.isascii() else data.decode().encode())),
+                pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 64),
+                pyarrow.json.ParseOptions(explicit_schema=self._expected, unexpected_field_behavior="error"),
+            )
+            named = self.named(batch := flattened(table.to_batches()[0]))
+        except pa.ArrowException, UnicodeDecodeError, InputError:
+            return None
+        uneven = any(field.type.num_fields and self._is_array(field.name) for field in batch.schema)
+        partly = [(table, VALUES), *[(named, LABEL)] * self._need_labels] * self._is_wrapped(
+            batch.schema.names
+        )
+        if uneven or any(name not in part.schema.names or part[name].null_count for part, name in partly):
+            return None
+        counts = np.ones(len(texts), np.int64)
+        if len(ends) > len(texts) + 1:
+            counts += [text.strip().count(b"\n") for text in texts]
+        return Parsed(named, counts, {}) if len(batch) == len(ends) - 1 else None
 
     def of_objects(self, groups: Sequence[bytes | list[Any]], *, learn: bool = False) -> Parsed:
         """A group is a text, or a list of examples."""
@@ -156,38 +194,9 @@ class Documents:
                 schema = pa.unify_schemas([self._expected or schema, schema], promote_options="permissive")
             self._expected = schema if str(pa.struct(schema)).count(": ") <= _MOST_EXPECTED_FIELDS else None
 
-    def _as_expected(self, texts: Sequence[bytes]) -> Parsed | None:
-        """None wherever the slow way might give anything else."""
-        data = b"\n".join(map(bytes.strip, texts))
-        data = data.replace(b"\r\n", b"\n") if b"\r" in data else data
-        # JSON allows "}" before "{" only between documents, so each such line holds at least one.
-        codes = np.frombuffer(b"\n%b\n" % data, np.uint8)
-        ends = np.flatnonzero(codes == ord("\n"))
-        if (
-            not self._expected
-            or (codes[ends[1:] - 1] != ord("}")).any()
-            or (codes[ends[:-1] + 1] != ord("{")).any()
-        ):
-            return None
-        try:
-            table = pyarrow.json.read_json(
-                pa.BufferReader(arrays.owned(data if data.isascii() else data.decode().encode())),
-                pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 64),
-                pyarrow.json.ParseOptions(explicit_schema=self._expected, unexpected_field_behavior="error"),
-            )
-            named = self.named(batch := flattened(table.to_batches()[0]))
-        except pa.ArrowException, UnicodeDecodeError, InputError:
-            return None
-        uneven = any(field.type.num_fields and self._is_array(field.name) for field in batch.schema)
-        partly = [(table, VALUES), *[(named, LABEL)] * self._need_labels] * self._is_wrapped(
-            batch.schema.names
-        )
-        if uneven or any(name not in part.schema.names or part[name].null_count for part, name in partly):
-            return None
-        counts = np.ones(len(texts), np.int64)
-        if len(ends) > len(texts) + 1:
-            counts += [text.strip().count(b"\n") for text in texts]
-        return Parsed(named, counts, {}) if len(batch) == len(ends) - 1 else None
+
+def _are_few(texts: Sequence[bytes]) -> bool:
+    return len(texts) <= _AT_ONCE and sum(map(len, texts)) <= _FEW_BYTES
 
 
 def renamed(batch: pa.RecordBatch, names: Sequence[str | None]) -> pa.RecordBatch:

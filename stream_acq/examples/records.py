@@ -1,6 +1,6 @@
 """Kafka records as examples."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from bn_batch.common.tables import arrays
 from bn_batch.common.tables.block import Block, Table, without_empty_rows
 from stream_acq.examples.arrow import read_stream
 from stream_acq.examples.binding import Binding, Faults
-from stream_acq.examples.documents import Documents, Parsed
+from stream_acq.examples.documents import Documents, Parsed, check_syntax
 from stream_acq.examples.files import ExampleTable
 from stream_acq.examples.labels import OPTION_REMEDY, is_named_like_label, read_labels
 from stream_acq.examples.naming import Naming
@@ -56,9 +56,9 @@ class RecordDecoder:
         self, values: Sequence[bytes | None], content_types: Sequence[str | None] | None = None
     ) -> Decoded:
         """Decode a whole poll. Raises `RegistryOutage` or `RegistryRefusal` where no record is to blame."""
-        parts, counts, done = [], np.zeros(len(values), np.int64), 0
-        errors: dict[int, str] = {}
-        for batch, own, refused in self._reader.read(values, content_types):
+        parts, counts = [], np.zeros(len(values), np.int64)
+        runs, places, errors = self._reader.read(values, content_types)
+        for batch, own, refused in runs:
             if own.any():
                 examples, faults = self._bind(batch)
                 if faults:
@@ -74,9 +74,9 @@ class RecordDecoder:
                     names = {code: name for code, name in examples.names.items() if np.any(rows == code)}
                     examples = Examples(rows, examples.labels[good], names)
                 parts.append(examples)
-            counts[done : done + len(own)] = own
-            errors |= {done + place: reason for place, reason in refused.items()}
-            done += len(own)
+            counts[places[: len(own)]] = own
+            errors |= {places.item(place): reason for place, reason in refused.items()}
+            places = places[len(own) :]
         return Decoded(
             joined(parts or [no_examples(self._binding.problem)])._replace(spelt={}),
             counts,
@@ -112,12 +112,11 @@ def infer_problem(
     """The problem that these records show. Bad ones are passed over, unless all are bad."""
     naming = Naming(None, label, ignore)
     first = next((value for value in values if value and value.lstrip().startswith(b"{")), b"")
-    parts = list(_Reader(naming, registry, first).read(values, content_types))
-    if not any(part.counts.any() for part in parts):
-        raise InputError(
-            next((reason for part in parts for reason in part.errors.values()), "there is no record")
-        )
-    return ExampleTable(_Sample(parts), naming, name=name).problem
+    runs, _, errors = _Reader(naming, registry, first).read(values, content_types)
+    if not any(run.counts.any() for run in runs):
+        reasons = (reason for found in (*(run.errors for run in runs), errors) for reason in found.values())
+        raise InputError(next(reasons, "there is no record"))
+    return ExampleTable(_Sample(runs), naming, name=name).problem
 
 
 class _Sample(Table):
@@ -133,6 +132,12 @@ class _Sample(Table):
         )
 
 
+class _Read(NamedTuple):
+    runs: list[Parsed]  # of the records at `places`
+    places: np.ndarray
+    errors: dict[int, str]  # why each of the others is bad
+
+
 class _Reader:
     """Records of any kind as Arrow, in their order."""
 
@@ -140,26 +145,23 @@ class _Reader:
         self._documents = Documents(naming, first, records=True)
         self._registry = registry
 
-    def read(self, values: Any, content_types: Sequence[str | None] | None) -> Iterator[Parsed]:
-        # Sorted, texts that start with a brace lie together, so two comparisons tell a poll of plain JSON.
-        usual = values and all(values) and min(values)[:1] == max(values)[:1] == b"{"
-        if (
-            usual
-            and max(map(len, values)) <= MAX_RECORD_BYTES
-            and not any(map(_is_arrow, set(content_types or ())))
-        ):
-            yield from self._documents.of_texts(values)
-            return
-        contents = map(self._content, values, content_types or [None] * len(values), strict=True)
+    def read(self, values: Any, content_types: Sequence[str | None] | None) -> _Read:
+        """Records that are plainly bad are set aside, so that those around them are still read as one run."""
+        if _are_plain_json(values, content_types) and (parsed := self._documents.as_expected(values)):
+            return _Read([parsed], np.arange(len(values)), {})
+        contents = list(map(self._content, values, content_types or [None] * len(values), strict=True))
+        errors = {place: reason for place, reason in enumerate(contents) if isinstance(reason, str)}
+        places = [place for place in range(len(values)) if place not in errors]
+        return _Read(list(self._runs(contents[place] for place in places)), np.array(places, int), errors)
+
+    def _runs(self, contents: Iterable[Any]) -> Iterator[Parsed]:
         for kind, run in groupby(contents, type):
-            group: list[Any] = list(run)
+            group = list(run)
             if kind is bytes:
                 yield from self._documents.of_texts(group)
             elif kind is list:
                 for start in range(0, len(group), _OBJECTS_AT_ONCE):
                     yield self._documents.of_objects(group[start : start + _OBJECTS_AT_ONCE])
-            elif kind is str:
-                yield Parsed(pa.record_batch({}), np.zeros(len(group), np.int64), dict(enumerate(group)))
             else:
                 yield from (Parsed(batch, np.array([len(batch)]), {}) for batch in group)
 
@@ -177,6 +179,7 @@ class _Reader:
             if _is_arrow(content_type) or record.startswith(ARROW_START):
                 return self._documents.named(read_stream(record, len(self._documents.naming.cells)))
             if record[0] or len(record) < FRAME_BYTES:
+                check_syntax(record)
                 return record
             if self._registry:
                 return self._registry.unframed(record)
@@ -189,5 +192,16 @@ class _Reader:
             return str(error)
 
 
+def _are_plain_json(values: Any, content_types: Sequence[str | None] | None) -> bool:
+    # Sorted, texts that start with a brace lie together, so two comparisons tell a whole poll.
+    return (
+        len(values) > 0
+        and all(values)
+        and min(values)[:1] == max(values)[:1] == b"{"
+        and max(map(len, values)) <= MAX_RECORD_BYTES
+        and not any(map(_is_arrow, set(content_types or ())))
+    )
+
+
 def _is_arrow(content_type: str | None) -> bool:
-    return (content_type or "").partition(";")[0].strip().lower() == ARROW_CONTENT_TYPE
+    return content_type is not None and content_type.partition(";")[0].strip().lower() == ARROW_CONTENT_TYPE

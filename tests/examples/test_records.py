@@ -78,6 +78,25 @@ def test_only_a_producers_first_records_are_parsed_in_python(monkeypatch, by_nam
     assert decoder.decode(poll * 20).examples.rows.tolist() == ROWS.tolist() * 20
 
 
+def test_broken_and_empty_records_do_not_slow_the_others_down(monkeypatch):
+    decoder, parse, parsed = RecordDecoder(PROBLEM), documents.parse_documents, []
+    decoder.decode([GOOD] * 20)
+    monkeypatch.setattr(documents, "parse_documents", lambda text: parsed.append(text) or parse(text))
+    decoded = decoder.decode([GOOD, GOOD[:-1], GOOD + b"\n" + GOOD, None, b"[" * 100_000, GOOD] * 100)
+    assert decoded.counts.tolist() == [1, 0, 2, 0, 0, 1] * 100
+    assert [place for place, _ in decoded.errors] == np.flatnonzero(decoded.counts == 0).tolist()
+    assert set(parsed) == {GOOD[:-1], b"[" * 100_000}
+
+
+def test_an_unusual_record_takes_few_others_through_python(monkeypatch):
+    decoder, parse, parsed = RecordDecoder(PROBLEM), documents.parse_documents, []
+    decoder.decode([GOOD] * 20)
+    monkeypatch.setattr(documents, "parse_documents", lambda text: parsed.append(text) or parse(text))
+    poll = [GOOD] * 3000 + [GOOD.replace(b"99", b'"x"')] + [GOOD] * 3000
+    assert [place for place, _ in decoder.decode(poll).errors] == [3000]
+    assert len(parsed) < 300
+
+
 def test_a_small_poll_does_not_wait_for_pyarrows_reader(monkeypatch):
     decoder = RecordDecoder(PROBLEM)
     many = decoder.decode([GOOD] * 20).examples.rows.tolist()
