@@ -19,10 +19,12 @@ def main() -> None:
     parser.add_argument("--brokers", type=int, choices=(1, 3), default=1)
     parser.add_argument("--port", type=int, help="the first of two for each broker (default: any)")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--rate", type=int, help="examples a second (default: 500, or 150 on three brokers)")
     options = vars(parser.parse_args())
     replicated = options.pop("brokers") == 3
-    if replicated:  # their transactions are slower, and the backlog must not grow for ever
-        options["rate"] = 150
+    # Each ten examples bring a bad record, and the service under test publishes seven to a transaction.
+    # So 500 a second need over seven transactions a second, which three brokers on a busy machine miss.
+    options["rate"] = options["rate"] or (150 if replicated else 500)
     with (
         tempfile.TemporaryDirectory() as folder,
         (Trio if replicated else Broker)(Path(folder, "kafka"), options.pop("port")) as kafka,
