@@ -44,7 +44,6 @@ def findings_of(whole: Share, shares: Sequence[Share]) -> Findings:
     verdict = rule.verdict(whole.stored)
     verdicts = [verdict, *(share.rule.added_verdict() for share in shares)]
     constraints, near = _listed(verdicts, whole.examples - 1)
-    rates = [rate for share in shares if (rate := share.rule.progress(None).flag_rate) is not None]
     return Findings(
         rule=bias.vocabulary.problem.test.rule,
         examples=whole.examples,
@@ -60,7 +59,7 @@ def findings_of(whole: Share, shares: Sequence[Share]) -> Findings:
         unexplained=verdict.unexplained,
         suspects=verdict.suspects,
         near=near,
-        flag_rate=min(sum(rates), 1) if rates else None,
+        flag_rate=verdict.flag_rate,
         notes=whole.notes + verdict.notes,
     )
 

@@ -48,6 +48,7 @@ class Verdict:
     near: list[NearRule] = field(default_factory=list)
     noise: float | None = None
     unexplained: int | None = None
+    flag_rate: float | None = None
     suspects: list[Suspect] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)

@@ -1,5 +1,7 @@
 """The default rule on dirty, sorted, correlated and changing data. Each test names what it would lose."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -151,3 +153,31 @@ def test_a_count_that_never_varies_is_a_rule():
     learner = Learner(ward.problem)
     learner.learn_many(*ward.examples(500, seed=3))
     assert texts(learner.model()) >= {*ward.rules["night-cover"], *ward.rules["one-night-nurse"]}
+
+
+@pytest.mark.parametrize("flip", [0.01, 0.1])
+def test_wrong_labels_do_not_excuse_the_tails_of_a_ruler(flip):
+    ruler = benchmark("golomb", marks=12)
+    learner = Learner(replace(ruler.problem, bias=()))
+    learner.learn_many(*ruler.examples(8000, seed=1, flip=flip))
+    assert learner.model().check(ruler.solutions(5000, np.random.default_rng(0))).satisfied.mean() >= 0.999
+    assert texts(learner.model()) >= set(ruler.target)
+
+
+@pytest.mark.parametrize(("name", "seed"), [("sat40-30-first", 1), ("knapsack-labelled", 103)])
+def test_the_flag_rate_is_that_of_the_present_model(name, seed):
+    assert score(name, seed)["flag_rate_error"] <= 0.01
+
+
+def test_a_gap_among_few_possible_rows_is_a_rule_without_labels():
+    rows = np.random.default_rng(0).integers(4, size=(3000, 4))
+    learner = Learner({"name": "gap", "variables": {name: {"domain": [0, 3]} for name in "abcd"}})
+    learner.learn_many(rows[(rows[:, 0] != 1) | (rows[:, 2] != 2)])
+    assert texts(learner.model()) == {"a != 1 or c != 2"}
+
+
+def test_a_limit_that_tightens_is_followed_in_labelled_data():
+    stream = streams.drift([streams.hours(45), streams.hours(35)], streams.labelled, 0, n=10_000)
+    learner = Learner(stream.problem)
+    learner.learn_many(stream.rows, stream.labels)
+    assert stream.world.missed(list(texts(learner.model()))) == (0, 5)

@@ -48,7 +48,9 @@ def plain_excuse(broken, weights, order, excuses):
                 continue
             spent += weight
         held.add(c)
-        left = [rows & ~gone for rows, gone in zip(left, new, strict=True)]
+        n, m = map(sum, left)
+        if not r or (r * m < a * n and nats(r, a, n / (n + m)) >= 8):
+            left = [rows & ~gone for rows, gone in zip(left, new, strict=True)]
     return held
 
 

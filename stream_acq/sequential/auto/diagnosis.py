@@ -52,6 +52,11 @@ def fit_of(found: Review | None, sample: Sample) -> Fit:
     return Fit(wrong, len(sample.solutions), in_window - explained, in_window, *sample.fresh[::-1])
 
 
+def flagged_by(found: Review | None, sample: Sample) -> float:
+    """The share of the sample's solutions, with their repeats, that break the model."""
+    return found.violations.weight(found.explained) / len(sample.solutions) if found else 0.0
+
+
 def suspects_of(found: Review, sample: Sample, fit: Fit) -> list[Suspect]:
     """The latest examples that the model contradicts."""
     broken = found.violations.broken(found.kept, SOLUTIONS)

@@ -105,7 +105,8 @@ class Docket:
         self.entries = new_entries(np.empty(0, np.int64), GONE)
         self.struck: list[np.ndarray] = []  # the examples that broke an entry, until they are taken
         self._late = 0  # how many tests have begun at a checkpoint
-        self._flags = np.zeros((1, 2), np.int64)  # flagged and all solutions, between recent checkpoints
+        # Between recent checkpoints: the solutions, those flagged, and the share that the model expected.
+        self._flags = np.zeros((1, 3))
         self._places: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
 
     def stakes(self, count: int) -> np.ndarray:
@@ -164,7 +165,7 @@ class Docket:
         `judged` has the masks of the added rules that are not gone.
         """
         entries, seen = self.entries, int(np.count_nonzero(block.labels))
-        self._flags[-1, 1] += seen
+        self._flags[-1, 0] += seen
         if not len(entries):
             return []
         if len(incomplete(block.rows)):
@@ -193,22 +194,26 @@ class Docket:
         watch.add_counts(entries, chosen, masks, labels, rows, flagged)
         if len(gone := chosen[(gone_at >= 0) & (accepted_at >= 0)]):
             found.append(events_of(entries.take(gone), events.RETRACT, entries["gone_at"][gone]))
-        self._flags[-1, 0] += np.bitwise_count(flagged.view(np.uint64)).sum()
+        self._flags[-1, 1] += np.bitwise_count(flagged.view(np.uint64)).sum()
         struck = np.bitwise_or.reduce(masks[0]) & labels[stepping.ALL_SOLUTIONS]
         self.struck.append(first + np.flatnonzero(np.unpackbits(struck.view(np.uint8), bitorder="little")))
         return found
 
-    def close_interval(self) -> None:
-        """At a checkpoint, when the model changes."""
-        if self._flags[-1, 1]:
-            self._flags = np.vstack([self._flags[-_INTERVALS:], [0, 0]])
+    def expect(self, share: float) -> None:
+        """At a checkpoint: the new model flags this share of the solutions that it was fitted to."""
+        earlier = self._flags[self._flags[:, 0] > 0]
+        self._flags = np.vstack([earlier[-_INTERVALS:], [0, 0, share]])
 
-    @property
-    def flag_rate(self) -> float | None:
-        totals = np.cumsum(self._flags[::-1], axis=0)
-        wanted = min(RECENT, max(totals[-1, 1] // 4, totals[-1, 1] - RECENT // 2))  # not the first guesses
-        flagged, solutions = totals[np.searchsorted(totals[:, 1], wanted)].tolist()
-        return flagged / solutions if totals[-1, 1] >= FEW / GROWTH else None
+    def flag_rate(self, share: float | None = None) -> float | None:
+        """The `share` that a model expects, plus what recent models flagged beyond their expectation."""
+        solutions, flagged, shares = self._flags[::-1].T
+        totals = np.cumsum([solutions, flagged, solutions * shares], axis=1)
+        if (every := totals[0, -1]) < FEW / GROWTH:
+            return None
+        wanted = min(RECENT, max(every // 4, every - RECENT // 2))  # not the first guesses
+        solutions, flagged, expected = totals[:, np.searchsorted(totals[0], wanted)].tolist()
+        unforeseen = max(flagged - expected - math.sqrt(expected), 0) / solutions
+        return min((shares.item(0) if share is None else share) + unforeseen, 1)
 
     def snapshot(self) -> Arrays:
         return {

@@ -95,9 +95,12 @@ class Exceptions:
             found.kind, broken & within
         )
         allowance[crowded[found.kind] & (not tolerance.odds)] *= tuning.NEARLY_IMPLIED / tuning.EXCEPTIONAL
-        # Nor may nested bounds creep along a tail, each with a few exceptions more.
-        allowance *= labelled | found.accepted | (slips * self.leeway <= allowance)
-        allowance[self._rare_value] = 0
+        # Nor may nested bounds creep along a tail, each with a few exceptions more. Where labels
+        # can excuse a random row, it counts here.
+        allowance *= found.accepted | ((self._all if labelled else slips) * self.leeway <= allowance)
+        allowance[self._huddled & (found.source == BY_EDGE) & (found.r > tuning.NEAR_MISS)] = (
+            0  # a rare value
+        )
         doubted = found.accepted & (distinct | ~found.strict)
         least = doubted * RISK * len(self._sample.solutions) / 2
         return Excuses(1.0, labelled, allowance.clip(least, self._budget), np.inf, doubted)

@@ -65,7 +65,10 @@ def review(
     order = order[np.argsort(2 * ~sure[order] + ~essential[order], kind="stable")]
     needed = ~sure * threshold / np.maximum(found.label_worth, 1e-9)
     by_decoys = (found.steps == 0) * found.worth
-    if sample.coverage >= MOSTLY_SEEN:
+    if sample.coverage >= MOSTLY_SEEN and not len(sample.non_solutions):
+        # It takes so many draws for each distinct row to see this share of them all.
+        by_decoys *= -np.log(max(1 - sample.coverage, RISK)) / sample.coverage
+    elif sample.coverage >= MOSTLY_SEEN:
         # So few rows are possible that distinct ones would never add up to the threshold.
         unbroken = (found.r == 0) & ~sure
         needed[unbroken], by_decoys[unbroken] = 1e-9, 0

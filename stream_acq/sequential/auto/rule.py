@@ -16,7 +16,7 @@ from stream_acq.sequential.auto import docket, watch
 from stream_acq.sequential.auto.accepting import later_chance, waits_in
 from stream_acq.sequential.auto.contenders import BY_EDGE, Subjects
 from stream_acq.sequential.auto.court import RESCREENED, Court
-from stream_acq.sequential.auto.diagnosis import Fit, fit_of, near_rules, notes_on, suspects_of
+from stream_acq.sequential.auto.diagnosis import Fit, fit_of, flagged_by, near_rules, notes_on, suspects_of
 from stream_acq.sequential.auto.door import Door, Hearing
 from stream_acq.sequential.auto.exceptions import Tolerance
 from stream_acq.sequential.auto.rejection import Rejection
@@ -51,7 +51,7 @@ class Auto(SequentialRule):
         self._until = np.full(2, FEW)  # non-solutions or solutions at the next checkpoint
         self._marks = np.array([RECENT + RECENT // 2, 0, NEVER])
         self._fit = Fit(0, 0, 0, 0, 0, 0)
-        self._joint = False
+        self._joint, self._unforeseen_elsewhere = False, 0.0  # once other shards are absorbed
 
     @cached_property
     def _court(self) -> Court:
@@ -114,7 +114,7 @@ class Auto(SequentialRule):
         counts = np.array([self.non_solutions, self.solutions])
         growth = GROWTH * (1 + (self.solutions >= WINDOW)) * counts  # a full window learns less from more
         self._until = counts + np.maximum(growth, counts.clip(FEW, FEW / GROWTH)).astype(np.int64)
-        self._docket.close_interval()
+        self._docket.expect(0)
         idle = stored is None and not (self._door.open or self._door.nominees)
         if idle or not self.solutions or not len((sample := self._window.sample()).solutions):
             self._fit = Fit(0, 0, self.non_solutions, self.non_solutions, self.solutions, self.non_solutions)
@@ -199,6 +199,7 @@ class Auto(SequentialRule):
             known["stake"][len(known) - len(indices) :] = self._docket.accept_at + math.log(2)
         found = self._review(subjects, known, sample, hearing, pooling=True)
         self._fit, entries = fit_of(found, sample), self._entries_of(found, known, stored)
+        self._docket.expect(flagged_by(found, sample))
         tables.append(docket.events_of(_unlisted(known, entries), events.RETRACT, example))
         if found:
             tables.append(docket.schedule(entries, waits_in(found, sample, self._docket.accept_at), example))
@@ -298,7 +299,8 @@ class Auto(SequentialRule):
             entries = docket.ordered(entries, _unlisted(known, entries))
         verdict = docket.verdict_on(entries, self._bias.describe(entries["index"]), self.non_solutions)
         verdict.noise, verdict.unexplained = self._label_noise(fit), fit.unexplained
-        verdict.notes = notes_on(fit, self._court.threshold, sample.coverage, self._docket.flag_rate)
+        verdict.flag_rate = self._docket.flag_rate(flagged_by(found, sample) + self._unforeseen_elsewhere)
+        verdict.notes = notes_on(fit, self._court.threshold, sample.coverage, verdict.flag_rate)
         if found:
             verdict.suspects = suspects_of(found, sample, fit) if verdict.noise is not None else []
             verdict.near = near_rules(found, entries["index"], self._bias, fit.solutions)
@@ -325,7 +327,7 @@ class Auto(SequentialRule):
             provisional=states[PROVISIONAL],
             noise=self._label_noise(self._fit),
             unexplained=self._fit.unexplained,
-            flag_rate=self._docket.flag_rate,
+            flag_rate=self._docket.flag_rate(),
         )
 
     def standing(self, stored: Stored, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -339,6 +341,7 @@ class Auto(SequentialRule):
         assert isinstance(other, Auto)
         self.screen, self._joint = copy.copy(self.screen), True
         self.screen.shard = Shard(0, 1, 1)
+        self._unforeseen_elsewhere += other._docket.flag_rate(0) or 0
         entries = np.concatenate([self._docket.entries, other._docket.split()[0]])
         entries = entries[
             np.argsort(-entries["state"], kind="stable")

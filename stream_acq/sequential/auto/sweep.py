@@ -231,7 +231,8 @@ def _excuse(
                     continue
                 spent += weight
             held[c] = True
-            if r + a:
+            # Only a clear rule explains wrong labels away, or nested bounds would creep along a tail.
+            if r + a and (not r or noise == 1 or rarer(r, left_r, a, left_a) >= IMPLAUSIBLE):
                 _remove(masks[c], left[: starts[DECOYS]])
                 left_r, left_a = left_r - r, left_a - a
 
