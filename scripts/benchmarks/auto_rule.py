@@ -40,7 +40,7 @@ FLIPS = (0.0, 0.01, 0.1)
 
 
 def outcome(case, rows, labels, rule):
-    """How many of the target are missed, how many learned constraints are wrong, and if it says 'weak'.
+    """The count of missed constraints and of wrong ones, the share that those flag, and if it says 'weak'.
 
     The rule "default" is `auto` with the default bias, whose texts the generator cannot judge. There, a
     constraint is wrong if one of 20,000 new solutions breaks it.
@@ -51,14 +51,13 @@ def outcome(case, rows, labels, rule):
     findings = engine.findings()
     learned, target = {found.constraint for found in findings.constraints}, set(case.target)
     if default:
-        fresh, parser = (
-            np.asfortranarray(case.solutions(20_000, np.random.default_rng(0))),
-            Parser(case.problem),
-        )
-        wrong = sum(not parser.parse(text).holds(fresh).all() for text in learned - target)
+        fresh = np.asfortranarray(case.solutions(20_000, np.random.default_rng(0)))
+        parser = Parser(case.problem)
+        broken = [mask for text in learned - target if (mask := ~parser.parse(text).holds(fresh)).any()]
+        wrong, flagged = len(broken), np.any(broken, axis=0).mean()
     else:
-        wrong = sum(not case.implies(text) for text in learned - target)
-    return len(target - learned), wrong, any("weak" in note for note in findings.notes)
+        wrong, flagged = sum(not case.implies(text) for text in learned - target), 0
+    return len(target - learned), wrong, flagged, any("weak" in note for note in findings.notes)
 
 
 def matrix_cell(problem, order, flip, seed, rule="auto"):
@@ -66,13 +65,10 @@ def matrix_cell(problem, order, flip, seed, rule="auto"):
     name, sizes, near_miss = PROBLEMS[problem]
     case = benchmark(name, seed=seed, **sizes)
     if problem == "sat-250" and (rule == "default" or (rule == "counts" and "non-solutions" in order)):
-        return (
-            False,
-            "not run",
-        )  # the default bias has no room for its clauses; `counts` would accept millions
+        return False, "not run"  # the default bias has no room for its clauses; `counts` accepts millions
     rows, labels = case.examples(20_000, seed=seed, near_miss=near_miss, flip=flip, **ORDERS[order])
-    missed, wrong, weak = outcome(case, rows, labels, rule)
-    account = f"-{missed} +{wrong}" if missed or wrong else "exact"
+    missed, wrong, flagged, weak = outcome(case, rows, labels, rule)
+    account = f"-{missed} +{wrong}" + (f" {flagged:.2%}" if flagged else "") if missed or wrong else "exact"
     if flip == 0.1 and order == "90% non-solutions":  # half of the "solutions" are wrong
         return weak, "says weak" if weak else account
     return not wrong and missed <= (0.005 * len(case.target) if flip == 0.1 else 0), account
@@ -80,7 +76,11 @@ def matrix_cell(problem, order, flip, seed, rule="auto"):
 
 def matrix(options):
     rules = options.rules
-    print("-missed +wrong\n" + " " * 34 + "".join(f"{f'{r} {f:.0%}':>14}" for r in rules for f in FLIPS))
+    print(
+        "-missed +wrong, and the solutions flagged\n"
+        + " " * 34
+        + "".join(f"{f'{r} {f:.0%}':>20}" for r in rules for f in FLIPS)
+    )
     passed = Counter()
     for problem, order in itertools.product(options.problems or PROBLEMS, ORDERS):
         cells = []
@@ -88,7 +88,7 @@ def matrix(options):
             good, account = matrix_cell(problem, order, flip, options.seed, rule)
             passed[rule] += good
             cells.append(account if good or rule == "counts" or account == "not run" else f"FAIL {account}")
-        print(f"{problem:14}{order:20}" + "".join(f"{cell:>14}" for cell in cells), flush=True)
+        print(f"{problem:14}{order:20}" + "".join(f"{cell:>20}" for cell in cells), flush=True)
     runs = len(options.problems or PROBLEMS) * len(ORDERS) * len(FLIPS)
     print(", ".join(f"{rule}: {passed[rule]} of {runs} meet the mark" for rule in rules))
 

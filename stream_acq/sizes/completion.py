@@ -18,8 +18,8 @@ from stream_acq.expression.quantified import for_all, name, names_in
 from stream_acq.expression.syntax import read
 from stream_acq.expression.tree import Node, applied, constant, is_worded
 from stream_acq.problem import Problem
-from stream_acq.sequential.auto.diagnosis import TOO_FEW, UNEXPLAINED, WEAK
-from stream_acq.sequential.auto.tuning import BUDGET, FEW
+from stream_acq.sequential.auto.diagnosis import TOO_FEW, UNEXPLAINED
+from stream_acq.sequential.auto.tuning import BUDGET, FEW, WEAK
 from stream_acq.sequential.auto.window import Sample as Window
 from stream_acq.sequential.engine import Engine
 from stream_acq.sequential.findings import Constraint, Findings, General

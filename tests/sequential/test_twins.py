@@ -43,8 +43,7 @@ def plain_excuse(broken, weights, order, excuses):
             continue
         if r and not (noise < usual and noise**r * (1 - noise) ** a > usual**r * (1 - usual) ** a):
             weight = weights[new[0]].sum()
-            most = (2 * allowance[c] + 2, (budget**0.5 + 1) ** 2) if accepted[c] else (allowance[c], budget)
-            if weight > most[0] or spent + weight > most[1]:
+            if weight > allowance[c] or spent + weight > ((budget**0.5 + 1) ** 2 if accepted[c] else budget):
                 continue
             spent += weight
         held.add(c)

@@ -74,10 +74,8 @@ def _find_waits(table: np.ndarray) -> None:
     for c in range(table.shape[1]):
         needed, share, r = table[0, c], table[1, c], table[2, c]
         solutions, a, others = table[3, c], table[4, c], table[5, c]
-        table[0, c], table[1, c] = (
-            np.inf,
-            min(rarer(r, share * solutions, a, others) / needed, 1) if needed else 1,
-        )
+        table[0, c] = np.inf
+        table[1, c] = min(rarer(r, share * solutions, a, others) / needed, 1) if needed else 1
         low, high = 0, _LONGEST_WAIT if table[1, c] < 1 else 0
         if high and rarer(r, share * (solutions + high), a, others) < needed:
             continue

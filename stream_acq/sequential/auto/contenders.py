@@ -1,9 +1,8 @@
 """Picks the candidates that could be rules, and says how often chance would violate each."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from stream_acq.sequential.auto.edges import EXPECTED, INSIDE, SPAN, STRAYS, edg
 from stream_acq.sequential.auto.novelty import novelty
 from stream_acq.sequential.auto.pooling import Patterns, Pooled
 from stream_acq.sequential.auto.tuning import FAINT, GUARD, MOST_OF_CHANCE, MOST_WRONG, NEARLY_TRUE
-from stream_acq.sequential.auto.window import MOSTLY_SEEN, Sample
+from stream_acq.sequential.auto.window import Sample
 from stream_acq.sequential.columns import HOLDS_INSIDE, Evaluator, untried
 from stream_acq.sequential.evidence import contrast
 from stream_acq.sequential.screen import Screen
@@ -24,35 +23,29 @@ _MASK_BYTES = 1 << 30
 BY_DECOYS, BY_BOTH, BY_EDGE, BY_PRIOR = range(4)
 
 
-def _rows(arrays: Iterable[np.ndarray], chosen: np.ndarray) -> list[np.ndarray]:
-    places = np.flatnonzero(chosen) if chosen.dtype == np.bool_ else chosen
-    return [array.take(places, axis=0) for array in arrays]
-
-
-class Subjects(NamedTuple):
-    """Candidates in ascending order, with about how many rows of a sample violate each."""
+@dataclass
+class Subjects:
+    """Parallel arrays: candidates in ascending order, with about how many rows of a sample violate each."""
 
     indices: np.ndarray
     codes: np.ndarray
     r: np.ndarray
     a: np.ndarray
-    d: np.ndarray
+    d: np.ndarray  # decoys
     accepted: np.ndarray
 
-    def only(self, chosen: np.ndarray) -> Subjects:
-        return Subjects(*_rows(self, chosen))
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def only(self, chosen: np.ndarray) -> Self:
+        places = np.flatnonzero(chosen) if chosen.dtype == np.bool_ else chosen
+        return type(self)(*(array.take(places, axis=0) for array in vars(self).values()))
 
 
 @dataclass
-class Contenders:
-    """Parallel arrays. Counts are among the sample's rows; `chance` is a share of its solutions."""
+class Contenders(Subjects):
+    """Those that could be rules. `chance` is a share of the sample's solutions."""
 
-    indices: np.ndarray
-    codes: np.ndarray
-    r: np.ndarray
-    a: np.ndarray
-    d: np.ndarray
-    accepted: np.ndarray
     kind: np.ndarray  # like candidates share a number
     source: np.ndarray
     strict: np.ndarray  # it is `<` or `>`
@@ -65,12 +58,6 @@ class Contenders:
     typical: np.ndarray  # what becomes of `chance` if solutions count as often as they came
     worth: np.ndarray  # of one solution, as evidence
     label_worth: np.ndarray  # of a non-solution that nothing else explains
-
-    def __len__(self) -> int:
-        return len(self.indices)
-
-    def only(self, chosen: np.ndarray) -> Contenders:
-        return Contenders(*_rows(vars(self).values(), chosen))
 
     @property
     def telling_a(self) -> np.ndarray:
@@ -130,7 +117,9 @@ class Selector:
         """`lasting` says that patterns which lack a member among the subjects will never be whole again."""
         sources = self.sources(subjects.indices, subjects.codes)
         chosen, excess = np.empty(len(sources), np.bool_), np.empty(len(sources))
-        _shortlist(subjects, sources, tuple(map(len, sample[:3])), sample.coverage, chosen, excess)
+        counts, sizes = (subjects.r, subjects.a, subjects.d), tuple(map(len, sample[:3]))
+        _shortlist(*counts, sizes, sources, sample.mostly_seen, chosen, excess)
+        chosen |= subjects.accepted
         pooled = patterns.plausible(subjects.indices, excess, forget=lasting) if patterns else Pooled.none()
         wanted = chosen.copy()
         wanted[pooled.members] = True
@@ -151,7 +140,7 @@ class Selector:
         if not chosen.all():
             found, pooled = found.only(np.flatnonzero(chosen)), pooled.renumbered(chosen)
         worth, usual = np.ones(len(found)), 1.0
-        if sample.coverage < MOSTLY_SEEN:  # beyond that, the order in which rows came cannot matter
+        if not sample.mostly_seen:  # otherwise the order in which rows came cannot matter
             worth, usual = novelty(self.screen.tables, found.codes, sample.solutions)
         # Non-solutions say nothing for a candidate that solutions seldom try.
         tried = 2 * found.tried >= self._tried(found.codes, sample.non_solutions)
@@ -172,7 +161,7 @@ class Selector:
         count, solutions, decoys = len(sources), len(sample.solutions), len(sample.decoys)
         tried = self._tried(subjects.codes, sample.solutions)
         found = Contenders(
-            *subjects,
+            **vars(subjects),
             kind=self._kinds(subjects.indices, subjects.codes),
             strict=self._strict.take(subjects.codes[:, 0]),
             chance=np.maximum(subjects.d / decoys, (sources == BY_PRIOR) * GUARD * tried),
@@ -234,19 +223,19 @@ def _mark_sources(
 
 @lean_kernel
 def _shortlist(
-    subjects: Subjects,
-    sources: np.ndarray,
+    r: np.ndarray,
+    a: np.ndarray,
+    d: np.ndarray,
     sizes: tuple[int, int, int],
-    coverage: float,
+    sources: np.ndarray,
+    mostly_seen: bool,
     chosen: np.ndarray,
     excess: np.ndarray,
 ) -> None:
     """Who contends on its own counts, and by how much each `r` exceeds what wrong labels could cause."""
     solutions, non_solutions, decoys = sizes
     for c in range(len(sources)):
-        a, r = subjects.a[c], subjects.r[c]
-        chance = max(subjects.d[c] / decoys, a / max(non_solutions, 1), GUARD * (sources[c] == BY_PRIOR))
-        excess[c] = r - MOST_OF_CHANCE * solutions * chance
-        telling = (solutions * chance >= FAINT) | ((a > 0) & (coverage >= MOSTLY_SEEN))
-        plausible = r <= MOST_WRONG * solutions if sources[c] == BY_EDGE else (excess[c] <= 0) & telling
-        chosen[c] = plausible | subjects.accepted[c]
+        chance = max(d[c] / decoys, a[c] / max(non_solutions, 1), GUARD * (sources[c] == BY_PRIOR))
+        excess[c] = r[c] - MOST_OF_CHANCE * solutions * chance
+        telling = (solutions * chance >= FAINT) | ((a[c] > 0) & mostly_seen)
+        chosen[c] = r[c] <= MOST_WRONG * solutions if sources[c] == BY_EDGE else (excess[c] <= 0) & telling

@@ -60,9 +60,8 @@ class Court:
         # A column that is constant for now has changed before.
         holding = (subjects.r <= np.where(sources == BY_EDGE, wrong, most) * count) & (sources != BY_PRIOR)
         there, places = stored.find(subjects.indices)
-        holding[there] &= (
-            contrast(subjects.r[there], count, stored.tally[places, R], recent.fresh[1]) >= self.threshold
-        )
+        change = contrast(subjects.r[there], count, stored.tally[places, R], recent.fresh[1])
+        holding[there] &= change >= self.threshold
         return subjects.only(holding)
 
     def by_labels(self, stored: Stored, sample: Sample, rejection: Rejection) -> np.ndarray:
@@ -87,7 +86,9 @@ class Court:
         screen, indices = self._screen, entries["index"]
         if len(absent := np.sort(indices[~places_of(indices, subjects.indices)[0]])):
             places = np.searchsorted(subjects.indices, absent)
-            more = zip(subjects, self._counted_subjects(absent, sample), strict=True)
+            more = zip(
+                vars(subjects).values(), vars(self._counted_subjects(absent, sample)).values(), strict=True
+            )
             subjects = Subjects(*(np.insert(own, places, others, axis=0) for own, others in more))
         subjects.accepted[np.searchsorted(subjects.indices, indices)] = entries["state"] == ACCEPTED
         patterns = None if pooling is None else self._patterns

@@ -7,12 +7,11 @@ import numpy as np
 from stream_acq.bias.catalogue import Bias
 from stream_acq.sequential.auto.review import Review
 from stream_acq.sequential.auto.sweep import NON_SOLUTIONS, SOLUTIONS
-from stream_acq.sequential.auto.tuning import BUDGET, FEW, NEARLY_TRUE
-from stream_acq.sequential.auto.window import MOSTLY_SEEN, Sample
+from stream_acq.sequential.auto.tuning import BUDGET, FEW, MOSTLY_SEEN, NEARLY_TRUE, WEAK
+from stream_acq.sequential.auto.window import Sample
 from stream_acq.sequential.findings import NearRule, Suspect
 
 _MOST_SUSPECTS = 1000
-WEAK = 0.2  # the share of either label that the model may contradict before it says so
 TOO_FEW = "distinct solutions cannot tell a rule from chance."
 UNEXPLAINED = (
     "of recent non-solutions break no learned rule. Many labels are wrong, more data is needed, or the bias "
@@ -62,16 +61,13 @@ def suspects_of(found: Review, sample: Sample, fit: Fit) -> list[Suspect]:
     broken = found.violations.broken(found.kept, SOLUTIONS)
     examples, counts = sample.solution_examples[broken > 0], broken[broken > 0]
     # Blame the labels of non-solutions only where noise accounts for that many.
-    if fit.unexplained <= fit.non_solutions * (
-        BUDGET + 2 * fit.noise * fit.all_solutions / max(fit.all_non_solutions, 1)
-    ):
+    by_noise = fit.noise * fit.all_solutions / max(fit.all_non_solutions, 1)
+    if fit.unexplained <= fit.non_solutions * (BUDGET + 2 * by_noise):
         passing = sample.non_solution_examples[~found.violations.members(found.explained, NON_SOLUTIONS)]
         examples, counts = np.append(examples, passing), np.append(counts, np.zeros_like(passing))
     latest = np.argsort(examples)[-_MOST_SUSPECTS:]
-    return [
-        Suspect(example, count > 0, count)
-        for example, count in zip(examples[latest].tolist(), counts[latest].tolist(), strict=True)
-    ]
+    pairs = zip(examples[latest].tolist(), counts[latest].tolist(), strict=True)
+    return [Suspect(example, count > 0, count) for example, count in pairs]
 
 
 def near_rules(found: Review, listed: np.ndarray, bias: Bias, solutions: int) -> list[NearRule]:
@@ -87,10 +83,8 @@ def near_rules(found: Review, listed: np.ndarray, bias: Bias, solutions: int) ->
 def notes_on(fit: Fit, threshold: float, coverage: float, flag_rate: float | None) -> list[str]:
     notes = []
     if coverage >= MOSTLY_SEEN:
-        if coverage < 1:
-            notes.append(
-                f"{1 - coverage:.1%} of the possible examples have not been seen, and may refute a rule."
-            )
+        unseen = f"{1 - coverage:.1%} of the possible examples have not been seen, and may refute a rule."
+        notes += [unseen] * (coverage < 1)
     elif fit.all_solutions <= threshold:
         notes.append(f"Too little data: {fit.all_solutions} {TOO_FEW}")
     elif fit.all_solutions < threshold / BUDGET:

@@ -6,18 +6,9 @@ import numpy as np
 
 from stream_acq.bias.catalogue import Wording
 from stream_acq.sequential import events, stepping
-from stream_acq.sequential.auto import watch
+from stream_acq.sequential.auto import tuning, watch
 from stream_acq.sequential.auto.accepting import at_most, waits
-from stream_acq.sequential.auto.tuning import (
-    DECOYS,
-    FEW,
-    GROWTH,
-    MOST_OF_CHANCE,
-    NEARLY_TRUE,
-    RECENT,
-    RISE,
-    RISK,
-)
+from stream_acq.sequential.auto.tuning import DECOYS, MOST_OF_CHANCE, NEARLY_TRUE, RECENT, RISE
 from stream_acq.sequential.auto.watch import ACCEPTED, ENTRY, GONE
 from stream_acq.sequential.columns import Evaluator, Tables, incomplete
 from stream_acq.sequential.evidence import Numbers
@@ -81,12 +72,11 @@ def schedule(entries: np.ndarray, table: np.ndarray, example: int) -> np.ndarray
 
 
 def tolerate(entries: np.ndarray, clock: int, broken: Numbers, solutions: Numbers, floor: Numbers) -> None:
-    """Let the watch pass 1.5 times the violations seen in so many solutions, or times the rate `floor`."""
+    """Let the watch pass a rate like that of `broken` in so many solutions, or like the rate `floor`."""
     ahead, old = np.maximum(entries["alarm"] - clock, 0), np.maximum(entries["jump"], 1)
     usual = (np.maximum(broken - ahead / old, 0) + 1) / solutions  # a rising alarm must not excuse itself
-    rate = np.maximum(
-        1.5 * np.maximum(usual, floor), RISK * np.minimum(entries["chance"], MOST_OF_CHANCE / 2)
-    )
+    least = tuning.RISK * np.minimum(entries["chance"], MOST_OF_CHANCE / 2)
+    rate = np.maximum(tuning.ALIKE * np.maximum(usual, floor), least)
     jumps = np.ceil(math.log(RISE) / ((RISE - 1) * rate)).astype(np.int64)
     # The window lags behind noise that has just risen, so tolerance falls by half at most.
     jumps = np.where(entries["jump"] > 0, np.minimum(jumps, 2 * old), jumps)
@@ -123,11 +113,16 @@ class Docket:
         entries["stake"] = self.stakes(len(indices))
         return entries
 
+    def nominate(self, indices: np.ndarray) -> np.ndarray:
+        """Entries whose tests have run from the first example, on the bias's half of the error rate."""
+        entries = new_entries(indices, watch.PROVISIONAL)
+        entries["stake"] = self.accept_at + math.log(2)
+        return entries
+
     def split(self) -> list[np.ndarray]:
         """Copies of the entries of the bias's candidates, and of those of added rules."""
-        return np.split(
-            joined(self.entries), [np.searchsorted(self.entries["index"], self._screen.bias.size)]
-        )
+        first_added = np.searchsorted(self.entries["index"], self._screen.bias.size)
+        return np.split(joined(self.entries), [first_added])
 
     def replace(self, *entries: np.ndarray) -> None:
         self.entries = ordered(*entries)
@@ -171,10 +166,8 @@ class Docket:
         if len(incomplete(block.rows)):
             stored = None  # its tallies do not show trials
         twins = (stored.states, stored.tally) if stored else _NOT_STORED
-        solutions, chosen = (
-            (int(np.count_nonzero(block.labels & block.counted)), seen),
-            np.empty(len(entries), np.int64),
-        )
+        solutions = int(np.count_nonzero(block.labels & block.counted)), seen
+        chosen = np.empty(len(entries), np.int64)
         chosen = chosen[: watch.pass_quiet(entries, self.places_in(stored), *twins, solutions, chosen)]
         if not len(chosen):
             return []
@@ -208,7 +201,7 @@ class Docket:
         """The `share` that a model expects, plus what recent models flagged beyond their expectation."""
         solutions, flagged, shares = self._flags[::-1].T
         totals = np.cumsum([solutions, flagged, solutions * shares], axis=1)
-        if (every := totals[0, -1]) < FEW / GROWTH:
+        if (every := totals[0, -1]) < tuning.FEW / tuning.GROWTH:
             return None
         wanted = min(RECENT, max(every // 4, every - RECENT // 2))  # not the first guesses
         solutions, flagged, expected = totals[:, np.searchsorted(totals[0], wanted)].tolist()
@@ -216,15 +209,9 @@ class Docket:
         return min((shares.item(0) if share is None else share) + unforeseen, 1)
 
     def snapshot(self) -> Arrays:
-        return {
-            "docket": self.entries.view(np.int64).copy(),
-            "flags": self._flags.copy(),
-            "late": np.array(self._late),
-        }
+        docket = self.entries.view(np.int64).copy()
+        return {"docket": docket, "flags": self._flags.copy(), "late": np.array(self._late)}
 
     def restore(self, arrays: Arrays) -> None:
-        self.entries, self._flags, self._late = (
-            arrays["docket"].view(ENTRY),
-            arrays["flags"],
-            int(arrays["late"]),
-        )
+        self.entries = arrays["docket"].view(ENTRY)
+        self._flags, self._late = arrays["flags"], int(arrays["late"])

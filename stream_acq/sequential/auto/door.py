@@ -13,7 +13,7 @@ from stream_acq.sequential import events
 from stream_acq.sequential.added import CARRIED, loaded, saved, wording_of
 from stream_acq.sequential.auto import docket
 from stream_acq.sequential.auto.accepting import at_most
-from stream_acq.sequential.auto.exceptions import Tolerance
+from stream_acq.sequential.auto.exceptions import Tolerance, lenient
 from stream_acq.sequential.auto.tuning import DECOYS, FAINT, GUARD, MOST_WRONG, NEARLY_TRUE, RECENT, WINDOW
 from stream_acq.sequential.auto.watch import ACCEPTED, GONE, ON_TRIAL, PROVISIONAL
 from stream_acq.sequential.evidence import contrast
@@ -66,29 +66,22 @@ class Door:
         wanted = np.ones(len(entries), np.bool_)
         if solutions is not None and self.open:
             held = [nominee for nominee in nominees if nominee.family != CARRIED]
-            proposed = self.nominator.nominate(
-                solutions.astype(np.float64, copy=False), self.names, held, failed
-            )
+            rows = solutions.astype(np.float64, copy=False)
+            proposed = self.nominator.nominate(rows, self.names, held, failed)
             texts = {nominee.text: nominee for nominee in proposed}
             wanted[:] = [nominee.family == CARRIED or nominee.text in texts for nominee in nominees]
             known = {nominee.text for nominee in nominees} | taken | self._barred.keys()
             new = [nominee for text, nominee in texts.items() if text not in known]
             fresh = docket.new_entries(np.full(len(new), -1), ON_TRIAL)
-            fresh["lately_broken"], fresh["lately_seen"] = (
-                [n.exceptions for n in new],
-                [n.trials for n in new],
-            )
+            fresh["lately_broken"] = [nominee.exceptions for nominee in new]
+            fresh["lately_seen"] = [nominee.trials for nominee in new]
             nominees, entries = nominees + new, np.concatenate([entries, fresh])
             wanted = np.append(wanted, np.ones(len(new), np.bool_))
         guards = np.array([not nominee.chance for nominee in nominees], np.bool_)
         carried = np.array([nominee.family == CARRIED for nominee in nominees], np.bool_)
         entries["chance"] = [nominee.chance or GUARD for nominee in nominees]
-        broken, seen, chance = (
-            entries["lately_broken"],
-            np.maximum(entries["lately_seen"], 1),
-            entries["chance"],
-        )
-        accepted = entries["state"] == ACCEPTED
+        broken, seen = entries["lately_broken"], np.maximum(entries["lately_seen"], 1)
+        chance, accepted = entries["chance"], entries["state"] == ACCEPTED
 
         # The rows that nominated a rule are evidence too, less what its search cost.
         costs = np.array([nominee.cost for nominee in nominees])
@@ -96,13 +89,12 @@ class Door:
         entries["evidence"] = np.maximum(contrast(broken, seen, chance * DECOYS, DECOYS) - costs, later)
         strong = guards | accepted | (entries["evidence"] >= FAINT - math.log(self._problem.test.error_rate))
         allowed = tolerance.of_chance * np.where(carried, 1, chance) * seen
-        enforced = wanted & strong & (broken <= np.where(accepted, 2 * allowed + 2, allowed))
+        enforced = wanted & strong & (broken <= lenient(allowed, accepted))
         spent = 0.0
         for place in sorted(np.flatnonzero(enforced & (broken > 0)), key=(broken / seen / chance).item):
             room = (tolerance.budget - spent) * seen[place]
-            enforced[place] = broken[place] <= (
-                (math.sqrt(max(room, 0)) + 1) ** 2 if accepted[place] else room
-            )
+            most = (math.sqrt(max(room, 0)) + 1) ** 2 if accepted[place] else room
+            enforced[place] = broken[place] <= most
             spent += enforced[place] * broken[place] / seen[place]
         hopeless = broken > (np.sqrt(np.minimum(NEARLY_TRUE * chance, MOST_WRONG) * seen) + 1) ** 2
         entries["state"][~wanted | (hopeless & ~enforced)] = GONE
@@ -128,9 +120,8 @@ class Door:
         entries["stake"][new] = entered.stakes(len(new))
         order = np.flatnonzero(live)[np.argsort(entries["index"][live])]
         entries = entries[order]
-        self.nominees = dict(
-            zip(entries["index"].tolist(), map(hearing.nominees.__getitem__, order), strict=True)
-        )
+        nominees = [hearing.nominees[place] for place in order]
+        self.nominees = dict(zip(entries["index"].tolist(), nominees, strict=True))
         seen = np.maximum(entries["lately_seen"], 1)
         docket.tolerate(entries, clock, entries["lately_broken"], seen, 0)
         for count in ("lately_broken", "lately_seen"):
@@ -142,23 +133,18 @@ class Door:
     def verdict(self, hearing: Hearing, accept_at: float, non_solutions: int) -> Verdict:
         nominees, entries, enforced, near, _ = hearing
         wordings, accepted = [wording_of(n, self._problem) for n in nominees], entries["accepted_at"] >= 0
-        before = (
-            np.array([(n.exceptions, n.trials, len(n.text.encode())) for n in nominees], int).reshape(-1, 3).T
-        )
-        counts = np.array([entries["exceptions"], entries["seen"]]) + before[:2]
+        before = np.array([[n.exceptions for n in nominees], [n.trials for n in nominees]], int)
+        counts = np.array([entries["exceptions"], entries["seen"]]) + before
         listed = np.flatnonzero(enforced | accepted)
         verdict = docket.verdict_on(entries[listed], [wordings[n] for n in listed], non_solutions)
         # The rows that a rule was fitted to bound it too, at the price of its text among all texts.
-        fitted = at_most(before[0], before[1], accept_at + math.log(256) * (before[2] + 1))
-        bounds, tables = (
-            np.minimum(verdict.more[0], fitted[listed]),
-            [nominees[n].table(self.names) or [] for n in listed],
-        )
+        prices = math.log(256) * np.array([len(n.text.encode()) + 1 for n in nominees])
+        bounds = np.minimum(verdict.more[0], at_most(*before, accept_at + prices)[listed])
+        tables = [nominees[n].table(self.names) or [] for n in listed]
         verdict.more = [bounds.tolist(), *counts[:, listed].tolist(), tables]
         order = np.argsort(-entries["evidence"], kind="stable")
-        verdict.near = [
-            NearRule(*wordings[n], *counts[:, n].tolist()) for n in order[(near & ~accepted)[order]]
-        ]
+        order = order[(near & ~accepted)[order]]
+        verdict.near = [NearRule(*wordings[n], *counts[:, n].tolist()) for n in order]
         verdict.left_out = list(self.nominator.left_out)
         return verdict
 

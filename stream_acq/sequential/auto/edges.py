@@ -81,8 +81,7 @@ def _spread(tables: Tables, codes: np.ndarray, rows: np.ndarray) -> tuple[np.nda
     present = np.count_nonzero(values == values, axis=1, keepdims=True)  # NaN is sorted last
     # All but the outliers span about four deviations, whatever the shape.
     wild = (CROWD * present).astype(np.int64)
-    least, most = np.take_along_axis(values, np.hstack([wild, present - 1 - wild]), axis=1).T.astype(
-        np.float64
-    )
+    ends = np.take_along_axis(values, np.hstack([wild, present - 1 - wild]), axis=1)
+    least, most = ends.T.astype(np.float64)
     whole = np.count_nonzero(values > np.floor(values), axis=1) == 0
     return np.nan_to_num(most - least)[places] / 4, whole[places]

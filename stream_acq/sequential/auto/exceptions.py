@@ -27,6 +27,11 @@ class Tolerance(NamedTuple):
         return cls(of_chance, tuning.BUDGET + noise, noise / (1 - noise))
 
 
+def lenient(allowance: np.ndarray, accepted: np.ndarray) -> np.ndarray:
+    """An accepted rule may have more exceptions, so that it does not come and go."""
+    return np.where(accepted, 2 * allowance + 2, allowance)
+
+
 class Exceptions:
     """The arrays are parallel to the contenders. Those that are `held` are not refuted.
 
@@ -103,7 +108,7 @@ class Exceptions:
         )
         doubted = found.accepted & (distinct | ~found.strict)
         least = doubted * RISK * len(self._sample.solutions) / 2
-        return Excuses(1.0, labelled, allowance.clip(least, self._budget), np.inf, doubted)
+        return Excuses(1.0, labelled, lenient(allowance.clip(least, self._budget), doubted), np.inf, doubted)
 
     def _blame_labels(self, stated: float) -> None:
         """Starts by excusing much, then takes back what the noise that remains cannot account for."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from bn_batch.common.compiling import lean_kernel
 from stream_acq.bias.vocabulary import CLAUSE
-from stream_acq.sequential.auto.tuning import FAINT, FRESH
+from stream_acq.sequential.auto.tuning import ALIKE, FAINT
 from stream_acq.sequential.columns import Evaluator, Tables, distinct_quantities
 
 _GLANCED_AT, _VALUES_AT_ONCE = 256, 1 << 20  # limits on the work
@@ -23,7 +23,7 @@ def novelty(tables: Tables, codes: np.ndarray, solutions: np.ndarray) -> tuple[n
     moves = np.zeros((len(glance), 2))
     _count_moves(np.ascontiguousarray(glance, tables.dtype), moves)
     further, closer = np.vstack([moves, moves.sum(axis=0)]).T
-    if not len(codes) or (FRESH * further + FAINT * np.sqrt(closer) >= closer).all():
+    if not len(codes) or (ALIKE * further + FAINT * np.sqrt(closer) >= closer).all():
         return np.ones(len(codes)), 1.0
     usual = float(_worth(moves.sum(axis=0), 1))
     clauses = codes[:, 0] == CLAUSE
@@ -42,7 +42,7 @@ def novelty(tables: Tables, codes: np.ndarray, solutions: np.ndarray) -> tuple[n
 
 def _worth(moves: np.ndarray, usual: np.ndarray | float) -> np.ndarray:
     """A quantity that never moves is worth what is `usual` among the cells."""
-    return np.minimum((FRESH * moves[..., 0] + usual) / (moves[..., 1] + 1), 1)
+    return np.minimum((ALIKE * moves[..., 0] + usual) / (moves[..., 1] + 1), 1)
 
 
 @lean_kernel

@@ -9,8 +9,8 @@ from stream_acq.sequential.auto.contenders import Contenders, Support
 from stream_acq.sequential.auto.exceptions import Exceptions, Tolerance, leeway_in
 from stream_acq.sequential.auto.pooling import Pooled
 from stream_acq.sequential.auto.sweep import DECOYS, NON_SOLUTIONS, SOLUTIONS, Credit, Violations
-from stream_acq.sequential.auto.tuning import NEAR_MISS, RISK
-from stream_acq.sequential.auto.window import MOSTLY_SEEN, Sample
+from stream_acq.sequential.auto.tuning import ALIKE, NEAR_MISS, NEARLY_IMPLIED, RISK
+from stream_acq.sequential.auto.window import Sample
 from stream_acq.sequential.evidence import contrast
 
 
@@ -51,7 +51,7 @@ def review(
     if not held.all() and (sample.labelled or not tolerance.odds):
         near_miss = ~held & (violations.solutions_among(~once) * found.worth <= NEAR_MISS)
         trusted &= _few_near_misses(
-            found.kind, strength, held, near_miss & (strength >= threshold / 1.5), sample
+            found.kind, strength, held, near_miss & (strength >= threshold / ALIKE), sample
         )
     trusted |= held & found.accepted
     support = np.zeros(len(found))
@@ -65,10 +65,10 @@ def review(
     order = order[np.argsort(2 * ~sure[order] + ~essential[order], kind="stable")]
     needed = ~sure * threshold / np.maximum(found.label_worth, 1e-9)
     by_decoys = (found.steps == 0) * found.worth
-    if sample.coverage >= MOSTLY_SEEN and not len(sample.non_solutions):
+    if sample.mostly_seen and not len(sample.non_solutions):
         # It takes so many draws for each distinct row to see this share of them all.
         by_decoys *= -np.log(max(1 - sample.coverage, RISK)) / sample.coverage
-    elif sample.coverage >= MOSTLY_SEEN:
+    elif sample.mostly_seen:
         # So few rows are possible that distinct ones would never add up to the threshold.
         unbroken = (found.r == 0) & ~sure
         needed[unbroken], by_decoys[unbroken] = 1e-9, 0
@@ -91,10 +91,10 @@ def _few_near_misses(
     for kind in np.unique(kinds[near_miss]):
         alike = kinds == kind
         false, standing = (
-            len(others) - np.searchsorted(others, strength[alike] / 1.5)
+            len(others) - np.searchsorted(others, strength[alike] / ALIKE)
             for others in (np.sort(strength[alike & near_miss]), np.sort(strength[alike & held]))
         )
-        safe[alike] = false / 2 <= np.minimum(RISK * len(sample.solutions), 0.01 * standing)
+        safe[alike] = false <= np.minimum(2 * RISK * len(sample.solutions), NEARLY_IMPLIED * standing)
     return safe
 
 

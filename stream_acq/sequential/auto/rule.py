@@ -44,8 +44,8 @@ class Auto(SequentialRule):
     def __init__(self, screen: Screen) -> None:
         super().__init__(screen)
         self._bias, problem = screen.bias, screen.bias.vocabulary.problem
-        self._noise = problem.test.noise
-        self._odds = Tolerance.of(self._noise or 0).odds
+        self._noise, self._stated = problem.test.noise, problem.test.noise or 0.0
+        self._odds = Tolerance.of(self._stated).odds
         self._rejection = Rejection(self._odds)
         self._window, self._docket, self._door = Window(problem), docket.Docket(screen), Door(screen)
         self._until = np.full(2, FEW)  # non-solutions or solutions at the next checkpoint
@@ -70,7 +70,7 @@ class Auto(SequentialRule):
         self._door.nominees = dict(added)
         entries = self._docket.begin(np.append(indices, list(added)), ACCEPTED)
         entries["accepted_at"], entries["chance"], entries["carried"] = 0, GUARD, True
-        docket.tolerate(entries, 0, 0, FEW, self._noise or 0)
+        docket.tolerate(entries, 0, 0, FEW, self._stated)
         self._docket.replace(entries)
         return docket.events_of(entries, events.ACCEPT, 0)
 
@@ -99,10 +99,7 @@ class Auto(SequentialRule):
         masks = None
         if nominees := self._door.nominees:
             states = self._docket.entries["state"][-len(nominees) :]
-            live = {
-                index: nominees[index] for index, state in zip(nominees, states, strict=True) if state != GONE
-            }
-            masks, breaches = judged(live, block)
+            masks, breaches = judged(dict(compress(nominees.items(), states != GONE)), block)
             self.breaches.append(breaches)
         found[:0] = self._docket.advance(block, stored, masks)
 
@@ -124,9 +121,8 @@ class Auto(SequentialRule):
         paused |= bool(self._door.nominator.formulas_among(self._door.failed(added)))  # seek a successor
         hearing = self._hear(entries, added, sample if paused or (added["state"] == GONE).any() else None)
         if len(added) or hearing.nominees:
-            added, tables = self._door.admit(
-                hearing, added, self._docket, self._window.solutions()[0], example
-            )
+            clock = self._window.solutions()[0]
+            added, tables = self._door.admit(hearing, added, self._docket, clock, example)
         if stored is not None:
             stored.close(entries["index"][entries["state"] == GONE])
             stored.drop_closed()
@@ -138,18 +134,17 @@ class Auto(SequentialRule):
     def _hear(self, entries: np.ndarray, added: np.ndarray, sample: Sample | None) -> Hearing:
         """Judge the added rules, and those that the sample nominates."""
         wrong = min(self._fit.wrong_share, MOST_WRONG) if self.non_solutions >= FEW else 0
-        tolerance = Tolerance.of(max(wrong, self._noise or 0))
+        tolerance = Tolerance.of(max(wrong, self._stated))
         if sample is None or not self._door.open:
             return self._door.hear(added, None, tolerance, set())
         accepted = entries["index"][(entries["state"] == ACCEPTED) & self._door.nominator.has_fields]
-        return self._door.hear(
-            added, sample.solutions, tolerance, {text for text, *_ in self._bias.describe(accepted)}
-        )
+        taken = {text for text, *_ in self._bias.describe(accepted)}
+        return self._door.hear(added, sample.solutions, tolerance, taken)
 
     def _review(
         self, subjects: Subjects, entries: np.ndarray, sample: Sample, hearing: Hearing, pooling: bool | None
     ) -> Review | None:
-        stated = Tolerance.of(self._noise or 0)
+        stated = Tolerance.of(self._stated)
         # What the added rules flag may well be the same rows.
         tolerance = stated._replace(budget=max(stated.budget - hearing.spent, GROWTH * stated.budget))
         found = self._court.review(subjects, entries, sample, tolerance, pooling)
@@ -167,18 +162,14 @@ class Auto(SequentialRule):
         if not found:
             return known[:0]
         own = found.contenders.only(found.kept)
-        new = np.ones(len(own), np.bool_)
         there, places = places_of(known["index"], own.indices)
-        new[places] = False
-        entries, (stored_too, places) = (
-            docket.new_entries(own.indices[new], PROVISIONAL),
-            stored.find(own.indices[new]),
-        )
+        new = np.delete(np.arange(len(own)), places)
+        entries = self._docket.nominate(own.indices[new])
+        stored_too, places = stored.find(own.indices[new])
         for field, column in (("a", A), ("r", R), ("exceptions", EXCEPTIONS)):
             entries[field][stored_too] = stored.tally[places, column]
         for field, solutions in (("trials", self.solutions), ("seen", self._window.solutions()[0])):
             entries[field] = stored_too * solutions * own.tried[new]
-        entries["stake"] = self._docket.accept_at + math.log(2)
         entries = docket.ordered(known.compress(there), entries)
         entries["worth"], entries["evidence"] = own.worth, found.evidence[found.kept]
         entries["chance"] = np.maximum(own.chance, own.a / max(min(self.non_solutions, WINDOW), 1))
@@ -195,8 +186,7 @@ class Auto(SequentialRule):
             indices = np.setdiff1d(
                 self._court.by_labels(stored, sample, self._rejection), self._docket.entries["index"]
             )
-            known = docket.joined(known, docket.new_entries(indices, PROVISIONAL))
-            known["stake"][len(known) - len(indices) :] = self._docket.accept_at + math.log(2)
+            known = docket.joined(known, self._docket.nominate(indices))
         found = self._review(subjects, known, sample, hearing, pooling=True)
         self._fit, entries = fit_of(found, sample), self._entries_of(found, known, stored)
         self._docket.expect(flagged_by(found, sample))
@@ -249,10 +239,8 @@ class Auto(SequentialRule):
         example: int,
     ) -> np.ndarray:
         """Entries on trial, for candidates that have held of late. Those `waiting` stay if they still do."""
-        first, wrong = (
-            self._marks.item(_RESCREEN_FROM),
-            max(min(self._fit.wrong_share, MOST_WRONG), self._noise or 0, BUDGET),
-        )
+        first = self._marks.item(_RESCREEN_FROM)
+        wrong = max(min(self._fit.wrong_share, MOST_WRONG), self._stated, BUDGET)
         self._marks[_RESCREEN_DUE] = self.solutions + RECENT // 2
         self._marks[_RESCREEN_FROM] = first + RESCREENED if first + RESCREENED < self._bias.size else 0
         subjects, known = self._court.starting(stored, recent, first, wrong), docket.ordered(entries, waiting)
@@ -332,9 +320,8 @@ class Auto(SequentialRule):
 
     def standing(self, stored: Stored, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         entries, rising = self._docket.entries, np.zeros(len(stored) + 1)
-        rising[self._docket.places_in(stored)] = np.where(
-            entries["state"] == ACCEPTED, 1, 0.99 * entries["nearness"]
-        )
+        nearness = np.where(entries["state"] == ACCEPTED, 1, 0.99 * entries["nearness"])
+        rising[self._docket.places_in(stored)] = nearness
         return rising[places], stored.tally[places, R] / stored.tally[places, LIMIT]
 
     def absorb(self, other: SequentialRule) -> None:
@@ -343,9 +330,8 @@ class Auto(SequentialRule):
         self.screen.shard = Shard(0, 1, 1)
         self._unforeseen_elsewhere += other._docket.flag_rate(0) or 0
         entries = np.concatenate([self._docket.entries, other._docket.split()[0]])
-        entries = entries[
-            np.argsort(-entries["state"], kind="stable")
-        ]  # a shard may carry another's candidate
+        # A shard may carry another's candidate.
+        entries = entries[np.argsort(-entries["state"], kind="stable")]
         self._docket.replace(entries[np.unique(entries["index"], return_index=True)[1]])
 
     def warm_up(self, stored: Stored, rows: np.ndarray) -> None:

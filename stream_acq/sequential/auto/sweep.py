@@ -65,17 +65,14 @@ class Violations:
         _count_all(rows[None], self._starts, rows, counts)
         return counts[0]
 
-    def among(
-        self, rows: np.ndarray, contenders: np.ndarray | slice = slice(None), last: int = DECOYS
-    ) -> np.ndarray:
+    def among(self, rows: np.ndarray, last: int = DECOYS) -> np.ndarray:
         """`[contender, group]`, up to the group `last`: how many of these rows violate it."""
-        masks = self.masks[contenders]
-        counts = np.empty((len(masks), last + 1), np.int64)
+        counts = np.empty((len(self.masks), last + 1), np.int64)
 
         def count(part: slice) -> None:
-            _count_all(masks[part], self._starts, rows, counts[part])
+            _count_all(self.masks[part], self._starts, rows, counts[part])
 
-        run_sliced(count, len(masks), self._starts[last + 1] // _LANES, self._threads)
+        run_sliced(count, len(self.masks), self._starts[last + 1] // _LANES, self._threads)
         return counts
 
     def solutions_among(self, rows: np.ndarray) -> np.ndarray:
@@ -126,11 +123,9 @@ class Violations:
     def credit(self, order: np.ndarray, needed: np.ndarray, decoys_count: np.ndarray) -> Credit:
         """Keep, in order, the contenders that get the evidence `needed` from rows not yet explained."""
         new, left = np.zeros((2, len(self.masks), 3), np.int64)
-        kept = np.zeros(len(self.masks), np.bool_)
-        _credit(
-            self.masks, self._starts, order, self.everything.copy(), needed, decoys_count, new, left, kept
-        )
-        return Credit(new, left, kept)
+        credit = Credit(new, left, np.zeros(len(self.masks), np.bool_))
+        _credit(self.masks, self._starts, order, self.everything.copy(), needed, decoys_count, credit)
+        return credit
 
 
 @helper
@@ -225,9 +220,8 @@ def _excuse(
                 continue
             if r and not (evident and _like_noise(r, a, noise, left_r / (left_r + left_a + 0.5))):
                 weight = _weight(masks[c], left, starts, weights)
-                if weight > (2 * allowance[c] + 2 if accepted[c] else allowance[c]):
-                    continue
-                if spent + weight > ((math.sqrt(budget) + 1) ** 2 if accepted[c] else budget):
+                most = (math.sqrt(budget) + 1) ** 2 if accepted[c] else budget
+                if weight > allowance[c] or spent + weight > most:
                     continue
                 spent += weight
             held[c] = True
@@ -245,10 +239,9 @@ def _credit(
     left: np.ndarray,
     needed: np.ndarray,
     decoys_count: np.ndarray,
-    new: np.ndarray,
-    before: np.ndarray,
-    kept: np.ndarray,
+    credit: Credit,
 ) -> None:
+    new, before, kept = credit
     left_r, left_a, left_d = _groups(left, left, starts)
     for c in order:
         r, a, d = _groups(masks[c], left, starts)

@@ -7,20 +7,10 @@ violating solution moves its `alarm` one `jump` further ahead of a clock that co
 import numpy as np
 
 from bn_batch.common.compiling import helper, lean_kernel, lowest_bit, popcount
+from stream_acq.sequential import stepping
 from stream_acq.sequential.auto.tuning import PATIENCE, RISE
 from stream_acq.sequential.simd import WORD, first_bits
-from stream_acq.sequential.stepping import (
-    ALL_SOLUTIONS,
-    CLOSED,
-    EXCEPTIONS,
-    LIMIT,
-    NEVER,
-    NON_SOLUTIONS,
-    SOLUTIONS,
-    STRIKING,
-    A,
-    R,
-)
+from stream_acq.sequential.stepping import ALL_SOLUTIONS, CLOSED, NEVER, NON_SOLUTIONS, SOLUTIONS, STRIKING
 
 # The first two are not in the model. One that is gone leaves the docket at the next checkpoint.
 GONE, ON_TRIAL, PROVISIONAL, ACCEPTED = range(4)
@@ -62,7 +52,7 @@ def calm(entries: np.ndarray, states: np.ndarray, tally: np.ndarray, clock: int)
     most = NEVER
     for c in range(len(states)):
         if states[c] != CLOSED:
-            most = min(most, tally[c, LIMIT] - tally[c, R] - 1)
+            most = min(most, tally[c, stepping.LIMIT] - tally[c, stepping.R] - 1)
     for entry in entries:
         if entry.state == ACCEPTED:
             most = min(most, PATIENCE - 1 - max(entry.alarm - clock, 0) // entry.jump)
@@ -89,9 +79,10 @@ def pass_quiet(
         entry, place = entries[e], places[e]
         if entry.state == GONE:
             continue
-        unbroken = place >= 0 and states[place] != CLOSED and tally[place, EXCEPTIONS] == entry.exceptions
+        stored = place >= 0 and states[place] != CLOSED
+        unbroken = stored and tally[place, stepping.EXCEPTIONS] == entry.exceptions
         if unbroken and entry.trials + solutions[0] < entry.due:
-            entry.a = tally[place, A]
+            entry.a = tally[place, stepping.A]
             entry.trials += solutions[0]
             entry.seen += solutions[1]
             entry.lately_seen += solutions[1]
@@ -201,10 +192,8 @@ def add_counts(
         for word in range((rows[c] + WORD - 1) >> 6):
             some = first_bits(rows[c] - WORD * word)
             broken, tried = masks[0, c, word] & some, masks[1, c, word] & some
-            exceptions, seen = (
-                broken & labels[ALL_SOLUTIONS, word],
-                popcount(tried & labels[ALL_SOLUTIONS, word]),
-            )
+            exceptions = broken & labels[ALL_SOLUTIONS, word]
+            seen = popcount(tried & labels[ALL_SOLUTIONS, word])
             entry.a += popcount(broken & labels[NON_SOLUTIONS, word])
             entry.r += popcount(broken & labels[SOLUTIONS, word])
             entry.trials += popcount(tried & labels[SOLUTIONS, word])

@@ -8,7 +8,7 @@ import numpy as np
 from bn_batch.common.compiling import helper, lean_kernel, lowest_bit
 from stream_acq.problem import Problem
 from stream_acq.problem.values import EXACT
-from stream_acq.sequential.auto.tuning import DECOYS, FEW, WINDOW
+from stream_acq.sequential.auto.tuning import DECOYS, FEW, MOSTLY_SEEN, WINDOW
 from stream_acq.sequential.columns import incomplete
 from stream_acq.sequential.rule import Arrays
 from stream_acq.sequential.simd import matching_eight
@@ -16,7 +16,6 @@ from stream_acq.sequential.stored import Block
 
 REMEMBERED = 4 * WINDOW  # a row is a repeat if it is among at least this many latest distinct rows
 _SLOTS = 2 * REMEMBERED
-MOSTLY_SEEN = 0.5  # from this coverage on, a rule needs no statistics to be provisional
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 # An entry of `seen` is a row's hash with 16 bits of its own: how often the row came, the label that it counts
@@ -44,6 +43,10 @@ class Sample(NamedTuple):
         return len(self.non_solutions) >= FEW
 
     @property
+    def mostly_seen(self) -> bool:
+        return self.coverage >= MOSTLY_SEEN
+
+    @property
     def shift(self) -> float:
         """By how much it raises the odds of a solution, as it keeps no more of the commoner label."""
         return len(self.solutions) / self.fresh[1] * max(self.fresh[0], 1) / max(len(self.non_solutions), 1)
@@ -51,9 +54,8 @@ class Sample(NamedTuple):
     def typical_decoys(self) -> np.ndarray:
         """Decoys in which a common solution has the more say."""
         ends = np.cumsum(self.sightings)
-        return decoys_of(
-            self.solutions[np.searchsorted(ends, np.linspace(1, ends[-1], DECOYS))], ends.item(-1)
-        )
+        places = np.searchsorted(ends, np.linspace(1, ends[-1], DECOYS))
+        return decoys_of(self.solutions[places], ends.item(-1))
 
     def latest(self, count: int) -> Sample:
         """So many examples of each label."""
@@ -71,9 +73,7 @@ class Window:
         self._rows = np.zeros((2, WINDOW, len(problem.cells)), problem.dtype)
         self._examples = np.zeros((2, WINDOW), np.int64)
         self._hashes = np.zeros((2, WINDOW), np.int64)
-        self._seen = np.zeros(
-            (2, _SLOTS), np.int64
-        )  # two generations; the older is cleared when the newer fills
+        self._seen = np.zeros((2, _SLOTS), np.int64)  # two generations: when one fills, the other is cleared
         self._counters = np.zeros(7, np.int64)
         self._keys = np.random.default_rng(0).integers(1 << 63, size=len(problem.cells)) * 2 + 1
 
@@ -118,9 +118,7 @@ class Window:
         coverage = 0.0
         if self._possible_bits <= math.log2(WINDOW):
             coverage = len(np.unique(np.concatenate(hashes))) / round(2**self._possible_bits)
-        return Sample(
-            rows[0], rows[1], decoys, examples[0], examples[1], sightings[0], coverage, self.fresh()
-        )
+        return Sample._make([*rows, decoys, *examples, sightings[0], coverage, self.fresh()])
 
     def snapshot(self) -> Arrays:
         used = min(self._counters[:2].max(), WINDOW)
