@@ -35,7 +35,7 @@ def waits(needed: Numbers, share: Numbers, *counts: Numbers) -> np.ndarray:
 
 
 def waits_in(found: Review, sample: Sample, threshold: float) -> np.ndarray:
-    """`waits` for the kept contenders, each by the quickest of three routes."""
+    """`waits` for the kept contenders, each by the quicker of two routes: decoys or labels."""
     kept = np.flatnonzero(found.kept)
     own, new, left = found.contenders.only(kept), found.credit.new[kept].T, found.credit.left[kept].T
     solutions, others, steps = len(sample.solutions), len(sample.non_solutions), np.maximum(own.steps, 1)
@@ -51,11 +51,10 @@ def waits_in(found: Review, sample: Sample, threshold: float) -> np.ndarray:
     routes = np.array(
         [
             waits(needed, share, r, solutions, by_chance, own.trials),
-            waits(needed, NEARLY_IMPLIED, own.r, solutions, own.telling_a, others),
             waits(nats / np.maximum(own.label_worth, 1e-9), NEARLY_TRUE + noise, *unexplained),
         ]
     )
-    routes[:2, 0, ~found.trusted[kept]] = np.inf
+    routes[0, 0, ~found.trusted[kept]] = np.inf
     wait = np.ceil(routes[:, 0].min(axis=0) * np.maximum(own.tried, 1e-9))
     if sample.coverage == 1:  # no unseen row is left that could refute it
         wait[(own.r == 0) & (own.a > 0)] = 0

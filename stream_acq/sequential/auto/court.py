@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from stream_acq.sequential.auto.contenders import BY_EDGE, BY_PRIOR, Selector, Subjects
+from stream_acq.sequential.auto.contenders import BY_EDGE, Selector, Subjects
 from stream_acq.sequential.auto.exceptions import Tolerance
 from stream_acq.sequential.auto.pooling import Patterns
 from stream_acq.sequential.auto.rejection import Rejection
@@ -57,8 +57,7 @@ class Court:
         sources = self.selector.sources(subjects.indices, subjects.codes)
         chance = np.maximum(subjects.d / len(recent.decoys), subjects.a / max(len(recent.non_solutions), 1))
         most = np.where(chance * count < self.threshold, -1, Tolerance.of(wrong).of_chance * chance)
-        # A column that is constant for now has changed before.
-        holding = (subjects.r <= np.where(sources == BY_EDGE, wrong, most) * count) & (sources != BY_PRIOR)
+        holding = subjects.r <= np.where(sources == BY_EDGE, wrong, most) * count
         there, places = stored.find(subjects.indices)
         change = contrast(subjects.r[there], count, stored.tally[places, R], recent.fresh[1])
         holding[there] &= change >= self.threshold

@@ -51,9 +51,13 @@ def fit_of(found: Review | None, sample: Sample) -> Fit:
     return Fit(wrong, len(sample.solutions), in_window - explained, in_window, *sample.fresh[::-1])
 
 
-def flagged_by(found: Review | None, sample: Sample) -> float:
-    """The share of the sample's solutions, with their repeats, that break the model."""
-    return found.violations.weight(found.explained) / len(sample.solutions) if found else 0.0
+def flagged_by(found: Review | None, listed: np.ndarray, sample: Sample) -> float:
+    """The share of the sample's solutions, with their repeats, that break a `listed` candidate."""
+    if not found:
+        return 0.0
+    broken = found.contenders.r > 0
+    broken[broken] = np.isin(found.contenders.indices[broken], listed)
+    return found.violations.weight(found.violations.explained(broken)) / len(sample.solutions)
 
 
 def suspects_of(found: Review, sample: Sample, fit: Fit) -> list[Suspect]:

@@ -6,8 +6,8 @@ import numpy as np
 
 from stream_acq.sequential.auto import tuning
 from stream_acq.sequential.auto.contenders import BY_EDGE, Contenders
-from stream_acq.sequential.auto.sweep import DECOYS, NON_SOLUTIONS, SOLUTIONS, Credit, Excuses, Violations
-from stream_acq.sequential.auto.tuning import IMPLAUSIBLE, MOST_OF_CHANCE, MOST_WRONG, NEARLY_TRUE, RISK, WILD
+from stream_acq.sequential.auto.sweep import DECOYS, SOLUTIONS, Credit, Excuses, Violations
+from stream_acq.sequential.auto.tuning import IMPLAUSIBLE, MOST_OF_CHANCE, MOST_WRONG, NEARLY_TRUE, WILD
 from stream_acq.sequential.auto.window import Sample
 
 _ROUNDS = 4  # a limit on the work
@@ -60,15 +60,13 @@ class Exceptions:
         order = np.lexsort([-found.d, found.strict, self._of_chance > tolerance.of_chance])
         self.leeway = leeway_in(violations.credit(order[hopeful[order]], *np.zeros((2, len(found)))), found)
         distinct = hopeful & (self.leeway > MOST_OF_CHANCE)
-        # Dirt scatters. Violators that huddle at a bound are held against a single step of its constant.
-        self._huddled = (2 * found.strays > found.r) & (found.strays < np.inf)
-        self._rare_value = self._huddled & (found.source == BY_EDGE) & (found.r > tuning.NEAR_MISS)
-        chance = found.chance / telling / np.where(self._huddled, np.maximum(found.steps, 1), 1)
-        self._room = (hopeful | found.accepted) * solutions * self.leeway * np.minimum(chance, found.ceiling)
+        self._huddled = (2 * found.strays > found.r) & (found.strays < np.inf)  # at a bound; dirt scatters
+        chance = np.minimum(found.chance / telling, found.ceiling)
+        self._room = (hopeful | found.accepted) * solutions * self.leeway * chance
 
-        # Cleanest first. A solution that comes far more often than the others is no slip.
-        order = np.argsort((np.sqrt(telling * found.r) + 1.5) ** 2 / expected, kind="stable")
-        self.order = order[(self._all <= found.r + MOST_OF_CHANCE * expected)[order]]
+        self.order = np.argsort(
+            (np.sqrt(telling * found.r) + 1.5) ** 2 / expected, kind="stable"
+        )  # cleanest first
         self.held, self._counted = np.ones(len(found), np.bool_), violations.everything
         if found.r.any() and (wild := self._wild_rows(distinct & strong)).any():
             self._counted = violations.everything & ~wild
@@ -107,23 +105,22 @@ class Exceptions:
             0  # a rare value
         )
         doubted = found.accepted & (distinct | ~found.strict)
-        least = doubted * RISK * len(self._sample.solutions) / 2
-        return Excuses(1.0, labelled, lenient(allowance.clip(least, self._budget), doubted), np.inf, doubted)
+        return Excuses(1.0, labelled, lenient(np.minimum(allowance, self._budget), doubted), np.inf, doubted)
 
     def _blame_labels(self, stated: float) -> None:
         """Starts by excusing much, then takes back what the noise that remains cannot account for."""
-        found, violations, order = self._found, self._violations, self.order
+        found, violations = self._found, self._violations
         solutions, non_solutions = map(len, self._sample[:2])
         root, a, luck = np.sqrt(found.r), found.a + 1e-9, np.sqrt(np.log(len(found)) + IMPLAUSIBLE / 2)
         ceilings = (root + luck) ** 2 / np.maximum(np.sqrt(a) - 1, 1e-9) ** 2
         cleanest, odds, before = np.argmin(ceilings), 2 * MOST_WRONG * solutions / non_solutions, None
         for _ in range(_ROUNDS):
             self._excuses = self._excuses._replace(noise=1 - 1 / (1 + max(odds, stated)))
-            self.held = violations.excuse(order, self._counted, self._excuses)
+            self.held = violations.excuse(self.order, self._counted, self._excuses)
             if before is not None and np.array_equal(self.held, before):
                 break
-            before, (once, exactly_once) = self.held, violations.explained(self.held)
-            wrong, right, _ = violations.size(once)
+            before = self.held
+            wrong, right, _ = violations.size(violations.explained(self.held))
             odds = (wrong + 0.5) / (right + 1e-9)
             # Wrong labels would strike the cleanest contender too, and leave only so many non-solutions
             # unexplained. Otherwise the contenders only approximate a rule that the bias lacks.
@@ -131,27 +128,17 @@ class Exceptions:
             if odds > ceilings[cleanest] or non_solutions - right > unexplained:
                 odds = min(odds, (found.r[cleanest] + 2 * root[cleanest] + 0.5) / a[cleanest])
                 self._excuses = self._excuses._replace(evident=bool(found.r[cleanest] or stated))
-            # Next time, start with the rules that alone explain non-solutions, and end with their opposites.
-            alone = violations.among(exactly_once, last=NON_SOLUTIONS)
-            lead = np.where(self.held, np.sign(alone[:, SOLUTIONS] - alone[:, NON_SOLUTIONS]), 1)
-            order = order[np.argsort(lead[order], kind="stable")]
         self._budget += 2 * self._excuses.noise * non_solutions
 
     def afforded(self, supported: np.ndarray) -> np.ndarray:
         """Those of the supported contenders that the budget has room for, the furthest from chance first."""
         found, violations = self._found, self._violations
-        # Others' exceptions do not license a rule that is not itself far from chance.
-        far = (self._slips * self.leeway <= NEARLY_TRUE * self._room) & ~self._rare_value
-        kept = supported & (self._sample.labelled | found.accepted | far)
-        if (
-            not found.r[kept].any()
-            or violations.weight(violations.explained(kept)[0] & self._counted) <= self._budget
-        ):
-            return kept
+        broken = supported & (found.r > 0)
+        if violations.weight(violations.explained(broken) & self._counted) <= self._budget:
+            return supported
         order = np.lexsort([self._of_chance, ~found.accepted])
-        return violations.excuse(
-            order[kept[order]], self._counted, self._excuses._replace(budget=self._budget)
-        )
+        excuses = self._excuses._replace(budget=self._budget)
+        return violations.excuse(order[supported[order]], self._counted, excuses)
 
     @property
     def few(self) -> np.ndarray:

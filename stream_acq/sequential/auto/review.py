@@ -8,7 +8,7 @@ from bn_batch.common.compiling import lean_kernel
 from stream_acq.sequential.auto.contenders import Contenders, Support
 from stream_acq.sequential.auto.exceptions import Exceptions, Tolerance, leeway_in
 from stream_acq.sequential.auto.pooling import Pooled
-from stream_acq.sequential.auto.sweep import DECOYS, NON_SOLUTIONS, SOLUTIONS, Credit, Violations
+from stream_acq.sequential.auto.sweep import NON_SOLUTIONS, SOLUTIONS, Credit, Violations
 from stream_acq.sequential.auto.tuning import ALIKE, NEAR_MISS, NEARLY_IMPLIED, RISK
 from stream_acq.sequential.auto.window import Sample
 from stream_acq.sequential.evidence import contrast
@@ -40,10 +40,9 @@ def review(
     found.r, found.a, _ = violations.among(violations.everything).T
     evidence, strength = found.evidence(sample, found.r), found.evidence(sample, 0)
     strong, testable = evidence >= threshold, strength >= threshold
-    testable[pooled.patterns.members] = True
     exceptions = Exceptions(found, violations, sample, tolerance, testable, strong)
     held, order = exceptions.held, exceptions.order
-    once, exactly_once = violations.explained(held)
+    once = violations.explained(held)
 
     # A contender that holds is sure on its own counts, or on those of its pattern.
     trusted = held & strong
@@ -59,10 +58,8 @@ def review(
     sure = trusted | (support > 0)
 
     # The others need evidence from rows that nothing else explains.
-    alone = violations.among(exactly_once)
-    essential = alone[:, NON_SOLUTIONS] + alone[:, DECOYS] > alone[:, SOLUTIONS]
     order = order[held[order]]
-    order = order[np.argsort(2 * ~sure[order] + ~essential[order], kind="stable")]
+    order = order[np.argsort(~sure[order], kind="stable")]
     needed = ~sure * threshold / np.maximum(found.label_worth, 1e-9)
     by_decoys = (found.steps == 0) * found.worth
     if sample.mostly_seen and not len(sample.non_solutions):
@@ -79,7 +76,7 @@ def review(
 
     kept = exceptions.afforded(credit.kept)
     near = ~kept & exceptions.few & (credit.kept | (evidence >= threshold) & ~held)
-    leeway, explained = np.maximum(exceptions.leeway, leeway_in(credit, found)), violations.explained(kept)[0]
+    leeway, explained = np.maximum(exceptions.leeway, leeway_in(credit, found)), violations.explained(kept)
     return Review(found, violations, kept, near, trusted, leeway, credit, evidence, explained)
 
 

@@ -183,13 +183,12 @@ class Auto(SequentialRule):
         waiting, known = known.compress(known["state"] == ON_TRIAL), known.compress(known["state"] > ON_TRIAL)
         if fewest >= self._marks[_LABELS_DUE] and self._noise != 0:
             self._marks[_LABELS_DUE] = RECENT // 4 if fewest < RECENT // 4 else NEVER
-            indices = np.setdiff1d(
-                self._court.by_labels(stored, sample, self._rejection), self._docket.entries["index"]
-            )
+            indices = self._court.by_labels(stored, sample, self._rejection)
+            indices = np.setdiff1d(indices, self._docket.entries["index"])
             known = docket.joined(known, self._docket.nominate(indices))
         found = self._review(subjects, known, sample, hearing, pooling=True)
         self._fit, entries = fit_of(found, sample), self._entries_of(found, known, stored)
-        self._docket.expect(flagged_by(found, sample))
+        self._docket.expect(flagged_by(found, entries["index"], sample))
         tables.append(docket.events_of(_unlisted(known, entries), events.RETRACT, example))
         if found:
             tables.append(docket.schedule(entries, waits_in(found, sample, self._docket.accept_at), example))
@@ -287,7 +286,8 @@ class Auto(SequentialRule):
             entries = docket.ordered(entries, _unlisted(known, entries))
         verdict = docket.verdict_on(entries, self._bias.describe(entries["index"]), self.non_solutions)
         verdict.noise, verdict.unexplained = self._label_noise(fit), fit.unexplained
-        verdict.flag_rate = self._docket.flag_rate(flagged_by(found, sample) + self._unforeseen_elsewhere)
+        flagged = flagged_by(found, entries["index"], sample)
+        verdict.flag_rate = self._docket.flag_rate(flagged + self._unforeseen_elsewhere)
         verdict.notes = notes_on(fit, self._court.threshold, sample.coverage, verdict.flag_rate)
         if found:
             verdict.suspects = suspects_of(found, sample, fit) if verdict.noise is not None else []

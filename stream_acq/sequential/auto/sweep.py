@@ -78,19 +78,16 @@ class Violations:
     def solutions_among(self, rows: np.ndarray) -> np.ndarray:
         return self.among(rows, last=SOLUTIONS)[:, SOLUTIONS]
 
-    def explained(self, contenders: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The rows that violate at least one of the contenders, and those that violate just one."""
+    def explained(self, contenders: np.ndarray) -> np.ndarray:
+        """The rows that violate at least one of the contenders."""
 
         def overlay(part: slice) -> np.ndarray:
-            layers = np.zeros((2, len(self.everything)), np.int64)
-            _overlay(self.masks[part], contenders[part], *layers)
-            return layers
+            rows = np.zeros_like(self.everything)
+            _overlay(self.masks[part], contenders[part], rows)
+            return rows
 
         words = len(self.everything) // _LANES
-        (once, twice), *others = run_sliced(overlay, len(self.masks), words, self._threads)
-        for other_once, other_twice in others:
-            once, twice = once | other_once, twice | other_twice | once & other_once
-        return once, once & ~twice
+        return np.bitwise_or.reduce(list(run_sliced(overlay, len(self.masks), words, self._threads)))
 
     def broken(self, contenders: np.ndarray, group: int) -> np.ndarray:
         """How many of the contenders each row of the group violates."""
@@ -155,12 +152,10 @@ def _count_all(masks: np.ndarray, starts: np.ndarray, rows: np.ndarray, counts: 
 
 
 @lean_kernel
-def _overlay(masks: np.ndarray, chosen: np.ndarray, once: np.ndarray, twice: np.ndarray) -> None:
+def _overlay(masks: np.ndarray, chosen: np.ndarray, rows: np.ndarray) -> None:
     for c in range(len(masks)):
-        if chosen[c]:
-            for word in range(len(once)):
-                twice[word] |= once[word] & masks[c, word]
-                once[word] |= masks[c, word]
+        for word in range(len(rows) if chosen[c] else 0):
+            rows[word] |= masks[c, word]
 
 
 @lean_kernel
