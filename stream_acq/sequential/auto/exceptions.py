@@ -63,10 +63,10 @@ class Exceptions:
         self._huddled = (2 * found.strays > found.r) & (found.strays < np.inf)  # at a bound; dirt scatters
         chance = np.minimum(found.chance / telling, found.ceiling)
         self._room = (hopeful | found.accepted) * solutions * self.leeway * chance
+        self._rare_value = self._huddled & (found.source == BY_EDGE) & (found.r > tuning.NEAR_MISS)
 
-        self.order = np.argsort(
-            (np.sqrt(telling * found.r) + 1.5) ** 2 / expected, kind="stable"
-        )  # cleanest first
+        # The cleanest first, by an upper estimate of each one's share of chance.
+        self.order = np.argsort((np.sqrt(telling * found.r) + 1.5) ** 2 / expected, kind="stable")
         self.held, self._counted = np.ones(len(found), np.bool_), violations.everything
         if found.r.any() and (wild := self._wild_rows(distinct & strong)).any():
             self._counted = violations.everything & ~wild
@@ -94,16 +94,13 @@ class Exceptions:
         allowance = tolerance.of_chance * self._room * found.typical * found.worth
         # Dirt leaves rules far from all other candidates. Among many nearly as good, it is no excuse.
         broken, within = distinct & (slips > 0), slips <= allowance
-        crowded = np.bincount(found.kind, broken & ~within) > NEARLY_TRUE * np.bincount(
-            found.kind, broken & within
-        )
+        beyond, excused = (np.bincount(found.kind, broken & side) for side in (~within, within))
+        crowded = beyond > NEARLY_TRUE * excused
         allowance[crowded[found.kind] & (not tolerance.odds)] *= tuning.NEARLY_IMPLIED / tuning.EXCEPTIONAL
         # Nor may nested bounds creep along a tail, each with a few exceptions more. Where labels
         # can excuse a random row, it counts here.
         allowance *= found.accepted | ((self._all if labelled else slips) * self.leeway <= allowance)
-        allowance[self._huddled & (found.source == BY_EDGE) & (found.r > tuning.NEAR_MISS)] = (
-            0  # a rare value
-        )
+        allowance[self._rare_value] = 0
         doubted = found.accepted & (distinct | ~found.strict)
         return Excuses(1.0, labelled, lenient(np.minimum(allowance, self._budget), doubted), np.inf, doubted)
 
@@ -133,6 +130,8 @@ class Exceptions:
     def afforded(self, supported: np.ndarray) -> np.ndarray:
         """Those of the supported contenders that the budget has room for, the furthest from chance first."""
         found, violations = self._found, self._violations
+        # Others' exceptions do not make dirt of a rare value.
+        supported = supported & (self._sample.labelled | found.accepted | ~self._rare_value)
         broken = supported & (found.r > 0)
         if violations.weight(violations.explained(broken) & self._counted) <= self._budget:
             return supported
@@ -144,11 +143,11 @@ class Exceptions:
     def few(self) -> np.ndarray:
         """Whether a contender's exceptions are those of a near rule. A constant needs a cliff for that.
 
-        On one cell it is never near: any step in the cell's values would do.
+        On one cell the cliff must be steep, or any step in the cell's values would do.
         """
         found, most = self._found, MOST_WRONG * len(self._sample.solutions)
         cliff = (found.steps == 0) | (found.strays < np.inf) & ~(self._huddled & (found.steps > 1))
-        cliff &= found.source != BY_EDGE
+        cliff &= (found.source != BY_EDGE) | ~self._huddled & (self._of_chance <= tuning.EXCEPTIONAL)
         return cliff & (self._all > 0) & (self._all <= np.minimum(NEARLY_TRUE * self._room, most))
 
 
