@@ -10,7 +10,7 @@ from stream_acq.sequential.auto.sweep import DECOYS, SOLUTIONS, Credit, Excuses,
 from stream_acq.sequential.auto.tuning import IMPLAUSIBLE, MOST_OF_CHANCE, MOST_WRONG, NEARLY_TRUE, WILD
 from stream_acq.sequential.auto.window import Sample
 
-_ROUNDS = 4  # a limit on the work
+_ROUNDS = 3  # a limit on the work
 
 
 class Tolerance(NamedTuple):
@@ -105,26 +105,36 @@ class Exceptions:
         return Excuses(1.0, labelled, lenient(np.minimum(allowance, self._budget), doubted), np.inf, doubted)
 
     def _blame_labels(self, stated: float) -> None:
-        """Starts by excusing much, then takes back what the noise that remains cannot account for."""
-        found, violations = self._found, self._violations
+        """Starts by excusing much, then takes back what the noise that remains cannot account for.
+
+        Approximations of a rule that the bias lacks look like rules under noise. But wrong labels would
+        strike the cleanest contender too.
+        """
+        found, violations, shift = self._found, self._violations, self._sample.shift
         solutions, non_solutions = map(len, self._sample[:2])
         root, a, luck = np.sqrt(found.r), found.a + 1e-9, np.sqrt(np.log(len(found)) + IMPLAUSIBLE / 2)
+        own_odds = (found.r + 2 * root + 0.5) / a
         ceilings = (root + luck) ** 2 / np.maximum(np.sqrt(a) - 1, 1e-9) ** 2
-        cleanest, odds, before = np.argmin(ceilings), 2 * MOST_WRONG * solutions / non_solutions, None
-        for _ in range(_ROUNDS):
-            self._excuses = self._excuses._replace(noise=1 - 1 / (1 + max(odds, stated)))
-            self.held = violations.excuse(self.order, self._counted, self._excuses)
-            if before is not None and np.array_equal(self.held, before):
-                break
-            before = self.held
-            wrong, right, _ = violations.size(violations.explained(self.held))
-            odds = (wrong + 0.5) / (right + 1e-9)
-            # Wrong labels would strike the cleanest contender too, and leave only so many non-solutions
-            # unexplained. Otherwise the contenders only approximate a rule that the bias lacks.
-            unexplained = 2 * odds * solutions / self._sample.shift**2 + MOST_WRONG * non_solutions
-            if odds > ceilings[cleanest] or non_solutions - right > unexplained:
-                odds = min(odds, (found.r[cleanest] + 2 * root[cleanest] + 0.5) / a[cleanest])
+
+        def excuse(odds: float, cleanest: np.intp | None) -> np.ndarray:
+            if cleanest is not None:
+                odds = min(odds, own_odds[cleanest])
                 self._excuses = self._excuses._replace(evident=bool(found.r[cleanest] or stated))
+            self._excuses = self._excuses._replace(noise=1 - 1 / (1 + max(odds, stated)))
+            return violations.excuse(self.order, self._counted, self._excuses)
+
+        self.held = excuse(2 * MOST_WRONG * solutions / non_solutions, None)
+        for _ in range(_ROUNDS):
+            wrong, right, _ = violations.size(violations.explained(before := self.held))
+            odds = (wrong + 0.5) / (right + 1e-9)
+            self.held = excuse(odds, ceilings.argmin() if odds > ceilings.min() else None)
+            if np.array_equal(self.held, before):
+                break
+        # Few examples give no tight ceiling. Then doubt noise that is too high, or explains too little.
+        unexplained = 2 * odds * solutions / shift**2 + MOST_WRONG * non_solutions
+        doubtful = odds / shift > MOST_WRONG / (1 - MOST_WRONG) or non_solutions - right > unexplained
+        if doubtful and solutions + non_solutions < 2 * tuning.RECENT:
+            self.held = excuse(odds, own_odds.argmin())
         self._budget += 2 * self._excuses.noise * non_solutions
 
     def afforded(self, supported: np.ndarray) -> np.ndarray:

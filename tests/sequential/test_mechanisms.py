@@ -1,0 +1,83 @@
+"""Parts of `auto` that the broader tests would not miss. Each test fails once its part is switched off."""
+
+import numpy as np
+import pytest
+
+from scripts.benchmarks import streams
+from stream_acq import Learner
+from stream_acq.sequential.auto import docket, watch
+from tests.sequential.test_ordinary import learned, score, texts
+
+HOURS = {"name": "hours", "variables": {name: {"domain": [0, 40]} for name in ("hours", "b", "c")}}
+
+
+def test_only_violators_next_to_a_bound_say_that_it_is_wrong():
+    assert score("dirty3-jobshop", 1)["unlisted"] == 0
+
+
+def test_dirty_rules_are_judged_before_their_special_cases_and_among_their_own_size():
+    assert score("dirty1-features", 1)["missed"][0] == 0
+
+
+def test_repeated_rows_do_not_make_near_rules_of_habits():
+    assert len(score("dirty3-features", 1)["near"]) < 150
+
+
+def test_a_limit_on_one_column_is_near_when_the_budget_is_spent():
+    assert "spend[1] <= 30" in dict(score("dirty5-budget", 1)["near"])
+
+
+@pytest.mark.parametrize(("seed", "count"), [(100, 1000), (103, 2000), (1, 5000)])
+def test_a_rule_outside_the_bias_is_not_taken_for_wrong_labels(seed, count):
+    stream = streams.CASES["knapsack-labelled"](seed)
+    learner = Learner(stream.problem)
+    learner.learn_many(stream.rows[:count], stream.labels[:count])
+    assert learner.model().check(stream.fresh()).satisfied.mean() >= 0.99
+
+
+def test_a_rule_with_exceptions_needs_more_evidence():
+    assert not score("binpack", 1)["false_accepted"]
+
+
+def test_wrong_labels_do_not_keep_rules_from_being_accepted():
+    assert score("jobshop-flip10", 1)["accepts"]
+
+
+def test_rules_left_out_of_the_model_do_not_delay_an_accept():
+    assert len(score("dirty3-jobshop", 1)["accepts"]) >= 12
+
+
+def test_the_foot_of_a_skewed_column_is_no_edge():
+    rows = np.random.default_rng(0).lognormal(12, 0.6, (5000, 2)).round()
+    model = learned({"weight": rows[:, 0], "price": rows[:, 1] / 100})
+    assert not [found for found in model.constraints if found.family == "bound"]
+
+
+def test_a_rare_code_beside_two_common_ones_is_not_dirt():
+    rng = np.random.default_rng(0)
+    vendor = rng.choice([1, 2, 4], 4000, p=[0.4, 0.597, 0.003])
+    model = learned(table := {"vendor": vendor, "fare": rng.uniform(3, 60, 4000).round(2)})
+    assert model.check(table).satisfied.all()
+
+
+def test_a_step_in_a_column_is_no_near_rule():
+    rng = np.random.default_rng(0)
+    size = np.where(rng.random(6000) < 0.92, rng.uniform(0, 100, 6000), rng.uniform(100, 160, 6000))
+    assert not learned({"size": size.round(1), "other": rng.normal(size=6000)}).findings.near
+
+
+def test_a_limit_that_only_non_solutions_reveal_has_evidence_and_can_start_to_hold():
+    rows = np.random.default_rng(0).binomial(40, [0.5, 0.3, 0.6], (60_000, 3))
+    labels = (rows[:, 0] <= 25) | (np.arange(len(rows)) < 6000)
+    learner = Learner(HOURS)
+    accepts = learner.learn_many(rows, labels).of_type("accept")
+    assert "hours <= 25" in {event.constraint for event in accepts} & texts(learner.model())
+    assert min(found.evidence for found in learner.findings().constraints) > 10
+
+
+def test_the_watch_tolerates_neither_its_own_alarm_nor_a_sudden_fall():
+    calm, alarmed, noisy = entries = docket.new_entries(np.arange(3), watch.ACCEPTED)
+    entries["chance"], entries["jump"], entries["alarm"] = 0.01, [200, 200, 5], [0, 1000 + 10 * 200, 0]
+    docket.tolerate(entries, 1000, np.array([0, 10, 0]), 1000, 0)
+    assert alarmed["jump"] == calm["jump"]
+    assert noisy["jump"] == 10
