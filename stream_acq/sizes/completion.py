@@ -19,7 +19,7 @@ from stream_acq.expression.syntax import read
 from stream_acq.expression.tree import Node, applied, constant, is_worded
 from stream_acq.problem import Problem
 from stream_acq.sequential.auto.diagnosis import TOO_FEW, UNEXPLAINED
-from stream_acq.sequential.auto.tuning import BUDGET, FEW, WEAK
+from stream_acq.sequential.auto.tuning import BUDGET, FEW, MOST_WRONG
 from stream_acq.sequential.auto.window import Sample as Window
 from stream_acq.sequential.engine import Engine
 from stream_acq.sequential.findings import Constraint, Findings, General
@@ -262,7 +262,7 @@ def _explain(findings: Findings, models: Sequence[tuple[Run, Iterable[Expression
     findings.suspects = [s for s in findings.suspects if s.solution or s.example in passing[0]]
     findings.notes = [note for note in findings.notes if not note.endswith(UNEXPLAINED)]
     share = findings.unexplained / max(sum(len(window.non_solutions) for window, _ in windows), 1)
-    findings.notes += [f"The evidence is weak: {share:.0%} {UNEXPLAINED}"] * (share > WEAK)
+    findings.notes += [f"The evidence is weak: {share:.0%} {UNEXPLAINED}"] * (share > MOST_WRONG)
 
 
 def _notes(notes: list[str], rules: Sequence[Rule], everything: Sequence[Rule], frame: Frame) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 from stream_acq.bias.catalogue import Bias
 from stream_acq.sequential.auto.review import Review
 from stream_acq.sequential.auto.sweep import NON_SOLUTIONS, SOLUTIONS
-from stream_acq.sequential.auto.tuning import BUDGET, FEW, MOSTLY_SEEN, NEARLY_TRUE, WEAK
+from stream_acq.sequential.auto.tuning import BUDGET, FEW, MOST_WRONG, MOSTLY_SEEN, NEARLY_TRUE
 from stream_acq.sequential.auto.window import Sample
 from stream_acq.sequential.findings import NearRule, Suspect
 
@@ -107,11 +107,11 @@ def notes_on(fit: Fit, threshold: float, coverage: float, flag_rate: float | Non
             f"The examples keep changing: {flag_rate:.0%} of recent solutions broke rules that had held "
             "until they came, and later ones may do the same. If their order means nothing, shuffle them."
         )
-    if fit.wrong_solutions > WEAK * fit.solutions:
+    if fit.wrong_solutions > MOST_WRONG * fit.solutions:
         notes.append(
             f"The evidence is weak: {fit.wrong_solutions / fit.solutions:.0%} of recent solutions break the "
             "model, which is more than the test allows for."
         )
-    if fit.unexplained > WEAK * fit.non_solutions and fit.solutions:
+    if fit.unexplained > MOST_WRONG * fit.non_solutions and fit.solutions:
         notes.append(f"The evidence is weak: {fit.unexplained / fit.non_solutions:.0%} {UNEXPLAINED}")
     return notes

@@ -3,7 +3,7 @@
 # What is looked at, and when.
 WINDOW = 8192  # fresh examples of each label: enough for a rule that chance would break once in 400
 RECENT = 2048  # solutions in which a rule must hold to be reopened; a shorter habit is not drift
-DECOYS = 4096  # at most. More would cost as much as the window itself, for a tenth less error
+DECOYS = WINDOW // 2  # at most. More would cost as much as the window itself, for a tenth less error
 FEW = 64  # examples to the first checkpoint; and fewer non-solutions say nothing about wrong labels
 MOSTLY_SEEN = 0.5  # of all possible rows: from here on, distinct ones can no longer add up to evidence
 GROWTH = 0.25  # of a label's count between checkpoints, so that their cost stays a fixed share
@@ -18,7 +18,6 @@ GUARD = NEARLY_IMPLIED / NEARLY_TRUE  # so this is the chance rate of a rule tha
 # The same as shares of all solutions.
 MOST_WRONG = 0.15  # wrong labels that are allowed for unless `noise` says more
 BUDGET = 0.015  # what enforced rules may flag between them, where no label excuses it
-WEAK = 0.2  # of either label: a model that contradicts more is past what the test allows for
 RISK = 0.002  # too few to matter: unrefuted false rules may flag so many, and the watch lets them pass
 
 # Evidence.
