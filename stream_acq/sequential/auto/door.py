@@ -139,7 +139,7 @@ class Door:
         verdict = docket.verdict_on(entries[listed], [wordings[n] for n in listed], non_solutions)
         # The rows that a rule was fitted to bound it too, at the price of its text among all texts.
         prices = math.log(256) * np.array([len(n.text.encode()) + 1 for n in nominees])
-        bounds = np.minimum(verdict.more[0], at_most(*before, accept_at + prices)[listed])
+        bounds = np.minimum(verdict.more[0], at_most(before[0], before[1], accept_at + prices)[listed])
         tables = [nominees[n].table(self.names) or [] for n in listed]
         verdict.more = [bounds.tolist(), *counts[:, listed].tolist(), tables]
         order = np.argsort(-entries["evidence"], kind="stable")

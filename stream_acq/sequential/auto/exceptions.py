@@ -60,8 +60,10 @@ class Exceptions:
         order = np.lexsort([-found.d, found.strict, self._of_chance > tolerance.of_chance])
         self.leeway = leeway_in(violations.credit(order[hopeful[order]], *np.zeros((2, len(found)))), found)
         distinct = hopeful & (self.leeway > MOST_OF_CHANCE)
-        self._huddled = (2 * found.strays > found.r) & (found.strays < np.inf)  # at a bound; dirt scatters
-        chance = np.minimum(found.chance / telling, found.ceiling)
+        # Dirt scatters. Violators that huddle at a bound are held against a single step of its constant.
+        self._huddled = (2 * found.strays > found.r) & (found.strays < np.inf)
+        steps = np.where(self._huddled, np.maximum(found.steps, 1), 1)
+        chance = np.minimum(found.chance / telling / steps, found.ceiling)
         self._room = (hopeful | found.accepted) * solutions * self.leeway * chance
         self._rare_value = self._huddled & (found.source == BY_EDGE) & (found.r > tuning.NEAR_MISS)
 
