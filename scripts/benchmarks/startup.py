@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 COMMAND = Path(sys.executable).with_name("stream-acq")
+NUMBA_START = "import numba, pyarrow; numba.core.registry.cpu_target.target_context.refresh()"
 
 
 class Run(NamedTuple):
@@ -54,6 +55,7 @@ def main() -> None:
         learn = (COMMAND, "learn", sudoku, "--bias", "compare")
         commands = {
             "`import numba, pyarrow`": (sys.executable, "-c", "import numba, pyarrow"),
+            "The same, and what numba loads for any kernel": (sys.executable, "-c", NUMBA_START),
             "`stream-acq --help`": (COMMAND, "--help"),
             "`learn --bias compare`, 2,000 Sudoku rows": learn,
             "The same with `--rule counts`": (*learn, "--rule", "counts"),

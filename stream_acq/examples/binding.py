@@ -114,7 +114,8 @@ class Binding:
         outside, doubtful = (least < low) | (most > high), np.isinf(least) | np.isinf(most)
         absent = fractional = np.zeros(len(low), bool)
         if matrix.dtype.kind == "f":
-            absent = np.isnan(matrix).any(axis=0)
+            if self._required.any() or self.problem.dtype.kind != "f":
+                absent = np.isnan(matrix).any(axis=0)
             if self._whole.any() or self.problem.dtype.kind != "f":
                 fractional = whole & (np.floor(matrix) < matrix).any(axis=0)
         doubtful |= (outside & self._bounded) | (absent & self._required) | (fractional & self._whole)

@@ -155,7 +155,7 @@ class DelimitedFile(Table):
 
 def _holds(chunk: bytes, text: str) -> bool:
     """As `in` would say, which is slow for a text of two or three common characters."""
-    data, found = np.frombuffer(chunk, np.uint8), np.bool_(text[-1].encode() in chunk)
+    data, found = np.frombuffer(chunk, np.uint8), np.bool_(all(byte in chunk for byte in text.encode()))
     for place, byte in enumerate(text.encode() if found else b""):
         found = found & (data[place : max(len(data) + place + 1 - len(text), place)] == byte)
     return bool(found.any())
