@@ -26,7 +26,8 @@ class Draft(NamedTuple):
 
 def handful(terms: Sequence[Term], rows: np.ndarray) -> tuple[list[Term], np.ndarray]:
     """The terms that the first row has, as far as enough rows have them all, and the first such rows."""
-    rows, first, chosen = rows[: 40 * (len(terms) + SPARE_ROWS)], rows[0], []
+    rows, first = rows[: 40 * (len(terms) + SPARE_ROWS)], rows[0]
+    chosen: list[int] = []
     gaps = {p: np.isnan(term.values[rows]).sum() for p, term in enumerate(terms) if term.has_gaps}
     for place in sorted(range(len(terms)), key=lambda place: gaps.get(place, 0)):
         values = terms[place].values
