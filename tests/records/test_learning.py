@@ -158,12 +158,10 @@ def test_the_year_and_the_months_of_a_file_are_no_rule(learn, rng):
     assert "1 <= month <= 12" in model.compact and flagged(later) == [3]
 
 
-def test_one_amount_lends_its_edge_to_no_other(learn, rng):
-    table = pd.DataFrame({"fee": rng.uniform(5, 9, 3000), "celsius": rng.normal(20, 2, 3000)}).round(2)
-    learned = [
-        constraint.constraint for constraint in learn(table)[0].constraints if constraint.family == "bound"
-    ]
-    assert "fee >= 5" in learned and "celsius >= 5" not in learned
+def test_one_amount_lends_its_edge_to_no_other(learn):
+    """The meter's first reading is 0.02, and no other column has been lower."""
+    _, flagged = learn(table := tables.sensors(6000, 10))
+    assert not flagged(table[-1:].assign(celsius=-5.0, fahrenheit=23.0))
 
 
 def test_a_step_in_the_values_of_a_column_is_no_near_rule(learn, rng):
