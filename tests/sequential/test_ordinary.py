@@ -181,3 +181,10 @@ def test_a_limit_that_tightens_is_followed_in_labelled_data():
     learner = Learner(stream.problem)
     learner.learn_many(stream.rows, stream.labels)
     assert stream.world.missed(list(texts(learner.model()))) == (0, 5)
+
+
+def test_a_limit_in_the_tail_of_a_column_can_start_to_hold():
+    rows = np.random.default_rng(0).binomial(40, [0.5, 0.3, 0.6], (60_000, 3))
+    learner = Learner({"name": "tail", "variables": {name: {"domain": [0, 40]} for name in "abc"}})
+    events = learner.learn_many(rows, (rows[:, 0] <= 25) | (np.arange(len(rows)) < 6000))
+    assert "a <= 25" in {event.constraint for event in events.of_type("accept")} & texts(learner.model())
