@@ -178,7 +178,7 @@ def _remarks(problem: Problem, findings: Findings, bound: float) -> Iterator[str
         sureness = f"{100 * (1 - problem.test.error_rate):.10g}% sure"
         yield f"Bound: at most {share(bound)} of solutions break each rule that gives no other ({sureness})"
     if findings.flag_rate is not None:
-        yield f"Flag rate: {findings.flag_rate:.1%} of recent solutions broke the model as it then stood"
+        yield f"Flag rate: expect the model to flag about {findings.flag_rate:.1%} of new solutions"
     # With no non-solution there are no labels to be wrong, only exceptions.
     if findings.non_solutions:
         if findings.noise is not None:

@@ -77,6 +77,6 @@ class Findings(msgspec.Struct, kw_only=True):
     unexplained: int | None = None  # non-solutions that break no learned constraint
     suspects: list[Suspect] = []
     near: list[NearRule] = []  # the strongest first
-    flag_rate: float | None = None  # the share of recent solutions flagged before they were learned from
+    flag_rate: float | None = None  # the share of new solutions that the model is expected to flag
     notes: list[str] = []  # plain statements, such as that there is too little data
     general: General | None = None

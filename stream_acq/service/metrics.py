@@ -117,7 +117,7 @@ class Metrics:
         if progress.noise is not None:
             yield _metric("stream_acq_label_noise_ratio", "Estimated share of wrong labels.", progress.noise)
         if progress.flag_rate is not None:
-            meaning = "Share of recent solutions that the model flagged before it learned from them."
+            meaning = "Share of new solutions that the model is expected to flag."
             yield _metric("stream_acq_flag_rate_ratio", meaning, progress.flag_rate)
         if progress.unexplained is not None:
             meaning = "Recent non-solutions that break no learned constraint."
