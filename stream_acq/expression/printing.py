@@ -90,7 +90,7 @@ class Printer:
         args = node.args
         match node.op:
             case "index":
-                return f"{self.text(args[0])}[{','.join(map(self.tight, args[1:]))}]"
+                return f"{self.text(args[0])}[{','.join(map(self.tight, args[1:])) or '()'}]"
             case "slice":
                 return ":".join(map(self.tight, args)).removesuffix(":")
             case "open":

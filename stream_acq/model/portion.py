@@ -50,20 +50,17 @@ class Portion:
 
     def needed(self, expression: Expression, *, number: bool = False) -> Expression:
         """A condition or an objective that may not be left out."""
-        text, form, cells = self._parser.rebound(expression, number=number)
-        if not self._is_expressible(form, cells):
-            raise InputError(f"cannot solve for {text}: times, texts and missing values are left out")
-        return Expression(text, form, tuple(self._places[cell] for cell in cells))
+        if taken := self._taken(expression, number):
+            return taken
+        raise InputError(f"cannot solve for {expression.text}: times, texts and missing values are left out")
 
-    def _taken(self, expression: Expression) -> Expression | None:
-        if not self._is_expressible(expression.form, expression.cells):
+    def _taken(self, expression: Expression, number: bool = False) -> Expression | None:
+        form, cells = expression.form, expression.cells
+        unknown = not form.operators.isdisjoint(("missing", *tree.ACROSS_ROWS)) or form.may_divide_by_zero
+        if unknown or not self._places.keys() >= set(cells):
             return None
-        text, form, cells = self._parser.rebound(expression) if expression.form.tree.loose else expression
+        text, form, cells = self._parser.rebound(expression, number=number) if form.tree.loose else expression
         return Expression(text, form, tuple(self._places[cell] for cell in cells))
-
-    def _is_expressible(self, form: Form, cells: Sequence[int]) -> bool:
-        known = form.operators.isdisjoint(("missing", *tree.ACROSS_ROWS)) and not form.may_divide_by_zero
-        return known and self._places.keys() >= set(cells)
 
 
 class LeftOut(NamedTuple):

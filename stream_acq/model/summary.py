@@ -112,7 +112,7 @@ def _comprehension(items: list[Node]) -> list[Node]:
     return [] if others else [Node("each", (body, *loops))]
 
 
-class _Wording(PythonPrinter):
+class _AxisPrinter(PythonPrinter):
     """Names the places on the axes of a problem, if given one. A span of names includes both its ends."""
 
     def __init__(self, problem: Problem | None = None) -> None:
@@ -134,7 +134,7 @@ class _Wording(PythonPrinter):
         match index:
             case Node("constant", kind="int", value=place) if 0 <= place < len(labels):
                 return printable(labels[place])
-            case Node("slice", (first, Node("constant", value=end), step)) if end > 0:
+            case Node("slice", (first, Node("constant", kind="int", value=end), step)) if end > 0:
                 span = f"{self._place(first, labels)}..{printable(labels[:end][-1])}"
                 return span if step == OPEN else f"{span}:{self.tight(step)}"
         return self.tight(index)
@@ -162,17 +162,20 @@ class _Wording(PythonPrinter):
 def summarise(expressions: Sequence[Expression], problem: Problem) -> list[Line]:
     """The rules of a model of any size have their loops already."""
     if problem.sizes:
-        texts = (_Wording().sentence(own) if (own := e.form.quantified) else e.text for e in expressions)
+        texts = (_AxisPrinter().sentence(own) if (own := e.form.quantified) else e.text for e in expressions)
         return [Line(text, [place]) for place, text in enumerate(texts)]
-    patterns, wording = find_patterns([*map(_Quantifier(problem), expressions)], "ijpq"), _Wording(problem)
-    return [Line(wording.sentence(for_all(body, loops)), members) for body, loops, members in patterns]
+    patterns, printer = (
+        find_patterns([*map(_Quantifier(problem), expressions)], "ijpq"),
+        _AxisPrinter(problem),
+    )
+    return [Line(printer.sentence(for_all(body, loops)), members) for body, loops, members in patterns]
 
 
 def shortened(expressions: Sequence[Expression], problem: Problem) -> list[str]:
-    quantified, wording = _Quantifier(problem), _Wording(problem)
+    quantified, printer = _Quantifier(problem), _AxisPrinter(problem)
     named = any(variable.axes for variable in problem.variables)
     return [
-        wording.text(quantified(e)) if named or not e.form.operators.isdisjoint(_LISTS) else e.text
+        printer.text(quantified(e)) if named or not e.form.operators.isdisjoint(_LISTS) else e.text
         for e in expressions
     ]
 

@@ -5,11 +5,10 @@ from itertools import combinations, permutations
 
 import numpy as np
 
-from stream_acq.expression.tree import Node
 from stream_acq.model.compaction import values as sets
 from stream_acq.model.compaction.cliques import Clique
-from stream_acq.model.compaction.reading import is_distance
-from stream_acq.model.compaction.sums import counted_value
+from stream_acq.model.compaction.reading import divisor_of, is_distance
+from stream_acq.model.compaction.sums import measure_of
 from stream_acq.model.compaction.terms import Rule, Term, Terms, is_plain_difference
 from stream_acq.model.compaction.values import Values
 
@@ -62,15 +61,11 @@ class _Gaps:
         cells = [self._terms.bases[base][1] for base, _ in term]
         if any(root.kind == "real" for root in roots) or any(own[0] not in self._places for own in cells):
             return False
-        if counted_value(term, self._terms) is not None:
+        if all(weight == 1 for _, weight in term) and isinstance(measure_of(term, self._terms), int):
             return sets.covers(values, 0, 1) and self.separate([own[0] for own in cells])
-        match roots:
-            case [Node("//", (Node("cell"), k)), Node("//", (Node("cell"), same))] if (
-                k == same and k.op == "constant"
-            ):
-                (a,), (b,) = cells
-                apart = min(self._gap(a, b), self._gap(b, a)) <= -abs(k.value)
-                return apart and is_plain_difference(term) and values == sets.NOT_ZERO
+        if is_plain_difference(term) and (k := divisor_of(roots[0])) == divisor_of(roots[1]) > 1:
+            (a,), (b,) = cells
+            return min(self._gap(a, b), self._gap(b, a)) <= -k and values == sets.NOT_ZERO
         weights: dict[int, int] = defaultdict(int)
         for root, own, (_, weight) in zip(roots, cells, term, strict=True):
             if root.op == "cell":

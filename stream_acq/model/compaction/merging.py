@@ -4,17 +4,9 @@ import math
 from collections import defaultdict
 from functools import lru_cache
 
-from stream_acq.expression.tree import Node
 from stream_acq.model.compaction import values as sets
-from stream_acq.model.compaction.reading import is_distance
-from stream_acq.model.compaction.terms import (
-    Rule,
-    Term,
-    Terms,
-    by_term,
-    is_plain_difference,
-    normal,
-)
+from stream_acq.model.compaction.reading import divisor_of, is_distance
+from stream_acq.model.compaction.terms import Rule, Term, Terms, by_term, is_plain_difference, normal
 from stream_acq.model.compaction.values import Values
 
 
@@ -58,7 +50,7 @@ def _strongest(low: float, high: float, options: tuple[Values, ...]) -> tuple[se
 
 def drop_implied_quotients(rules: list[Rule], allowed: dict[Term, Values], terms: Terms) -> None:
     """`a // k != b // k` follows if `a` and `b` are `k` apart, or if it holds for a multiple of `k`."""
-    divisors = [_divisor(form.tree) for form, _ in terms.bases]
+    divisors = [divisor_of(form.tree) for form, _ in terms.bases]
     by_pair: dict[Term, dict[int, Rule]] = defaultdict(dict)
     for rule in rules if max(divisors) > 1 else ():
         if rule.live and rule.values == sets.NOT_ZERO and is_plain_difference(rule.term):
@@ -73,15 +65,6 @@ def drop_implied_quotients(rules: list[Rule], allowed: dict[Term, Values], terms
             apart = k > 1 and not sets.intersection(gaps, ((1 - k, k - 1),))
             coarser = any(other.live and m > k and m % k == 0 for m, other in by_divisor.items())
             rule.live = not (apart or coarser)
-
-
-def _divisor(base: Node) -> int:
-    match base:
-        case Node("cell", kind="int"):
-            return 1
-        case Node("//", (Node("cell"), Node("constant", value=k))) if k > 1:
-            return k
-    return 0
 
 
 def drop_differences_of_distances(rules: list[Rule], terms: Terms) -> None:

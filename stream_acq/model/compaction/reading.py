@@ -141,6 +141,16 @@ class Reader:
         return Piece(self.form(own), slots, symmetric)
 
 
+def divisor_of(base: Node) -> int:
+    """`k` for `cell // k`, 1 for a whole cell, and otherwise 0."""
+    match base:
+        case Node("cell", kind="int"):
+            return 1
+        case Node("//", (Node("cell"), Node("constant", value=k))) if k > 1:
+            return k
+    return 0
+
+
 def is_distance(node: Node) -> bool:
     return node.op == "abs" and _is_difference(node.args[0])
 

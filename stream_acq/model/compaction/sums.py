@@ -31,10 +31,10 @@ def is_sum(rule: Rule, terms: Terms) -> bool:
     ) and len(rule.term) == len(rule.expression.cells)
 
 
-def counted_value(term: Term, terms: Terms) -> int | None:
-    """The value, if the term counts the cells that have it."""
-    measures = {_measure(terms.bases[base][0].tree) if weight == 1 else None for base, weight in term}
-    return value if isinstance(value := measures.pop(), int) and not measures else None
+def measure_of(term: Term, terms: Terms) -> float | None:
+    """What it adds up: cells (None), whether each has one value (that value), or something else (NaN)."""
+    measures = {_measure(form.tree) for form in {terms.bases[base][0] for base, _ in term}}
+    return measures.pop() if len(measures) == 1 else math.nan
 
 
 def drop_implied_sums(rules: list[Rule], cliques: list[Clique], terms: Terms) -> None:
@@ -59,8 +59,7 @@ class _Premises:
         self.bases: dict[Rule, frozenset[int]] = {}
         self.ends: dict[Rule, Bounds] = {}
         self.counts: dict[frozenset[int], dict[int, list[Rule]]] = defaultdict(lambda: defaultdict(list))
-        # What a base adds up: its cell (None), whether the cell has some value, or something else (NaN).
-        self.measures = [_measure(form.tree) for form, _ in terms.bases]
+        self.measures = {rule: measure_of(rule.term, terms) for rule in sums}
         for bases, slope, _ in cliques:
             if not slope and bases[-1] < terms.cell_count and (values := self._values(bases)):
                 distinct = _Distinct(frozenset(bases), values)
@@ -72,13 +71,13 @@ class _Premises:
                 self.ends[rule] = self.terms.bounds(rule.term)
                 for base in self.bases[rule]:
                     self.sums_of[base].append(rule)
-                if isinstance(value := self._measure(rule), int):
+                if isinstance(value := self.measures[rule], int):
                     self.counts[frozenset(rule.expression.cells)][value].append(rule)
 
     def by_parts(self, rule: Rule) -> Bounds:
         """Bounds from splitting the sum, greedily, into parts that each lie in one clique or other sum."""
         base_of = {self.terms.bases[base][1][0]: base for base, _ in rule.term}
-        whole, measure = frozenset(base_of.values()), self._measure(rule)
+        whole, measure = frozenset(base_of.values()), self.measures[rule]
         overlaps: list[tuple[frozenset[int], Rule | _Distinct]] = []
         for other in dict.fromkeys(other for base in whole for other in self.sums_of[base] if other.live):
             if not self.terms.optional or all(map(self.terms.is_present, self.bases[other] - whole)):
@@ -114,7 +113,7 @@ class _Premises:
 
     def by_other_values(self, rule: Rule) -> Bounds:
         """Bounds from how often the same cells take each value."""
-        cells, measure = rule.expression.cells, self._measure(rule)
+        cells, measure = rule.expression.cells, self.measures[rule]
         counts = self.counts.get(frozenset(cells), {})
         values = self._values(cells) if counts and not isinstance(measure, float) else []
         if not values:
@@ -136,10 +135,6 @@ class _Premises:
             return -math.inf, math.inf
         others = [value for value in values if value != measure]
         return len(cells) - sum(highs[v] for v in others), len(cells) - sum(lows[v] for v in others)
-
-    def _measure(self, rule: Rule) -> float | None:
-        measures = {self.measures[base] for base, _ in rule.term}
-        return measures.pop() if len(measures) == 1 else math.nan
 
     def _values(self, cells: Collection[int]) -> list[int]:
         domains = {self.terms.domains[cell] for cell in cells}
