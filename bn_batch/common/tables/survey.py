@@ -81,7 +81,8 @@ class Survey:
     def _refuse_totals(self, profiles: Sequence[Profile]) -> None:
         """A last row that starts with such a word, or that has no text and sums up a short table."""
         batch, where = self._last
-        kinds = {p.name: p.kind for p in profiles if p.name in batch.schema.names}
+        present = set(batch.schema.names)
+        kinds = {p.name: p.kind for p in profiles if p.name in present}
         texts = [
             str(batch[name][-1].as_py() or "").strip()
             for name in kinds
