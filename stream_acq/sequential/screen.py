@@ -117,7 +117,7 @@ class Screen:
         )
 
     def first_fitting(self, sieves: Iterable[Sieve], room: int, most: int) -> np.ndarray | None:
-        """The survivors of the first sieve that is expected to leave `room` or fewer, and leaves `most`."""
+        """The survivors of the first sieve expected to leave at most `room`, if it leaves at most `most`."""
         for sieve in sieves:
             with suppress(TooManySurvivors):
                 if self.expects_at_most(sieve, room):
@@ -162,8 +162,8 @@ class Screen:
         codes = self.bias.codes(indices)
         evaluator = Evaluator(self.tables, codes)
         if sieve.lead >= 0:
-            lead = np.subtract(*(evaluator.counts(codes, rows) for rows in sieve.glanced))
-            indices, codes = (array.compress(lead <= sieve.lead, axis=0) for array in (indices, codes))
+            leads = np.subtract(*(evaluator.counts(codes, rows) for rows in sieve.glanced))
+            indices, codes = (array.compress(leads <= sieve.lead, axis=0) for array in (indices, codes))
         r = evaluator.counts(codes, sieve.solutions)
         a, d = (evaluator.counts(codes, rows) if len(rows) else 0 for rows in sieve.groups[1:])
         return indices.compress(passes.py_func(r, a, d, sieve.most_by_a, sieve.most_by_d))

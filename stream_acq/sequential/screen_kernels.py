@@ -163,7 +163,7 @@ def _screen_last_literal(
 
 @helper
 def glance(
-    masks: np.ndarray, prefix: np.ndarray, others: int, start: int, stop: int, lead: int, room: np.ndarray
+    masks: np.ndarray, prefix: np.ndarray, others: int, start: int, stop: int, lead: int, spare: np.ndarray
 ) -> None:
     """What each last literal leaves of the `lead`. The loops over words are unrolled."""
     for i in range(np.uint64(stop - start)):
@@ -172,7 +172,7 @@ def glance(
             left -= popcount(prefix[word] & masks[word, literal])
         for word in range(GLANCED_OTHERS):
             left += popcount(prefix[np.uint64(others + word)] & masks[np.uint64(others + word), literal])
-        room[i] = left
+        spare[i] = left
 
 
 @helper
