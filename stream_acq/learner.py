@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from stream_acq.model import Model
 
 
-class Learner(Engine):
+class Learner:
     """Learns constraints from examples, one at a time or many at once, with the same result.
 
     >>> learner = Learner({"name": "pair", "variables": {"x": {"shape": [2], "domain": [1, 99]}}})
@@ -20,8 +20,8 @@ class Learner(Engine):
     >>> learner.model().compact
     ['x[0] < x[1]']
 
-    `problem` is a `Problem`, the path of a problem file, or that file's content as a dict. The other
-    arguments are those of `Engine`, such as `threads`.
+    `problem` is a `Problem`, the path of a problem file, or that file's content as a dict. The
+    options are `threads`, which is all cores by default, and `device`, "cpu" or "cuda".
     """
 
     def __init__(self, problem: Problem | str | os.PathLike | dict[str, Any], **options: Any) -> None:
@@ -29,7 +29,8 @@ class Learner(Engine):
             problem = problem_from_dict(problem)
         elif not isinstance(problem, Problem):
             problem = load_problem(problem)
-        super().__init__(problem, **options)
+        self.problem = problem
+        self._engine = Engine(problem, **options)
         self._converter = Converter(problem)
 
     def learn_one(self, values: Any, solution: bool | None = None) -> Events:
@@ -38,14 +39,18 @@ class Learner(Engine):
         It is a list, an array, a dict, a pandas row, a one-row table or `{"values": ..., "solution": ...}`.
         The label is `solution` or the example's own entry of that name; without either, it is a solution.
         """
-        return self.update(*self._converter.one(values, solution)[:3])
+        return self._engine.update(*self._converter.one(values, solution)[:3])
 
     def learn_many(self, table: Any, labels: Any = None) -> Events:
         """Learn from a NumPy array or a pandas, Polars or Arrow table, with one example in each row.
 
         Without `labels`, a table's `solution` column is used; without either, every row is a solution.
         """
-        return self.update(*self._converter.many(table, labels)[:3])
+        return self._engine.update(*self._converter.many(table, labels)[:3])
+
+    def flush(self) -> Events:
+        """End the data. Returns the last summary of rejections, and the decisions of the rule `bayes`."""
+        return self._engine.flush()
 
     def model(self, *other_sizes: Learner) -> Model:
         """The accepted and provisional constraints at this moment.
@@ -55,4 +60,4 @@ class Learner(Engine):
         from stream_acq.model import Model
         from stream_acq.sizes.completion import run_of
 
-        return Model.of([run_of([learner]) for learner in (self, *other_sizes)])
+        return Model.of([run_of([learner._engine]) for learner in (self, *other_sizes)])

@@ -44,7 +44,9 @@ def build(name: str) -> tuple[Model, np.ndarray]:
         learner = Learner(replace(chosen.problem, bias=bias))
         learner.learn_many(rows, labels)
         return learner.model(), rows
-    findings = Learner({"name": "none", "variables": {"x": {"shape": [2], "domain": [0, 1]}}}).findings()
+    findings = Learner(
+        {"name": "none", "variables": {"x": {"shape": [2], "domain": [0, 1]}}}
+    )._engine.findings()
     findings.constraints = [
         Constraint(text, "", "", [], "accepted", 0, 0, 0, 0, 1, 0) for text in chosen.target
     ]

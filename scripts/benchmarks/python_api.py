@@ -39,7 +39,7 @@ def best(prepare: Callable[[], Callable[[], object]], runs: int = 5) -> float:
 
 def new_learner(rule: Rule) -> Learner:
     learner = Learner(replace(SUDOKU.problem, bias=({"family": "compare"},), test=rule))
-    learner.warm_up()
+    learner._engine.warm_up()
     return learner
 
 
@@ -68,8 +68,10 @@ def against_pycona(count: int) -> None:
     for rule in (COUNTS, Rule()):
         learner = new_learner(rule)
         rejected = learner.learn_many(solutions).counts().get("reject", 0)
-        if rule == COUNTS and learner.bias.size - rejected != left:
-            raise SystemExit(f"PyConA keeps {left} candidates, and Learner {learner.bias.size - rejected}")
+        if rule == COUNTS and learner._engine.bias.size - rejected != left:
+            raise SystemExit(
+                f"PyConA keeps {left} candidates, and Learner {learner._engine.bias.size - rejected}"
+            )
         seconds = best(lambda rule=rule: partial(new_learner(rule).learn_many, solutions))
         print(f"| `learn_many`, `{rule.rule}` | {seconds:.4f} | {peer / seconds:,.0f}x |")
 

@@ -109,7 +109,7 @@ def test_one_example_with_its_own_label(example):
         to_example(MIXED, example, True)
     learner = Learner(MIXED)
     learner.learn_one(example)
-    assert learner.examples == 1
+    assert learner._engine.examples == 1
 
 
 def test_a_table_is_not_one_example_and_its_labels_are_not_overruled():

@@ -121,8 +121,8 @@ def test_batches_snapshots_and_questions_change_nothing(stream, rng):
     for rows in np.split(np.arange(len(table)), np.sort(rng.choice(len(table), 6))):
         events += pieces.learn_many(table.iloc[rows])
         pieces.model()
-        snapshot, pieces = pieces.snapshot(), Learner(problem)
-        pieces.restore(snapshot)
+        snapshot, pieces = pieces._engine.snapshot(), Learner(problem)
+        pieces._engine.restore(snapshot)
     assert events == expected and pieces.model().constraints == whole.model().constraints
 
 

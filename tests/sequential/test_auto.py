@@ -10,13 +10,14 @@ from scripts.benchmarks import auto_rule
 from stream_acq import Learner
 from stream_acq.generators import benchmark
 from stream_acq.problem import Rule
+from stream_acq.sequential.engine import Engine
 from tests.reference import violations
 
 SUDOKU = benchmark("sudoku")
 
 
 def learned(learner):
-    return {found.constraint for found in learner.findings().constraints}
+    return {found.constraint for found in learner._engine.findings().constraints}
 
 
 def learn(variables, rows, labels=None, **tables):
@@ -78,7 +79,7 @@ def test_solutions_alone_give_the_model_in_spite_of_random_rows(junk):
     rows = np.vstack([SUDOKU.solutions(2000, rng), SUDOKU.non_solutions(junk, rng)])[order]
     learner = Learner(SUDOKU.problem)
     counts = learner.learn_many(rows).counts()
-    findings = learner.findings()
+    findings = learner._engine.findings()
     assert learned(learner) == set(SUDOKU.target)
     assert (findings.noise, findings.suspects) == (None, [])
     assert findings.flag_rate == pytest.approx(junk / len(rows), abs=0.01)
@@ -92,11 +93,11 @@ def test_noise_and_suspects_match_the_flipped_labels(flip):
     flipped = np.flatnonzero(labels != SUDOKU.satisfied(rows))
     learner = Learner(SUDOKU.problem)
     learner.learn_many(rows, labels)
-    findings = learner.findings()
+    findings = learner._engine.findings()
     assert [suspect.example for suspect in findings.suspects] == flipped.tolist()
     assert findings.unexplained == np.count_nonzero(~labels[flipped])
     assert findings.noise == pytest.approx(flip, rel=0.3)
-    assert learner.progress().noise == pytest.approx(flip, rel=0.3)
+    assert learner._engine.progress().noise == pytest.approx(flip, rel=0.3)
 
 
 def test_zero_noise_rejects_at_the_first_violating_solution():
@@ -129,8 +130,8 @@ def test_repeats_are_no_evidence():
     once.learn_many(rows)
     assert not often.learn_many(np.tile(rows, (4000, 1))).of_type("accept")
     assert learned(often) == learned(once)
-    assert often.findings().repeats == 19_995
-    assert "Too little data" in often.findings().notes[0]
+    assert often._engine.findings().repeats == 19_995
+    assert "Too little data" in often._engine.findings().notes[0]
 
 
 def test_rows_that_recur_under_both_labels_count_under_the_commoner():
@@ -191,13 +192,13 @@ def test_batching_restarts_threads_and_questions_change_no_event(name):
     for number, batch in enumerate(zip(np.split(rows, cuts), np.split(labels, cuts), strict=True)):
         events += learner.learn_many(*batch)
         if number % 23 == 0:
-            learner.findings()
+            learner._engine.findings()
         if number % 17 == 5:
-            snapshot, learner = learner.snapshot(), Learner(problem)
-            learner.restore(snapshot)
+            snapshot, learner = learner._engine.snapshot(), Learner(problem)
+            learner._engine.restore(snapshot)
     assert events == expected
     assert any(event.type == "accept" for event in events)
-    assert learner.findings().constraints == whole.findings().constraints
+    assert learner._engine.findings().constraints == whole._engine.findings().constraints
 
 
 @pytest.mark.parametrize("flip", [0, 0.05])
@@ -209,7 +210,9 @@ def test_three_shards_end_with_the_model_of_one_instance(case, flip):
     whole, *shards = (Learner(case.problem, shard=shard) for shard in [(0, 1), (0, 3), (1, 3), (2, 3)])
     for learner in (whole, *shards):
         learner.learn_many(*examples)
-    assert {found.constraint for found in Learner.merged_findings(shards).constraints} == learned(whole)
+    assert {
+        found.constraint for found in Engine.merged_findings([shard._engine for shard in shards]).constraints
+    } == learned(whole)
 
 
 def test_a_very_common_solution_is_never_a_wrong_label():

@@ -35,15 +35,15 @@ def test_each_event_comes_back_from_the_example_that_causes_it(case, rule, flip,
         events += caused
     assert events == whole.learn_many(rows, labels)
     assert {event.type for event in events} == {"accept", "reject", "retract"}
-    assert one.findings().constraints == whole.findings().constraints
+    assert one._engine.findings().constraints == whole._engine.findings().constraints
 
 
 @pytest.mark.parametrize(
     "question",
     [
-        lambda learner: learner.snapshot()["tally"],
-        lambda learner: learner.standing(np.arange(learner.bias.size)),
-        lambda learner: [(c.a, c.r) for c in learner.findings().constraints],
+        lambda learner: learner._engine.snapshot()["tally"],
+        lambda learner: learner._engine.standing(np.arange(learner._engine.bias.size)),
+        lambda learner: [(c.a, c.r) for c in learner._engine.findings().constraints],
     ],
 )
 def test_answers_include_the_examples_that_wait(question):
@@ -70,6 +70,6 @@ def test_settled_candidates_are_tested_many_examples_at_a_time(monkeypatch):
     )
     for row, label in zip(*case.examples(1000, seed=1), strict=True):
         learner.learn_one(row, label)
-    learner.findings()
+    learner._engine.findings()
     assert sum(tested) == 1000
     assert len(tested) < 50

@@ -28,11 +28,11 @@ for case, bias in ((benchmark("roster"), ()), (benchmark("sat", variables=150), 
     rows[-9:], labels[-9:] = rows[:9], ~labels[:9]
     rows.flags.writeable = False
     learner = Learner(case.problem if bias is None else replace(case.problem, bias=bias))
-    learner.warm_up()
-    assert learner.examples == 0
+    learner._engine.warm_up()
+    assert learner._engine.examples == 0
     before = loaded()
-    list(learner.update(rows, labels))
-    learner.findings()
+    list(learner._engine.update(rows, labels))
+    learner._engine.findings()
     assert loaded() == before, loaded() - before
 """
 
@@ -61,9 +61,9 @@ def test_a_new_epoch_opens_with_a_reset():
 
 
 def test_a_snapshot_of_another_rule_is_refused():
-    snapshot = Learner(SUDOKU.problem).snapshot()
+    snapshot = Learner(SUDOKU.problem)._engine.snapshot()
     with pytest.raises(InputError, match="another bias, rule"):
-        Learner(replace(SUDOKU.problem, test=Rule("counts"))).restore(snapshot)
+        Learner(replace(SUDOKU.problem, test=Rule("counts")))._engine.restore(snapshot)
 
 
 def test_a_bias_that_cannot_fit_is_refused_before_it_is_stored():
@@ -77,9 +77,11 @@ def test_a_bias_that_cannot_fit_is_refused_before_it_is_stored():
 def test_true_candidates_climb_towards_the_accept_threshold(rule):
     learner = Learner(replace(SUDOKU.problem, test=Rule(rule)))
     rows, labels = SUDOKU.examples(500)
-    true = np.flatnonzero([words[0] in SUDOKU.target for words in learner.bias.describe(np.arange(300))])
+    true = np.flatnonzero(
+        [words[0] in SUDOKU.target for words in learner._engine.bias.describe(np.arange(300))]
+    )
     heights = []
     for part in (slice(300), slice(300, None)):
         learner.learn_many(rows[part], labels[part])
-        heights.append(np.nanmedian(learner.standing(true)))
+        heights.append(np.nanmedian(learner._engine.standing(true)))
     assert 0 < heights[0] < heights[1] < 1

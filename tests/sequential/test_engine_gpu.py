@@ -6,10 +6,10 @@ import sys
 
 COMPARE = """
 from dataclasses import replace
-from stream_acq import Learner
 from stream_acq.generators import benchmark
 from stream_acq.problem import Rule
 from stream_acq.sequential import gpu
+from stream_acq.sequential.engine import Engine
 from stream_acq.sequential.rule import SequentialRule
 
 SequentialRule.stored_at_once = 0
@@ -21,8 +21,8 @@ for rule, shard in (("counts", (0, 1)), ("counts", (1, 2)), ("bayes", (0, 1)), (
     problem = replace(case.problem, test=Rule(rule, summarise_rejections=True))
     results = []
     for device in ("cpu", "cuda"):
-        learner = Learner(problem, shard=shard, device=device)
-        results.append(([*learner.update(rows, labels), *learner.flush()], learner.findings().constraints))
+        engine = Engine(problem, shard=shard, device=device)
+        results.append(([*engine.update(rows, labels), *engine.flush()], engine.findings().constraints))
     assert results[0] == results[1], rule
     assert results[0][0], f"{rule} gave no events"
 assert len(screens) >= 4 and 0 < len(screens[0]) < 960, list(map(len, screens))

@@ -74,8 +74,8 @@ def test_reopening_does_not_depend_on_batches_or_restarts():
     expected, learner, events = Learner(stream.problem).learn_many(stream.rows), Learner(stream.problem), []
     for rows in np.array_split(stream.rows, 23):
         events += learner.learn_many(rows)
-        snapshot, learner = learner.snapshot(), Learner(stream.problem)
-        learner.restore(snapshot)
+        snapshot, learner = learner._engine.snapshot(), Learner(stream.problem)
+        learner._engine.restore(snapshot)
     assert events == expected
     assert [event.type for event in events if event.constraint == "hours[0] <= 35"][-1] == "accept"
 

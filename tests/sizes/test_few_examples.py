@@ -98,7 +98,7 @@ def test_random_arrays_give_no_rule(shape, high, rng):
 def test_many_solutions_gain_nothing_that_the_bias_has_found(rng):
     learner = learner_of([puzzles.latin(5, rng) for _ in range(400)], 1, 5)
     model = learner.model()
-    assert model.constraints == learner.findings().constraints and model.findings.general
+    assert model.constraints == learner._engine.findings().constraints and model.findings.general
 
 
 def test_a_chosen_bias_gains_nothing(rng):
