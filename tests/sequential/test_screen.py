@@ -57,3 +57,10 @@ def test_a_held_bias_is_screened_at_the_first_checkpoint_that_leaves_few_enough(
     engine = Engine(case.problem)
     engine.update(*case.examples(1023))  # the last pause was at 512, with too little room
     assert engine.progress().rejected > 0
+
+
+def test_wrong_labels_cost_a_screened_bias_none_of_many_clauses():
+    case = benchmark("sat", variables=300, clauses=50)
+    engine = Engine(case.problem)
+    engine.update(*case.examples(5000, seed=1, flip=0.1))
+    assert {found.constraint for found in engine.findings().constraints} == set(case.target)

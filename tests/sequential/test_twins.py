@@ -34,7 +34,7 @@ def nats(r, a, share):
 
 
 def plain_excuse(broken, weights, order, excuses):
-    noise, _, allowance, budget, accepted = excuses
+    noise, _, allowance, budget, accepted, clear = excuses
     left, held, spent = [np.ones(group.shape[1], bool) for group in broken[:2]], set(), 0
     for c in [*order, *order]:
         new = [group[c] & rows for group, rows in zip(broken, left, strict=False)]
@@ -48,7 +48,7 @@ def plain_excuse(broken, weights, order, excuses):
             spent += weight
         held.add(c)
         n, m = map(sum, left)
-        if not r or (r * m < a * n and nats(r, a, n / (n + m)) >= 8):
+        if not r or clear[c] or (r * m < a * n and nats(r, a, n / (n + m)) >= 8):
             left = [rows & ~gone for rows, gone in zip(left, new, strict=True)]
     return held
 
@@ -79,7 +79,9 @@ def test_explaining_away_equals_its_twin(seed):
     engine, _ = candidates(groups[0][:0])
     codes, broken = engine.bias.codes(np.arange(CELLS)), [rows.T > 0 for rows in groups]
     violations, order = Violations(Evaluator(engine._tables, codes), codes, sample, 1), rng.permutation(CELLS)
-    excuses = Excuses(rng.uniform(0.02, 0.3), True, 6 * rng.random(CELLS), 12.0, rng.random(CELLS) < 0.3)
+    excuses = Excuses(
+        rng.uniform(0.02, 0.3), True, 6 * rng.random(CELLS), 12.0, *rng.random((2, CELLS)) < 0.3
+    )
     held = violations.excuse(order, violations.everything, excuses)
     assert set(np.flatnonzero(held)) == plain_excuse(broken, sightings / sightings.mean(), order, excuses)
     needed = 5 * rng.random(CELLS)

@@ -58,7 +58,8 @@ class Exceptions:
         # The widest come first, or a rule would be explained away by its special cases that miss the dirt.
         # But `<` has to answer for what it adds to `<=`.
         order = np.lexsort([-found.d, found.strict, self._of_chance > tolerance.of_chance])
-        self.leeway = leeway_in(violations.credit(order[hopeful[order]], *np.zeros((2, len(found)))), found)
+        credit = violations.credit(order[hopeful[order]], *np.zeros((2, len(found))))
+        self.leeway = leeway_in(credit, found)
         distinct = hopeful & (self.leeway > MOST_OF_CHANCE)
         # Dirt scatters. Violators that huddle at a bound are held against a single step of its constant.
         self._huddled = (2 * found.strays > found.r) & (found.strays < np.inf)
@@ -74,7 +75,8 @@ class Exceptions:
             self._counted = violations.everything & ~wild
             self._slips = violations.exceptions(self._counted)
         self._budget = tolerance.budget * solutions
-        self._excuses = self._allowed(tolerance, distinct)
+        clear = distinct & strong & (credit.new[:, DECOYS] > 0)
+        self._excuses = self._allowed(tolerance, distinct, clear)
         if found.r.any() and sample.labelled:
             self._blame_labels(tolerance.odds * sample.shift)
         elif found.r.any():
@@ -91,7 +93,7 @@ class Exceptions:
         clean = witnesses & (outside <= NEARLY_TRUE * inside)
         return violations.rows(violations.broken(clean, SOLUTIONS) >= enough)
 
-    def _allowed(self, tolerance: Tolerance, distinct: np.ndarray) -> Excuses:
+    def _allowed(self, tolerance: Tolerance, distinct: np.ndarray, clear: np.ndarray) -> Excuses:
         found, slips, labelled = self._found, self._slips, self._sample.labelled
         allowance = tolerance.of_chance * self._room * found.typical * found.worth
         # Dirt leaves rules far from all other candidates. Among many nearly as good, it is no excuse.
@@ -100,11 +102,14 @@ class Exceptions:
         crowded = beyond > NEARLY_TRUE * excused
         allowance[crowded[found.kind] & (not tolerance.odds)] *= tuning.NEARLY_IMPLIED / tuning.EXCEPTIONAL
         # Nor may nested bounds creep along a tail, each with a few exceptions more. Where labels
-        # can excuse a random row, it counts here.
-        allowance *= found.accepted | ((self._all if labelled else slips) * self.leeway <= allowance)
+        # can excuse a random row, it counts here; but not against a rule that is clear on its own counts.
+        creeping = (self._all * ~clear if labelled else slips) * self.leeway > allowance
+        allowance[creeping & ~found.accepted] = 0
         allowance[self._rare_value] = 0
         doubted = found.accepted & (distinct | ~found.strict)
-        return Excuses(1.0, labelled, lenient(np.minimum(allowance, self._budget), doubted), np.inf, doubted)
+        return Excuses(
+            1.0, labelled, lenient(np.minimum(allowance, self._budget), doubted), np.inf, doubted, clear
+        )
 
     def _blame_labels(self, stated: float) -> None:
         """Starts by excusing much, then takes back what the noise that remains cannot account for.

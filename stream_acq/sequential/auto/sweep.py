@@ -28,6 +28,7 @@ class Excuses(NamedTuple):
     allowance: np.ndarray  # by contender: its most exceptions
     budget: float  # the most exceptions of all contenders together
     accepted: np.ndarray  # by contender. These get the benefit of the doubt, so that they do not come and go
+    clear: np.ndarray  # by contender: it is far from chance, and stops decoys that wider rules pass
 
 
 class Credit(NamedTuple):
@@ -203,7 +204,7 @@ def _excuse(
     excuses: Excuses,
     held: np.ndarray,
 ) -> None:
-    noise, evident, allowance, budget, accepted = excuses
+    noise, evident, allowance, budget, accepted, clear = excuses
     spent = 0.0
     left_r, left_a, _ = _groups(left, left, starts)
     for _ in range(2):  # a later contender may explain what counted against an earlier one
@@ -221,7 +222,7 @@ def _excuse(
                 spent += weight
             held[c] = True
             # Only a clear rule explains wrong labels away, or nested bounds would creep along a tail.
-            if r + a and (not r or noise == 1 or rarer(r, left_r, a, left_a) >= IMPLAUSIBLE):
+            if r + a and (not r or noise == 1 or clear[c] or rarer(r, left_r, a, left_a) >= IMPLAUSIBLE):
                 _remove(masks[c], left[: starts[DECOYS]])
                 left_r, left_a = left_r - r, left_a - a
 
