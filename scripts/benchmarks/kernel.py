@@ -108,7 +108,7 @@ def measure_huge(variables, rule, n, flip):
     """Runs in a process of its own, so that the peak memory is this case's."""
     chosen = benchmark("sat", variables=variables, clauses=50)
     problem, examples = replace(chosen.problem, test=rule), chosen.examples(n, flip=flip)
-    (one, _), (two, engine) = (timed_learner(problem, *examples, threads, 1.0) for threads in (1, 2))
+    (one, _), (two, engine) = (timed_learner(problem, *examples, threads, 8.0) for threads in (1, 2))
     model = model_of(chosen, engine)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return engine.bias.size, one, two, peak, model, engine.progress()
