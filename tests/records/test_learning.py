@@ -4,12 +4,14 @@ import json
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from click.testing import CliRunner
 
 from stream_acq import Learner, Model, infer_problem
 from stream_acq.cli import main
 from tests.records import tables
+from tests.service.orders import order, shipped_early
 
 
 @pytest.fixture
@@ -173,3 +175,10 @@ def test_a_step_in_the_values_of_a_column_is_no_near_rule(learn, rng):
 def test_small_invoices_are_no_exceptions(learn):
     _, flagged = learn(table := tables.invoices(6000, 10))
     assert not flagged(table)
+
+
+def test_a_few_orders_shipped_early_do_not_retract_the_order_of_times():
+    rows = [(shipped_early if i > 3000 and i % 300 == 151 else order)(i) for i in range(6600)]
+    table = pa.Table.from_pylist(rows)
+    events = Learner(infer_problem(table.slice(0, 1000))).learn_many(table)
+    assert {event.type for event in events if event.constraint == "placed <= shipped"} == {"accept"}

@@ -107,8 +107,10 @@ class Exceptions:
         allowance[creeping & ~found.accepted] = 0
         allowance[self._rare_value] = 0
         doubted = found.accepted & (distinct | ~found.strict)
+        # Exceptions too few to matter never cost an accept, however seldom chance would break the rule.
+        least = doubted * tuning.RISK * len(self._sample.solutions) / 2
         return Excuses(
-            1.0, labelled, lenient(np.minimum(allowance, self._budget), doubted), np.inf, doubted, clear
+            1.0, labelled, lenient(allowance.clip(least, self._budget), doubted), np.inf, doubted, clear
         )
 
     def _blame_labels(self, stated: float) -> None:
