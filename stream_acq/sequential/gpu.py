@@ -8,7 +8,13 @@ import numpy as np
 
 from bn_batch.common.errors import InputError
 from stream_acq.bias.parts import Clauses
-from stream_acq.sequential.screen_kernels import GLANCED_OTHERS, GLANCED_SOLUTIONS, ClauseScreen, passes
+from stream_acq.sequential.screen_kernels import (
+    GLANCED_OTHERS,
+    GLANCED_SOLUTIONS,
+    GLANCED_WORDS,
+    ClauseScreen,
+    passes,
+)
 from stream_acq.sequential.screen_triples import SIGNS, Triples, number_of, within_lead
 from stream_acq.sequential.shard import owned
 from stream_acq.sequential.simd import WORD
@@ -17,7 +23,6 @@ cuda: Any = import_module("numba.cuda")  # replaced by the package numba-cuda, w
 _PREFIXES_AT_ONCE = 1 << 21
 _THREADS, _BLOCKS = 256, 1 << 16
 _QUEUED = SIGNS * _THREADS
-_GLANCED = GLANCED_SOLUTIONS + GLANCED_OTHERS
 
 if not cuda.is_available():
     raise InputError("no CUDA device can be used: install the extra `cuda`, or choose the device cpu")
@@ -92,7 +97,7 @@ def _triples(
             k = first + thread
             if k < variables:
                 ijk = 0
-                for word in range(_GLANCED):
+                for word in range(GLANCED_WORDS):
                     count = numba.int64(cuda.popc(glanced[word, i] & glanced[word, j] & glanced[word, k]))
                     ijk += -count if word < GLANCED_SOLUTIONS else count
                 hits = _within_lead(

@@ -16,6 +16,7 @@ from stream_acq.sequential.columns import Evaluator, Tables
 from stream_acq.sequential.screen_kernels import (
     GLANCED_OTHERS,
     GLANCED_SOLUTIONS,
+    GLANCED_WORDS,
     ClauseScreen,
     passes,
     screen_clauses,
@@ -62,7 +63,7 @@ class Sieve(NamedTuple):
     def with_glance(self, lead: int) -> Sieve:
         """If it has the rows for one."""
         solutions, others = map(len, self.glanced)
-        enough = solutions + others == WORD * (GLANCED_SOLUTIONS + GLANCED_OTHERS)
+        enough = solutions + others == WORD * GLANCED_WORDS
         return self._replace(lead=lead) if enough else self
 
     @property

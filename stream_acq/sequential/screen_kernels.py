@@ -10,6 +10,7 @@ from stream_acq.sequential.shard import Shard, owned
 from stream_acq.sequential.simd import WORD, first_bits, matching, violating
 
 GLANCED_SOLUTIONS, GLANCED_OTHERS = 6, 2  # words of rows
+GLANCED_WORDS = GLANCED_SOLUTIONS + GLANCED_OTHERS
 _SIGN, _VECTOR = -(1 << 63), 16
 
 

@@ -12,6 +12,7 @@ from bn_batch.common.compiling import helper, kernel, lean_kernel, lowest_bit
 from stream_acq.sequential.screen_kernels import (
     GLANCED_OTHERS,
     GLANCED_SOLUTIONS,
+    GLANCED_WORDS,
     ClauseScreen,
     glance,
     passes_in_full,
@@ -20,7 +21,6 @@ from stream_acq.sequential.shard import owned
 from stream_acq.sequential.simd import WORD
 
 SIGNS = 8
-_WORDS = GLANCED_SOLUTIONS + GLANCED_OTHERS
 _LEAD_OF_ALL = WORD * (GLANCED_SOLUTIONS - GLANCED_OTHERS)
 _VECTOR = 32
 
@@ -86,7 +86,7 @@ def screen_triples(screen: ClauseScreen, triples: Triples, first: int, stop: int
     """As `screen_clauses`, for the first variables in `range(first, stop)`, but in no order."""
     by_literal, variables = screen.by_literal, len(screen.by_literal) // 2
     found, count = np.empty(2 * SIGNS * variables, np.int64), 0
-    glanced, prefixes = np.empty(_WORDS, np.int64), np.empty((4, by_literal.shape[1]), np.int64)
+    glanced, prefixes = np.empty(GLANCED_WORDS, np.int64), np.empty((4, by_literal.shape[1]), np.int64)
     leads, signs = np.empty(len(triples.pairs), np.int16), np.empty(len(triples.pairs), np.uint8)
     hits = signs.view(np.int64)
     index -= number_of(variables, first, first + 1, first + 2, 0)
@@ -114,7 +114,7 @@ def _glance_at_last(
 ) -> None:
     """Sets `signs[k]` for each last variable k."""
     masks, singles, pairs = triples
-    for word in range(_WORDS):
+    for word in range(GLANCED_WORDS):
         prefix[word] = masks[word, i] & masks[word, j]
     start = j + 1 & -_VECTOR
     glance(masks, prefix, GLANCED_SOLUTIONS, start, len(signs), 0, leads[start:])
