@@ -13,7 +13,7 @@ from bn_batch.common.errors import InputError
 from bn_batch.options import FORMATS, METHODS, PRICERS, SCORES, TIME_LIMIT, Tuning
 
 if TYPE_CHECKING:
-    from bn_batch.watch import Progress
+    from bn_batch.watch import Standing
 
 
 class ProgressLine:
@@ -23,7 +23,7 @@ class ProgressLine:
         self._live = sys.stderr.isatty()
         self._due = time.monotonic() + (0.3 if self._live else 2.0)
 
-    def __call__(self, progress: Progress) -> None:
+    def __call__(self, progress: Standing) -> None:
         if time.monotonic() < self._due:
             return
         self._due = time.monotonic() + (0.2 if self._live else 5.0)

@@ -8,7 +8,7 @@ import numpy as np
 from bn_batch.common.compiling import Array
 from bn_batch.data import Data
 from bn_batch.parameters import fits_exactly
-from bn_batch.solver.problem import Problem
+from bn_batch.solver.problem import Instance
 
 _MOST_COLUMNS = 100  # whose pairs are looked at
 _BEYOND_CHANCE = 5.0  # standard deviations
@@ -23,7 +23,7 @@ def exact_fit_notes(data: Data, arrows: Array) -> list[str]:
     return [note] if exact.any() else []
 
 
-def no_arc_note(data: Data, problem: Problem, score: str) -> str:
+def no_arc_note(data: Data, problem: Instance, score: str) -> str:
     """Tells independent columns from dependent ones whose arcs BIC cannot yet afford, by a G-test."""
     levels, rows = data.level_counts, data.rows
     needs = []

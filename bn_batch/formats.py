@@ -7,7 +7,7 @@ from typing import Any
 
 from bn_batch.common.errors import InputError
 from bn_batch.data import listed
-from bn_batch.result import Arc, Result
+from bn_batch.result import LearnedArc, Result
 
 _CASES_SHOWN = 8
 _LEVELS_SHOWN = 12
@@ -90,7 +90,7 @@ def _and(names: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
-def _arc_text(arc: Arc, resamples: int) -> str:
+def _arc_text(arc: LearnedArc, resamples: int) -> str:
     text = f"{arc.parent} {'->' if arc.decided else '--'} {arc.child}"
     return text if arc.confidence is None else f"{text}  (in {arc.confidence:.0%} of {resamples} resamples)"
 

@@ -15,19 +15,19 @@ from bn_batch.data import Data, listed, prepare
 from bn_batch.explaining import exact_fit_notes, no_arc_note
 from bn_batch.graphs import compelled, on_cycles
 from bn_batch.jkl import LocalScores
-from bn_batch.limits import MOST_VARIABLES, Pairs, Tiers, limited_problem, starting_network
+from bn_batch.limits import MOST_VARIABLES, NamePairs, Tiers, limited_problem, starting_network
 from bn_batch.options import METHODS, PRICERS, SCORES, TIME_LIMIT, Tuning
 from bn_batch.resampling import resample, with_confidence
-from bn_batch.result import Arc, Result
+from bn_batch.result import LearnedArc, Result
 from bn_batch.scores.build import default_score, scored_problem
 from bn_batch.solver.cuts import no_prices
 from bn_batch.solver.nonlinear import NonlinearPricer
-from bn_batch.solver.problem import Problem, Status
+from bn_batch.solver.problem import Instance, Status
 from bn_batch.solver.solve import Solver
 from bn_batch.solver.workers import Workers
 from bn_batch.statistics import Statistics
-from bn_batch.tables import Summary, summarise
-from bn_batch.watch import Progress, watched
+from bn_batch.summarising import Summary, summarise
+from bn_batch.watch import Standing, watched
 
 
 def learn(
@@ -37,8 +37,8 @@ def learn(
     method: str = "auto",
     time_limit: float | None = TIME_LIMIT,
     max_parents: int | None = None,
-    require: Pairs = (),
-    forbid: Pairs = (),
+    require: NamePairs = (),
+    forbid: NamePairs = (),
     tiers: Tiers = (),
     penalty: float | None = None,
     sample_size: float | None = None,
@@ -49,7 +49,7 @@ def learn(
     start: Mapping[str, Sequence[str]] | None = None,
     warm_start: Mapping[str, Any] | None = None,
     tuning: Tuning | None = None,
-    progress: Callable[[Progress], None] | None = None,
+    progress: Callable[[Standing], None] | None = None,
 ) -> Result:
     """Find the Bayesian network with the highest score, by branch-price-and-cut (Cussens, 2022).
 
@@ -83,7 +83,7 @@ def learn(
         raise InputError("; ".join([error.message, *notes])) from None
     status = Status()
 
-    def scored(data: Data, name: str) -> tuple[Problem, list[str]]:
+    def scored(data: Data, name: str) -> tuple[Instance, list[str]]:
         return scored_problem(data, name, limits, penalty, sample_size or 1.0)
 
     def task() -> Result:
@@ -215,7 +215,7 @@ def _check_options(
         raise InputError("an equivalent sample size applies only to the score bdeu, and must be above 0")
 
 
-def _listed_problem(scores: LocalScores, limits: Problem) -> Problem:
+def _listed_problem(scores: LocalScores, limits: Instance) -> Instance:
     """Every listed family keeps its cost, for arc strengths; the solver takes those that are permitted."""
     problem = replace(limits, listed=scores.families)
     if len(missing := np.setdiff1d(np.arange(limits.count), problem.permitted_listed().children)):
@@ -225,19 +225,21 @@ def _listed_problem(scores: LocalScores, limits: Problem) -> Problem:
     return problem
 
 
-def _checked_cost(problem: Problem, arrows: Array) -> float:
+def _checked_cost(problem: Instance, arrows: Array) -> float:
     """Score the answer afresh, and make sure that it is one."""
     if on_cycles(arrows).any() or not problem.permits(arrows).all():
         raise RuntimeError("the solver returned a network that is cyclic or not permitted")
     return float(problem.families(arrows).costs.sum())
 
 
-def _arcs(problem: Problem, names: list[str], arrows: Array) -> list[Arc]:
+def _arcs(problem: Instance, names: list[str], arrows: Array) -> list[LearnedArc]:
     decided, (children, parents) = compelled(arrows), np.array(np.nonzero(arrows))
     others = arrows[children]
     others[np.arange(len(parents)), parents] = False
     losses = problem.costs(children, others) - problem.families(arrows).costs[children]
     return [
-        Arc(names[parent], names[child], loss if loss < math.inf else None, bool(decided[child, parent]))
+        LearnedArc(
+            names[parent], names[child], loss if loss < math.inf else None, bool(decided[child, parent])
+        )
         for child, parent, loss in zip(children.tolist(), parents.tolist(), losses.tolist(), strict=True)
     ]

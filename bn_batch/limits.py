@@ -8,18 +8,18 @@ from bn_batch.common.compiling import Array
 from bn_batch.common.errors import InputError
 from bn_batch.data import listed, named
 from bn_batch.graphs import on_cycles
-from bn_batch.solver.problem import Problem
+from bn_batch.solver.problem import Instance
 
 MOST_VARIABLES = 5000
 """Several tables hold a number for each pair of variables."""
 
-type Pairs = Iterable[Sequence[str]]
+type NamePairs = Iterable[Sequence[str]]
 type Tiers = Iterable[Sequence[str]]
 
 
 def limited_problem(
-    names: list[str], require: Pairs, forbid: Pairs, max_parents: int | None, tiers: Tiers = ()
-) -> Problem:
+    names: list[str], require: NamePairs, forbid: NamePairs, max_parents: int | None, tiers: Tiers = ()
+) -> Instance:
     """A problem with no costs yet."""
     required, forbidden = _matrix(names, require, "required"), _matrix(names, forbid, "forbidden")
     for ruled_out, fault in (
@@ -34,10 +34,10 @@ def limited_problem(
     most = len(names) - 1 if max_parents is None else min(int(max_parents), len(names) - 1)
     if (crowded := required.sum(axis=1) > most).any():
         raise InputError(f"more parents are required for {named(names, crowded)} than the limit of {most}")
-    return Problem(~forbidden & ~backwards & ~np.eye(len(names), dtype=bool), required, most)
+    return Instance(~forbidden & ~backwards & ~np.eye(len(names), dtype=bool), required, most)
 
 
-def starting_network(problem: Problem, names: list[str], start: Mapping[str, Sequence[str]]) -> Array | None:
+def starting_network(problem: Instance, names: list[str], start: Mapping[str, Sequence[str]]) -> Array | None:
     """As much of an earlier network as this problem permits."""
     places = {name: place for place, name in enumerate(names)}
     arrows = np.zeros_like(problem.allowed)
@@ -48,7 +48,7 @@ def starting_network(problem: Problem, names: list[str], start: Mapping[str, Seq
     return None if on_cycles(arrows).any() else arrows
 
 
-def _matrix(names: list[str], arcs: Pairs, kind: str) -> Array:
+def _matrix(names: list[str], arcs: NamePairs, kind: str) -> Array:
     matrix = np.zeros((len(names), len(names)), bool)
     for arc in arcs:
         if isinstance(arc, str) or len(arc) != 2:

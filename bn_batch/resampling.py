@@ -9,7 +9,7 @@ import numpy as np
 from bn_batch.common.compiling import Array
 from bn_batch.common.errors import InputError
 from bn_batch.graphs import compelled
-from bn_batch.result import Arc, Result
+from bn_batch.result import LearnedArc, Result
 from bn_batch.solver.problem import Status
 from bn_batch.statistics import Statistics
 
@@ -55,7 +55,7 @@ def with_confidence(result: Result, votes: Votes, asked: int) -> Result:
     names, links = list(result.parents), votes.arrows + votes.arrows.T
     places = {name: place for place, name in enumerate(names)}
 
-    def measured(arc: Arc) -> Arc:
+    def measured(arc: LearnedArc) -> LearnedArc:
         arrow = places[arc.child], places[arc.parent]
         direction = float(votes.arrows[arrow] / links[arrow]) if links[arrow] else None
         return replace(arc, confidence=float(links[arrow] / votes.resamples), direction=direction)
@@ -68,7 +68,7 @@ def with_confidence(result: Result, votes: Votes, asked: int) -> Result:
     likelier = (votes.arrows > votes.arrows.T) | np.tril(votes.arrows == votes.arrows.T)
     usual = likelier & (2 * links > votes.resamples)
     others = [
-        measured(Arc(names[parent], names[child], None, False))
+        measured(LearnedArc(names[parent], names[child], None, False))
         for child, parent in np.argwhere(usual).tolist()
         if names[parent] not in result.parents[names[child]]
         and names[child] not in result.parents[names[parent]]

@@ -16,7 +16,7 @@ from bn_batch.solver.problem import Counters
 
 
 @dataclass(frozen=True)
-class Arc:
+class LearnedArc:
     """One of a result's `arcs`."""
 
     parent: str
@@ -55,7 +55,7 @@ class Result:
     next_gap: float
     """Nor does one with one parent more score higher by more than this."""
     parents: dict[str, list[str]]
-    arcs: list[Arc]
+    arcs: list[LearnedArc]
     score_name: str
     rows: int | None
     method: str
@@ -67,7 +67,7 @@ class Result:
     data: Data | None = field(repr=False, compare=False)
     readings: dict[str, Reading] = field(default_factory=dict, repr=False)
     resamples: int = 0
-    other_arcs: list[Arc] = field(default_factory=list)
+    other_arcs: list[LearnedArc] = field(default_factory=list)
     """Links that most resamples have, and this network lacks."""
 
     @property
@@ -145,6 +145,6 @@ class Result:
         return record
 
 
-def _fields(arc: Arc) -> dict[str, Any]:
+def _fields(arc: LearnedArc) -> dict[str, Any]:
     unmeasured = ("confidence", "direction") if arc.confidence is None else ()
     return {name: value for name, value in vars(arc).items() if name not in unmeasured}

@@ -15,7 +15,7 @@ _TICK = 0.02
 _SHARE_FOR_FINISHING = 0.04
 
 
-class Progress(NamedTuple):
+class Standing(NamedTuple):
     """The score is -inf until there is a network, and the bound +inf until there is one."""
 
     seconds: float
@@ -58,7 +58,7 @@ def watched[T](
     task: Callable[[], T],
     status: Status,
     time_limit: float | None,
-    progress: Callable[[Progress], None] | None,
+    progress: Callable[[Standing], None] | None,
 ) -> tuple[T, float, bool]:
     """The task's result, its seconds, and whether Ctrl-C cut it short.
 
@@ -88,7 +88,7 @@ def watched[T](
                     if progress is not None and not future.done():
                         stage = "compiling, on first use only" if limited.paused else status.stage
                         progress(
-                            Progress(
+                            Standing(
                                 working.seconds,
                                 stage,
                                 -status.cost,

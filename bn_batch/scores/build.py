@@ -12,7 +12,7 @@ from bn_batch.options import DISCRETE_SCORES, GAUSSIAN_SCORES
 from bn_batch.scores import discrete, gaussian, mixed
 from bn_batch.scores.costs import family_costs
 from bn_batch.sets import pack
-from bn_batch.solver.problem import Problem
+from bn_batch.solver.problem import Instance
 
 _WORK_FOR_LEAST_MISFITS = 2e8
 
@@ -28,8 +28,8 @@ def _bic_for(data: Data) -> str:
 
 
 def scored_problem(
-    data: Data, score: str, limits: Problem, penalty: float | None, sample_size: float
-) -> tuple[Problem, list[str]]:
+    data: Data, score: str, limits: Instance, penalty: float | None, sample_size: float
+) -> tuple[Instance, list[str]]:
     """`limits` with a scorer, less the arcs that the score rules out, and notes for the user."""
     if score == "bic-cg":
         score = _bic_for(data)
@@ -90,8 +90,8 @@ def _find_least_misfits(scorer: discrete.DiscreteScorer, data: Data, max_parents
 
 
 def _gaussian_problem(
-    data: Data, score: str, problem: Problem, penalty: float | None
-) -> tuple[Problem, Array]:
+    data: Data, score: str, problem: Instance, penalty: float | None
+) -> tuple[Instance, Array]:
     varying = ~data.constant
     largest = min(problem.max_parents, int(problem.allowed.sum(axis=1).max()))
     if score in ("bic-g", "l0-log") and largest and largest >= data.rows - 1:
@@ -113,7 +113,7 @@ def _gaussian_problem(
     return problem, collinear
 
 
-def _mixed_problem(data: Data, problem: Problem) -> tuple[Problem, Array]:
+def _mixed_problem(data: Data, problem: Instance) -> tuple[Instance, Array]:
     scorer = mixed.mixed_scorer(data, problem.max_parents)
     _find_least_misfits(scorer.categories, data, problem.max_parents)
     exact_fit = np.vectorize(mixed.normal_misfit)(data.rows, scorer.least_shares, scorer.log_variance)

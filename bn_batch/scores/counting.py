@@ -20,7 +20,7 @@ _MOST_BIT_CELLS = 768  # about where a pass over the rows becomes quicker
 _STACK_BYTES = 1 << 27
 
 
-class Rows(NamedTuple):
+class CodedRows(NamedTuple):
     """The data, also as a bit set per category. A row of weight 5 has one bit worth 1 and one worth 4."""
 
     codes: Array
@@ -52,7 +52,7 @@ class Counter(NamedTuple):
     counts: Array
 
 
-def make_rows(codes: Array, levels: Array, weights: Array) -> Rows:
+def make_rows(codes: Array, levels: Array, weights: Array) -> CodedRows:
     groups = [np.flatnonzero(weights >> bit & 1) for bit in range(int(weights.max()).bit_length())]
     words = [-(-len(group) // 64) for group in groups]
     shifts = np.zeros(-(-sum(words) // _LANES) * _LANES, np.uint64)
@@ -66,10 +66,10 @@ def make_rows(codes: Array, levels: Array, weights: Array) -> Rows:
         first = sum(words[:bit])
         planes[0, first : first + words[bit]] = pack(np.ones((1, len(group)), bool))[0, : words[bit]]
         _fill_planes(planes, first_plane, codes, levels, group, first)
-    return Rows(codes, levels, weights, planes, first_plane, shifts)
+    return CodedRows(codes, levels, weights, planes, first_plane, shifts)
 
 
-def make_counter(rows: Rows) -> Counter:
+def make_counter(rows: CodedRows) -> Counter:
     variables, length = rows.codes.shape
     words = len(rows.shifts)
     capacity = min(4 * _MOST_BIT_CELLS, max(16, _STACK_BYTES // (8 * words)))
@@ -135,20 +135,20 @@ def _common_weight(_context: Any, left: Any, right: Any, shifts: Any) -> Any:
 
 
 @inline
-def _suits_bits(rows: Rows, cells: int, variable: int) -> bool:
+def _suits_bits(rows: CodedRows, cells: int, variable: int) -> bool:
     pairs = cells * (rows.levels[variable] - 1)
     quicker = pairs * (len(rows.shifts) + 32) <= 16 * len(rows.weights) + 512
     return rows.first_plane[variable] >= 0 and pairs <= _MOST_BIT_CELLS and quicker
 
 
 @inline
-def counting_work(rows: Rows, cells: float) -> float:
+def counting_work(rows: CodedRows, cells: float) -> float:
     """Roughly the nanoseconds that a table with so many cells takes."""
     return min(cells * (1.5 + 0.025 * len(rows.shifts)), 1.5 * len(rows.weights))
 
 
 @inline
-def _split_bits(rows: Rows, cells: BitCells, variables: Array, size: int) -> bool:
+def _split_bits(rows: CodedRows, cells: BitCells, variables: Array, size: int) -> bool:
     """Split the rows by variables[:size], or return False if bit sets do not suit that."""
     for depth in range(shared_start(cells.path, variables, size), size):
         variable = variables[depth]
@@ -174,7 +174,7 @@ def _split_bits(rows: Rows, cells: BitCells, variables: Array, size: int) -> boo
 
 
 @inner
-def split_rows(rows: Rows, cells: RowCells, variables: Array, size: int) -> int:
+def split_rows(rows: CodedRows, cells: RowCells, variables: Array, size: int) -> int:
     """Number each row's cell of variables[:size] from 0. Returns the row of `cells.ids` that holds it."""
     deepest = len(cells.ids) - 1
     shared = shared_start(cells.path, variables, size)
@@ -207,7 +207,7 @@ def split_rows(rows: Rows, cells: RowCells, variables: Array, size: int) -> int:
 
 
 @inner
-def count_cells(rows: Rows, counter: Counter, variables: Array, size: int) -> int:
+def count_cells(rows: CodedRows, counter: Counter, variables: Array, size: int) -> int:
     """Write the table of variables[:size] to `counter.counts`, and return its length. Cells may be empty."""
     counts, last = counter.counts, variables[size - 1]
     levels = rows.levels[last]

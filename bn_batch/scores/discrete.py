@@ -14,7 +14,7 @@ from bn_batch.common.compiling import Array, inline, inner
 from bn_batch.data import Data
 from bn_batch.scores import interface
 from bn_batch.scores.cache import Cache, Key, expect, look_up, make_cache, store, toggled
-from bn_batch.scores.counting import Counter, Rows, count_cells, counting_work, make_counter, make_rows
+from bn_batch.scores.counting import CodedRows, Counter, count_cells, counting_work, make_counter, make_rows
 
 _TABULATED = 1 << 16
 _MOST_CONFIGURATIONS = 1e250
@@ -31,7 +31,7 @@ class Scratch(NamedTuple):
 
 
 class DiscreteScorer(NamedTuple):
-    rows: Rows
+    rows: CodedRows
     cache: Cache
     penalty: float  # per parameter, for BIC
     sample_size: float  # BDeu's equivalent sample size; 0 for BIC
@@ -49,7 +49,7 @@ class DiscreteScorer(NamedTuple):
         self.work[0] = 0
 
 
-def _scratch(rows: Rows, bdeu: bool) -> Scratch:
+def _scratch(rows: CodedRows, bdeu: bool) -> Scratch:
     family, subset = np.zeros((2, len(rows.levels) + 1), np.int64)
     gammas = np.zeros(_TABULATED * bdeu), np.zeros(_TABULATED * bdeu, np.int64)
     return Scratch(make_counter(rows), make_counter(rows), family, subset, *gammas)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bn_batch.common.compiling import Array, inline, inner
-from bn_batch.scores.counting import RowCells, Rows, make_counter, split_rows
+from bn_batch.scores.counting import CodedRows, RowCells, make_counter, split_rows
 
 ROWS_PER_STRAY = 1000
 _ROOM = 1 << 23  # numbers
@@ -26,7 +26,7 @@ class Store(NamedTuple):
     centred: Array
 
 
-def make_store(rows: Rows, numbers: Array) -> Store:
+def make_store(rows: CodedRows, numbers: Array) -> Store:
     length, columns = numbers.shape
     one_family = (length + columns * (1 + length // ROWS_PER_STRAY)) * (columns + 2)
     room, entries = np.zeros(_ROOM + length + one_family), np.zeros((_SLOTS, 4), np.int64)
@@ -43,7 +43,7 @@ def _has_many_strays(totals: Array, width: int, rows: int) -> bool:
 
 @inner
 def gather(
-    store: Store, rows: Rows, numbers: Array, key: int, splits: Array, columns: Array, prefer_all: bool
+    store: Store, rows: CodedRows, numbers: Array, key: int, splits: Array, columns: Array, prefer_all: bool
 ) -> tuple[int, int, bool]:
     """The entry's start, its cells, and whether it has all the columns, or just `columns` in their order.
 

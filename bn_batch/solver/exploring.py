@@ -11,7 +11,7 @@ from bn_batch.sets import ONE, pack, unpack
 from bn_batch.solver.incumbent import Incumbent, Visit
 from bn_batch.solver.neighbours import expand, turned
 from bn_batch.solver.pool import Pool
-from bn_batch.solver.problem import Families, Problem, family_keys, joined, unseen
+from bn_batch.solver.problem import Families, Instance, family_keys, joined, unseen
 from bn_batch.solver.workers import Workers
 
 _FIRST_SWEEPS, _MOST_SWEEPS, _GROWTH = 6, 300, 1.25
@@ -21,7 +21,7 @@ _NOTABLE = 1e-4  # of the gain so far
 
 
 class Explorer:
-    def __init__(self, problem: Problem, best: Incumbent, workers: Workers, stop: Array) -> None:
+    def __init__(self, problem: Instance, best: Incumbent, workers: Workers, stop: Array) -> None:
         """What it finds goes to `best`."""
         self.work = 0.0
         self._problem, self._best, self._workers, self._stop = problem, best, workers, stop

@@ -35,7 +35,7 @@ def optimize(model: Model, status: Status) -> None:
         model.optimizeNogil()
 
 
-class Run:
+class MasterSolve:
     """One solve of a master problem. Without arrow variables it ends at the root, as a relaxation.
 
     SCIP only looks for networks cheaper than the incumbent, so "infeasible" proves the incumbent optimal.
@@ -213,7 +213,7 @@ class Run:
 
 
 class _Acyclicity(Conshdlr):
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: MasterSolve) -> None:
         self.run = run
 
     def consinitsol(self, constraints: Any) -> None:
@@ -247,7 +247,7 @@ class _Acyclicity(Conshdlr):
 
 
 class _FamilyPricer(Pricer):
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: MasterSolve) -> None:
         self.run = run
 
     def pricerredcost(self) -> Reply:

@@ -6,7 +6,7 @@ from bn_batch.common.compiling import Array, kernel
 from bn_batch.scores.interface import Scorer
 from bn_batch.sets import ONE, members, words_for
 from bn_batch.solver.cuts import no_prices
-from bn_batch.solver.problem import Families, Problem, joined, no_families
+from bn_batch.solver.problem import Families, Instance, joined, no_families
 from bn_batch.solver.search import Found, Query, search
 from bn_batch.solver.workers import Workers
 
@@ -90,7 +90,13 @@ class Pool:
 
 
 def deepen(
-    pool: Pool, problem: Problem, children: list[int], size: int, budget: float, workers: Workers, stop: Array
+    pool: Pool,
+    problem: Instance,
+    children: list[int],
+    size: int,
+    budget: float,
+    workers: Workers,
+    stop: Array,
 ) -> bool:
     """List these children's useful parent sets up to `size`. False if they are too many, or work ran out."""
     prices, began = no_prices(problem.count), workers.work
@@ -118,7 +124,7 @@ def deepen(
     return complete
 
 
-def query_for(problem: Problem, child: int) -> Query:
+def query_for(problem: Instance, child: int) -> Query:
     """The search for all of a child's useful families."""
     required = problem.required[child]
     return Query(

@@ -12,7 +12,7 @@ from bn_batch.solver.cuts import Prices, values
 from bn_batch.solver.effort import Effort
 from bn_batch.solver.incumbent import Incumbent
 from bn_batch.solver.pool import Pool, query_for
-from bn_batch.solver.problem import Families, Problem, joined, no_families
+from bn_batch.solver.problem import Families, Instance, joined, no_families
 from bn_batch.solver.search import Found, Query, search
 
 _COLUMNS_PER_CHILD = 12
@@ -50,7 +50,7 @@ class Certificate(NamedTuple):
 
 
 class Pricing:
-    def __init__(self, problem: Problem, incumbent: Incumbent, effort: Effort, other: Search | None) -> None:
+    def __init__(self, problem: Instance, incumbent: Incumbent, effort: Effort, other: Search | None) -> None:
         """Searches at the root fetch all within the gap if they can, to make later ones needless."""
         self.problem, self.incumbent, self.effort, self.status = problem, incumbent, effort, effort.status
         self.pool: Pool = incumbent.pool

@@ -77,7 +77,7 @@ def joined(*parts: Families) -> Families:
 
 
 @dataclass(frozen=True)
-class Problem:
+class Instance:
     """Matrices are indexed [child, parent]. Costs come from `scorer`, or else are all `listed`."""
 
     allowed: Array

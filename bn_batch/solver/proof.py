@@ -9,10 +9,10 @@ from bn_batch.solver.effort import Effort
 from bn_batch.solver.incumbent import Incumbent
 from bn_batch.solver.master import Master
 from bn_batch.solver.orders import arrows_of
-from bn_batch.solver.plugins import Run
+from bn_batch.solver.plugins import MasterSolve
 from bn_batch.solver.pool import Pool
 from bn_batch.solver.pricing import Pricing, Search, least_valued
-from bn_batch.solver.problem import Families, Problem, joined
+from bn_batch.solver.problem import Families, Instance, joined
 
 _WARM_COLUMNS = 25  # per child
 _MOST_ARROWS = 25_000  # a tree with more takes gigabytes, and has no prospect of ending
@@ -24,7 +24,7 @@ class Proof:
     """Shows that no network costs less than the incumbent's cutoff, which it lowers on the way."""
 
     def __init__(
-        self, problem: Problem, incumbent: Incumbent, effort: Effort, use_dynamic: bool, other: Search | None
+        self, problem: Instance, incumbent: Incumbent, effort: Effort, use_dynamic: bool, other: Search | None
     ) -> None:
         self.pricing = Pricing(problem, incumbent, effort, other)
         self.used_lp = False
@@ -55,7 +55,7 @@ class Proof:
                 columns, least_valued(pool.families, values(pool.families, prices), _WARM_COLUMNS)
             )
         root = Master(columns, np.zeros_like(problem.allowed), incumbent, pricing=True)
-        Run(root, prices.cuts, incumbent, pricing, effort).solve()
+        MasterSolve(root, prices.cuts, incumbent, pricing, effort).solve()
         if (certificate := pricing.certificate) is not None:
             prices = certificate.prices
             if incumbent.is_proved_by(certificate.bound):
@@ -77,7 +77,7 @@ class Proof:
             return False
         status.stage = "branching and pricing"
         tree = Master(joined(incumbent.network, root.columns), arrows, incumbent, pricing=True)
-        return Run(tree, prices.cuts, incumbent, pricing, effort).solve()
+        return MasterSolve(tree, prices.cuts, incumbent, pricing, effort).solve()
 
     def _is_forest(self, families: Families) -> bool:
         return self._may_use_dynamic and families.sizes.max() <= 1
@@ -143,5 +143,5 @@ class Proof:
         arrows = arrows_of(families, count)
         return (
             not arrows.any()
-            or Run(Master(families, arrows, part, pricing=False), cuts, part, None, effort).solve()
+            or MasterSolve(Master(families, arrows, part, pricing=False), cuts, part, None, effort).solve()
         )

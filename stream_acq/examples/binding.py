@@ -11,7 +11,7 @@ import pyarrow as pa
 from bn_batch.common.errors import InputError
 from bn_batch.common.spelling import GAPS, MAX_TEXT, shown, spelling_key
 from bn_batch.common.tables import arrays, cells
-from bn_batch.common.tables.block import Block
+from bn_batch.common.tables.block import RowBlock
 from bn_batch.common.tables.times import AMBIGUOUS, read_times
 from stream_acq.examples import labels
 from stream_acq.examples.value import Examples
@@ -49,7 +49,7 @@ class Binding:
         self._negative: float | None = None
         self._schema: pa.Schema | None = None
 
-    def examples(self, block: Block, *, labelled: bool) -> Examples:
+    def examples(self, block: RowBlock, *, labelled: bool) -> Examples:
         """Raises at the first row that is no example."""
         examples, faults = self.bind(block.batch, labelled=labelled)
         if labelled:

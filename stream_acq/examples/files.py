@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from bn_batch.common.errors import InputError
 from bn_batch.common.spelling import shown
-from bn_batch.common.tables.block import Block, Table, read_ahead
+from bn_batch.common.tables.block import RowBlock, Table, read_ahead
 from bn_batch.common.tables.reading import open_table
 from bn_batch.common.tables.source import Source
 from bn_batch.common.tables.survey import Survey
@@ -49,7 +49,7 @@ class ExampleTable:
         self.name, self.notes, self._table, self._source = table.name, table.notes, table, source
         self.sizes: dict[str, int] = {}  # numbers that the file gives by name
         self._spool = Spool(self._blocks, keeps=source is not None)
-        self._begun: Iterator[tuple[Block, float | None]] | None = None
+        self._begun: Iterator[tuple[RowBlock, float | None]] | None = None
         problem, remedy = naming.problem, remedy if strict and naming.label is None else None
         known = {cell.name: cell.variable for cell in problem.cells} if problem else {}
         self._text = {name for name, v in known.items() if v.kind in ("category", "text") or v.is_long}
@@ -100,10 +100,10 @@ class ExampleTable:
             self._begun = ((block, None) for block in chain([first], blocks))
         return self._begun is not None
 
-    def _blocks(self, text: Collection[str]) -> Iterator[Block]:
+    def _blocks(self, text: Collection[str]) -> Iterator[RowBlock]:
         names, spelt = dict(zip(self._table.names, self._names, strict=True)), {*text, *self._text}
         for batch, where in self._table.blocks({own for own in names if names[own] in spelt}):
-            yield Block(renamed(batch, [*map(names.get, batch.schema.names)]) if names else batch, where)
+            yield RowBlock(renamed(batch, [*map(names.get, batch.schema.names)]) if names else batch, where)
 
 
 @contextmanager

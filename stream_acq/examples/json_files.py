@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bn_batch.common.errors import InputError
-from bn_batch.common.tables.block import Block, Table, shifted
+from bn_batch.common.tables.block import RowBlock, Table, shifted
 from bn_batch.common.tables.source import Source
 from stream_acq.examples import pthg
 from stream_acq.examples.documents import Documents, JsonError, parse_documents
@@ -60,13 +60,13 @@ class Objects(Table):
         super().__init__(name)
         self._documents, self._objects, self._where = Documents(naming, objects[:1]), objects, where
 
-    def blocks(self, text: Collection[str] = ()) -> Iterator[Block]:
+    def blocks(self, text: Collection[str] = ()) -> Iterator[RowBlock]:
         for start in range(0, len(self._objects), _OBJECTS_PER_BLOCK):
             some = self._objects[start : start + _OBJECTS_PER_BLOCK]
             batch, _, errors = self._documents.of_objects([[document] for document in some])
             for place, reason in errors.items():
                 raise InputError(f"{self._where(start + place)}: {reason}")
-            yield Block(batch, shifted(self._where, start))
+            yield RowBlock(batch, shifted(self._where, start))
 
 
 class _JsonLines(Table):
@@ -76,7 +76,7 @@ class _JsonLines(Table):
         first = next(source.chunks())[1].lstrip().splitlines()[:1]
         self._documents = Documents(naming, b"".join(first))
 
-    def blocks(self, text: Collection[str] = ()) -> Iterator[Block]:
+    def blocks(self, text: Collection[str] = ()) -> Iterator[RowBlock]:
         done = 0
         for _, chunk in self._source.chunks():
             lines = list(map(bytes.strip, chunk.splitlines()))
@@ -90,7 +90,7 @@ class _JsonLines(Table):
                     raise self._source.error(reason, own[place])
                 # A range takes no memory, and every block's places are kept for the second pass.
                 rows = np.repeat(own, counts)
-                yield Block(
+                yield RowBlock(
                     batch,
                     partial(self._where, range(rows[0], done + 1) if (np.diff(rows) == 1).all() else rows),
                 )

@@ -10,7 +10,7 @@ import pyarrow as pa
 from bn_batch.common.errors import InputError
 from bn_batch.common.spelling import shown
 from bn_batch.common.tables import arrays
-from bn_batch.common.tables.block import Block, Table, without_empty_rows
+from bn_batch.common.tables.block import RowBlock, Table, without_empty_rows
 from stream_acq.examples.arrow import read_stream
 from stream_acq.examples.binding import Binding, Faults
 from stream_acq.examples.documents import Documents, Parsed, check_syntax
@@ -126,9 +126,9 @@ class _Sample(Table):
         super().__init__("")
         self._parts = parts
 
-    def blocks(self, text: Collection[str] = ()) -> Iterator[Block]:
+    def blocks(self, text: Collection[str] = ()) -> Iterator[RowBlock]:
         return (
-            Block(part.batch, lambda row: "the first records") for part in self._parts if part.counts.any()
+            RowBlock(part.batch, lambda row: "the first records") for part in self._parts if part.counts.any()
         )
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pyarrow as pa
 
-from bn_batch.common.tables.block import Block
+from bn_batch.common.tables.block import RowBlock
 
 _IN_MEMORY, _ON_DISK = 32 << 20, 2 << 30
 
@@ -15,14 +15,14 @@ _IN_MEMORY, _ON_DISK = 32 << 20, 2 << 30
 class Spool:
     """Unless it `keeps` them, and past its limit or the disk's, the blocks are read again."""
 
-    def __init__(self, read: Callable[[Collection[str]], Iterable[Block]], *, keeps: bool) -> None:
+    def __init__(self, read: Callable[[Collection[str]], Iterable[RowBlock]], *, keeps: bool) -> None:
         self._read, self._room = read, _ON_DISK * keeps
         self._text: set[str] | None = None
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._kept: list[tuple[int, int, Callable[[int], str]]] = []
 
-    def record(self, text: Collection[str]) -> Iterator[Block]:
+    def record(self, text: Collection[str]) -> Iterator[RowBlock]:
         self._text, self._kept, room = None, [], self._room
         for block in self._read(text):
             if room > 0:
@@ -37,7 +37,7 @@ class Spool:
             yield block
         self._text = set(text) if room > 0 else None
 
-    def replay(self, text: Collection[str]) -> Iterator[tuple[Block, float | None]]:
+    def replay(self, text: Collection[str]) -> Iterator[tuple[RowBlock, float | None]]:
         """The blocks, with the share that is done, if they come from here."""
         if self._text is None:
             yield from ((block, None) for block in self._read(text))
@@ -45,6 +45,6 @@ class Spool:
         for done, (start, size, where) in enumerate(self._kept, 1):
             self._file.seek(start)
             yield (
-                Block(pa.ipc.open_stream(self._file.read(size)).read_next_batch(), where),
+                RowBlock(pa.ipc.open_stream(self._file.read(size)).read_next_batch(), where),
                 done / len(self._kept),
             )

@@ -23,7 +23,7 @@ _FEWEST_GATHERED = 4  # rules that are worth copying their cells side by side fo
 Verdicts = Iterator[tuple[np.ndarray, np.ndarray]]  # some rules' places, and which examples break each
 
 
-class Evaluator:
+class FormEvaluator:
     """Expressions that are evaluated a form at a time, on blocks with a row for each cell."""
 
     def __init__(self, expressions: Sequence[Expression]) -> None:
@@ -65,7 +65,7 @@ class Checker:
     ) -> None:
         self.problem = problem
         self._compact, self._lookups = compact, lookups
-        self.full, self.compact = Evaluator(expressions), Evaluator(compact)
+        self.full, self.compact = FormEvaluator(expressions), FormEvaluator(compact)
         self._declared, self._required = _bound_by_laws(problem)
         laws = law_texts(problem)
         self.texts = np.array([c.constraint for c in constraints] + laws, object)
@@ -90,7 +90,7 @@ class Checker:
 
         return checked
 
-    def verdicts(self, evaluator: Evaluator, rows: np.ndarray) -> Verdicts:
+    def verdicts(self, evaluator: FormEvaluator, rows: np.ndarray) -> Verdicts:
         within = self._is_within(rows)
         by_column = rows.strides[0] == rows.itemsize
         block = np.asarray(rows.T, self.problem.dtype if within else None, "K" if by_column else "C")
@@ -184,12 +184,12 @@ class Checked:
 
         return sum(self[~self.satisfied]._by_blocks(counts), nothing)
 
-    def _verdicts(self, evaluator: Evaluator) -> Verdicts:
+    def _verdicts(self, evaluator: FormEvaluator) -> Verdicts:
         yield from self._checker.verdicts(evaluator, self._rows)
         for place, text in evaluator.across.items():
             yield np.array([place]), self._across[text][None]
 
-    def _broken(self, evaluator: Evaluator, texts: np.ndarray) -> list[list[str]]:
+    def _broken(self, evaluator: FormEvaluator, texts: np.ndarray) -> list[list[str]]:
         broken: list[list[str]] = [[] for _ in range(len(self))]
         failing, step = np.flatnonzero(~self.satisfied), _failing_at_once(len(texts))
         for start in range(0, len(failing), step):

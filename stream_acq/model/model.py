@@ -31,7 +31,7 @@ from stream_acq.sizes.grounding import grounded
 
 if TYPE_CHECKING:
     from stream_acq.model.solving import Solution
-    from stream_acq.sizes.completion import Run
+    from stream_acq.sizes.completion import OneSize
 
 FORMATS = ("text", "json", "cpmpy", "minizinc", "dimacs", "sql")
 _log = logging.getLogger(__name__)
@@ -59,7 +59,7 @@ class Model:
         self._reader = Reader()
 
     @classmethod
-    def of(cls, runs: Sequence[Run]) -> Model:
+    def of(cls, runs: Sequence[OneSize]) -> Model:
         """From what was learned at one size, or at each of several."""
         from stream_acq.sizes.completion import across_sizes, completed
 
@@ -185,14 +185,14 @@ class Model:
 
         `given` maps a cell's name to its value, or a variable's name to nested lists, None where open.
         """
-        from stream_acq.model.solving import Request, solve
+        from stream_acq.model.solving import Wishes, solve
 
         if minimize is not None and maximize is not None:
             raise InputError("give one objective: to minimize, or to maximize")
         goal = maximize if minimize is None else minimize
         objective = None if goal is None else parse(goal, self.problem, number=True)
         extra = [parse(text, self.problem) for text in ([where] if isinstance(where, str) else where)]
-        request = Request(given or {}, extra, objective, minimize is None, time_limit, solver)
+        request = Wishes(given or {}, extra, objective, minimize is None, time_limit, solver)
         return solve(self.problem, self.compact_expressions, self.lookups, request)
 
     def to_dict(self, compact: bool = True) -> dict[str, Any]:

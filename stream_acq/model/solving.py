@@ -42,7 +42,7 @@ class Solution:
     left_out: tuple[str, ...] = ()
 
 
-class Request(NamedTuple):
+class Wishes(NamedTuple):
     given: Mapping[str, Any]
     conditions: Sequence[Expression]
     objective: Expression | None
@@ -52,7 +52,7 @@ class Request(NamedTuple):
 
 
 def solve(
-    problem: Problem, constraints: Sequence[Expression], lookups: Mapping[str, Lookup], request: Request
+    problem: Problem, constraints: Sequence[Expression], lookups: Mapping[str, Lookup], request: Wishes
 ) -> Solution:
     """A variable that is left out keeps its given value, or has none."""
     if not 0 < request.time_limit < 1e9:
@@ -75,7 +75,7 @@ def solve(
 
 
 def _solved(
-    problem: Problem, constraints: Sequence[Expression], fixed: dict[int, float], request: Request
+    problem: Problem, constraints: Sequence[Expression], fixed: dict[int, float], request: Wishes
 ) -> Solution:
     *_, objective, maximize, time_limit, solver = request
     if violated := tuple(_broken_by(fixed, constraints, problem)):

@@ -9,7 +9,7 @@ from bn_batch.common.errors import InputError
 from stream_acq.problem import Problem
 from stream_acq.records.nominee import Nominee
 from stream_acq.records.proposal import FEW_EXCEPTIONS, Proposal
-from stream_acq.records.sample import Sample
+from stream_acq.records.sample import RecordSample
 
 MOST_CONDITIONALS = 12
 LATEST = 256  # rows that show what holds now
@@ -21,7 +21,7 @@ _FAR = 4  # how many times the rows, and how many times tighter, before an unbro
 class Choice:
     """The nominees so far. A rule *catches* a row that breaks it once a cell is taken from another row."""
 
-    def __init__(self, problem: Problem, sample: Sample, held: Sequence[Nominee]) -> None:
+    def __init__(self, problem: Problem, sample: RecordSample, held: Sequence[Nominee]) -> None:
         self.problem, self.sample = problem, sample
         self.taken: list[Nominee] = []
         self._held = {nominee.proposal.topic or nominee.text: nominee for nominee in held}

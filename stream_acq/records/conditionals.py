@@ -10,7 +10,15 @@ import numpy as np
 from stream_acq.problem.values import UNITS
 from stream_acq.records.proposal import FEW_EXCEPTIONS, Proposal
 from stream_acq.records.rounding import digits, shortest
-from stream_acq.records.sample import FEW_LEVELS, Column, Condition, Duration, Sample, convincing, evidence
+from stream_acq.records.sample import (
+    FEW_LEVELS,
+    Condition,
+    Duration,
+    RecordSample,
+    SampledColumn,
+    convincing,
+    evidence,
+)
 
 _LEAST_ROWS, _LEAST_SHARE = 16, 0.01  # of a kind that is worth a rule
 _GLANCE = 64  # rows that show which columns may be constant under a condition
@@ -23,13 +31,13 @@ _LEAST_FLANK, _UNEVEN = 100, 1.7
 class _Claim(NamedTuple):
     """What the rows of a condition say of a column. `excluded` marks the levels that it rules out."""
 
-    target: Column
+    target: SampledColumn
     text: str
     excluded: np.ndarray
 
 
 def conditionals(
-    sample: Sample, decided: Mapping[int, Set[int]], formulas: Sequence[Set[int]]
+    sample: RecordSample, decided: Mapping[int, Set[int]], formulas: Sequence[Set[int]]
 ) -> Iterator[Proposal]:
     """What may follow from a dependency or an identity is not said again.
 
@@ -76,11 +84,11 @@ def _tied(cell: int, formulas: Sequence[Set[int]]) -> set[int]:
     return cells
 
 
-def _is_calendar(column: Column) -> bool:
+def _is_calendar(column: SampledColumn) -> bool:
     return column.variable.is_time or (column.is_number and column.in_runs)
 
 
-def _conditions(column: Column, least: int) -> Iterator[tuple[int | None, Condition]]:
+def _conditions(column: SampledColumn, least: int) -> Iterator[tuple[int | None, Condition]]:
     """Each value of a kind, with its code; or that an amount which is often zero is not."""
     if column.is_kind:
         yield from ((code, Condition.of(column, [code])) for code in column.common(least))
@@ -90,7 +98,7 @@ def _conditions(column: Column, least: int) -> Iterator[tuple[int | None, Condit
             yield None, Condition(column, rows, column.among([0]))
 
 
-def _evidence(claim: _Claim, condition: Condition, keys: list[Column]) -> float:
+def _evidence(claim: _Claim, condition: Condition, keys: list[SampledColumn]) -> float:
     """Rows that share one of the `keys`, which decide both columns, are one case however many they are."""
     within, anywhere = map(claim.target.count_by_level, (condition.rows, condition.column.present))
     trials, exceptions = int(within.sum()), int(within[claim.excluded].sum())
@@ -101,7 +109,7 @@ def _evidence(claim: _Claim, condition: Condition, keys: list[Column]) -> float:
     return evidence(trials, exceptions, chance) * cases / trials
 
 
-def _constants(targets: list[Column], codes: np.ndarray, rows: np.ndarray) -> Iterator[_Claim]:
+def _constants(targets: list[SampledColumn], codes: np.ndarray, rows: np.ndarray) -> Iterator[_Claim]:
     glance = np.sort(codes[rows[:_GLANCE]].T.copy())
     known = np.count_nonzero(glance >= 0, axis=1)
     usual = glance[np.arange(len(glance)), -1 - known // 2]
@@ -112,15 +120,15 @@ def _constants(targets: list[Column], codes: np.ndarray, rows: np.ndarray) -> It
             yield _Claim(target, target.among([value]), target.levels != value)
 
 
-def _tails(target: Column) -> tuple[int, int]:
+def _tails(target: SampledColumn) -> tuple[int, int]:
     """The codes up to and from which a bound would rule out enough rows."""
     below = np.cumsum(target.counts) / target.filled
     return int(np.searchsorted(below, _LEAST_CUT)), int(np.searchsorted(below, 1 - _LEAST_CUT, "right"))
 
 
 def _cut_short(
-    targets: list[Column], codes: np.ndarray, tails: np.ndarray, rows: np.ndarray
-) -> Iterator[Column]:
+    targets: list[SampledColumn], codes: np.ndarray, tails: np.ndarray, rows: np.ndarray
+) -> Iterator[SampledColumn]:
     """The amounts of which, at a glance, these rows lack a tail."""
     glance = codes[rows[:_FLANK]].T
     low, high = ((glance >= 0) & (glance <= tails[:, :1])).sum(axis=1), (glance >= tails[:, 1:]).sum(axis=1)
@@ -129,7 +137,7 @@ def _cut_short(
             yield target
 
 
-def _bounds(target: Column, rows: np.ndarray) -> Iterator[_Claim]:
+def _bounds(target: SampledColumn, rows: np.ndarray) -> Iterator[_Claim]:
     """A round number at which the values stop short, though other rows go on. A thin tail gives none."""
     codes = np.sort(target.codes[rows])
     codes = codes[np.searchsorted(codes, 0) :]
@@ -145,7 +153,7 @@ def _bounds(target: Column, rows: np.ndarray) -> Iterator[_Claim]:
                 yield _Claim(target, text, sign * target.levels > bound)
 
 
-def _edge(target: Column, values: np.ndarray, flank: int) -> float | None:
+def _edge(target: SampledColumn, values: np.ndarray, flank: int) -> float | None:
     """`values` fall. Those beyond `flank` in number may be strays, so the edge may come after them."""
     starts = np.arange(len(values) - flank + 1)
     tips, flanks = (values[starts] - values[starts + width - 1] for width in (_TIP, flank))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence, Set
 import numpy as np
 
 from stream_acq.records.proposal import FEW_EXCEPTIONS, MOST_EXCEPTIONS, Proposal
-from stream_acq.records.sample import Column, Sample, convincing, evidence
+from stream_acq.records.sample import RecordSample, SampledColumn, convincing, evidence
 
 MOST_PAIRED = 24  # columns that are tried two at a time
 _MOST_PAIR_RULES = 3
@@ -16,12 +16,14 @@ _LEAST_CHANCE = 0.1
 _LEAST_CHANGES = 6  # of a sorted column; fewer may fall between two keys by luck
 
 
-def can_be_key(column: Column) -> bool:
+def can_be_key(column: SampledColumn) -> bool:
     """Rows hold long integers rounded, so equal ones may have differed."""
     return column.variable.kind != "real" and not column.variable.is_long and len(column.levels) > 1
 
 
-def dependencies(sample: Sample, formulas: Sequence[Set[int]]) -> tuple[list[Proposal], dict[int, set[int]]]:
+def dependencies(
+    sample: RecordSample, formulas: Sequence[Set[int]]
+) -> tuple[list[Proposal], dict[int, set[int]]]:
     """The fewest dependencies from which the others follow, and the cells that each cell decides.
 
     `formulas` are the cells of each identity, which says more than a dependency among them would.
@@ -62,7 +64,7 @@ def repeats(key: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return order[again + 1], order[again]
 
 
-def paired(first: Column, second: Column, rows: int | None = None) -> np.ndarray:
+def paired(first: SampledColumn, second: SampledColumn, rows: int | None = None) -> np.ndarray:
     """Codes for the two together, in so many of the first rows."""
     high, low = first.codes[:rows].astype(np.int32), second.codes[:rows]
     return np.where((high | low) >= 0, high * len(second.levels) + low, -1)
@@ -92,7 +94,7 @@ def _minorities(key: np.ndarray, value: np.ndarray) -> tuple[int, int, int]:
     return int(totals.sum() - len(totals)), int(totals.sum() - most.sum()), int(regular)
 
 
-def _chance(sample: Sample, key: np.ndarray, value: Column, cost: float) -> float:
+def _chance(sample: RecordSample, key: np.ndarray, value: SampledColumn, cost: float) -> float:
     """How often a repeated key would come with another value by chance; 0 if it does not decide the value."""
     trials, exceptions, regular = _minorities(key, value.codes)
     dense = trials >= sample.size / 2
@@ -114,11 +116,11 @@ def _chance(sample: Sample, key: np.ndarray, value: Column, cost: float) -> floa
     return chance if rare and convincing(evidence(trials, exceptions, lucky), cost) else 0.0
 
 
-Arrow = tuple[Column, Column]
+Arrow = tuple[SampledColumn, SampledColumn]
 
 
-def _reached(start: Column, arrows: Set[Arrow] | dict[Arrow, float]) -> set[Column]:
-    reached: set[Column] = set()
+def _reached(start: SampledColumn, arrows: Set[Arrow] | dict[Arrow, float]) -> set[SampledColumn]:
+    reached: set[SampledColumn] = set()
     latest = {start}
     while latest := {value for key, value in arrows if key in latest} - reached:
         reached |= latest
@@ -141,18 +143,18 @@ def _cover(arrows: list[Arrow]) -> list[Arrow]:
 
 
 def _by_pairs(
-    sample: Sample,
-    columns: list[Column],
+    sample: RecordSample,
+    columns: list[SampledColumn],
     codes: np.ndarray,
-    differing: dict[Column, np.ndarray],
+    differing: dict[SampledColumn, np.ndarray],
     formulas: Sequence[Set[int]],
-) -> Iterator[tuple[tuple[Column, ...], Column, float]]:
+) -> Iterator[tuple[tuple[SampledColumn, ...], SampledColumn, float]]:
     """Price lists and tables of distances: with keys that keep coming, and better than either alone."""
     keys = [key for key in differing if len(key.levels) <= _PAIR_LEVELS]
     keys = [key for key in keys if not (key.in_runs or key.variable.is_time)][:MOST_PAIRED]
     keys.sort(key=lambda key: key.is_number)
     varied = np.array([column.spread > 0.6 and not column.in_runs for column in columns])
-    given: set[Column] = set()
+    given: set[SampledColumn] = set()
     for first, second in sorted(itertools.combinations(keys, 2), key=lambda pair: pair[1].is_number):
         alone = np.minimum(differing[first], differing[second])
         open_ = np.flatnonzero(varied & (alone >= 2 * _LEAST_CHANCE))

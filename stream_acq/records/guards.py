@@ -7,7 +7,7 @@ import numpy as np
 from stream_acq.problem.calendar import DatePart
 from stream_acq.records.proposal import GUARD_EXCEPTIONS, Proposal
 from stream_acq.records.rounding import round_above
-from stream_acq.records.sample import FEW_LEVELS, Column, Sample
+from stream_acq.records.sample import FEW_LEVELS, RecordSample, SampledColumn
 
 LEAST_ROWS = 50
 LONGEST_LIST = 50
@@ -17,7 +17,7 @@ _WILD = 10  # spans of the other values
 _WANDERING = 4  # spans of margin for a column whose level moves
 
 
-def ranges(sample: Sample, keys: Collection[int], dated: Mapping[str, DatePart]) -> Iterator[Proposal]:
+def ranges(sample: RecordSample, keys: Collection[int], dated: Mapping[str, DatePart]) -> Iterator[Proposal]:
     """Round fences, a whole span beyond the values seen. A column that grows has none ahead of it."""
     for column in sample.columns:
         unbounded = column.variable.inferred and column.is_number and column.cell not in keys
@@ -43,19 +43,19 @@ def ranges(sample: Sample, keys: Collection[int], dated: Mapping[str, DatePart])
                 yield Proposal(text, "range", column.cell, topic=f"{column.symbol} {relation}", chance=0)
 
 
-def _natural(column: Column, low: float, high: float) -> Iterator[Proposal]:
+def _natural(column: SampledColumn, low: float, high: float) -> Iterator[Proposal]:
     """The limits that a column has by what it is."""
     for limit in (f">= {column.literal(low)}", f"<= {column.literal(high)}"):
         yield Proposal(f"{column.symbol} {limit}", "range", column.cell, chance=0, lasting=True)
 
 
-def _is_share(column: Column, low: float, high: float) -> bool:
+def _is_share(column: SampledColumn, low: float, high: float) -> bool:
     """A measurement that reaches just 1 or 100, more than once, is a share or a percentage."""
     full = column.counts[np.searchsorted(column.levels, high)] > 1
     return bool(full and low >= 0 and high in (1, 100) and len(column.levels) > FEW_LEVELS)
 
 
-def _ends(column: Column) -> tuple[float, float]:
+def _ends(column: SampledColumn) -> tuple[float, float]:
     """The least and the greatest value, but for a few that are wild themselves."""
     values = np.repeat(column.levels, column.counts)
     few = max(1, int(GUARD_EXCEPTIONS * len(values)))
@@ -65,7 +65,7 @@ def _ends(column: Column) -> tuple[float, float]:
     return float(values[0]), float(values[-1])
 
 
-def _drift(column: Column) -> tuple[int, bool]:
+def _drift(column: SampledColumn) -> tuple[int, bool]:
     """1 if its level rises throughout and -1 if it falls, and whether the level moves at all."""
     values = column.values[column.present]
     periods = np.sort(values[len(values) % _PERIODS :].reshape(_PERIODS, -1))
@@ -81,7 +81,7 @@ def _drift(column: Column) -> tuple[int, bool]:
     return int(np.sign(agreement)) * bool(abs(agreement) > 0.9 and steady), True
 
 
-def lists(sample: Sample) -> Iterator[Proposal]:
+def lists(sample: RecordSample) -> Iterator[Proposal]:
     """The values of each category to which the later half of the sample brought next to nothing new."""
     half = sample.size // 2
     for column in sample.columns:

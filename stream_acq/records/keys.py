@@ -8,12 +8,12 @@ import numpy as np
 from stream_acq.records.dependencies import MOST_PAIRED, can_be_key, paired
 from stream_acq.records.guards import LEAST_ROWS
 from stream_acq.records.proposal import FEW_EXCEPTIONS, Proposal
-from stream_acq.records.sample import Column, Sample, convincing, evidence
+from stream_acq.records.sample import RecordSample, SampledColumn, convincing, evidence
 
 _NAMED_AS_ID = re.compile(r"(?i:(^|[\W_])(id|key|no|nr|number))$|[a-z](Id|ID|Key|No|Number)$")
 
 
-def keys(sample: Sample) -> list[Proposal]:
+def keys(sample: RecordSample) -> list[Proposal]:
     """Each single key, or failing those the pair that would repeat most by chance."""
     columns = [column for column in sample.columns if can_be_key(column) and column.filled >= LEAST_ROWS]
     # A file that gives one station after another repeats its times only in a later stretch.
@@ -28,7 +28,7 @@ def keys(sample: Sample) -> list[Proposal]:
     ]
 
 
-def _is_key(sample: Sample, column: Column) -> bool:
+def _is_key(sample: RecordSample, column: SampledColumn) -> bool:
     repeated = column.filled - len(column.levels)
     if repeated > FEW_EXCEPTIONS * column.filled:
         return False
@@ -43,7 +43,7 @@ def _is_key(sample: Sample, column: Column) -> bool:
     return repeated <= expected / 20 and convincing(nats, sample.cost(1))
 
 
-def _best_pair(sample: Sample, columns: list[Column]) -> list[Column] | None:
+def _best_pair(sample: RecordSample, columns: list[SampledColumn]) -> list[SampledColumn] | None:
     columns = sorted(columns, key=lambda column: column.is_number)[:MOST_PAIRED]
     options = []
     for first, second in itertools.combinations(columns, 2):
@@ -58,6 +58,6 @@ def _best_pair(sample: Sample, columns: list[Column]) -> list[Column] | None:
     return max(options, key=lambda option: option[0])[1] if options else None
 
 
-def _coincidence(column: Column) -> float:
+def _coincidence(column: SampledColumn) -> float:
     """The chance that two different rows have the same value."""
     return float(column.counts @ (column.counts - 1)) / (column.filled * (column.filled - 1))

@@ -14,7 +14,7 @@ from stream_acq.records.dependencies import MOST_PAIRED, dependencies
 from stream_acq.records.identities import MOST_NUMBERS, identities
 from stream_acq.records.keys import keys
 from stream_acq.records.nominee import Nominee
-from stream_acq.records.sample import Sample
+from stream_acq.records.sample import RecordSample
 
 MOST_ROWS = 8192
 MOST_COLUMNS = 256
@@ -64,13 +64,13 @@ class Nominator:
         if not self.has_fields:
             # Without fields there is nothing to search, and examples may be very wide.
             rows = rows[-_GLANCE:]
-        sample = Sample(self.problem, self._cells[:MOST_COLUMNS], rows[-MOST_ROWS:], names)
+        sample = RecordSample(self.problem, self._cells[:MOST_COLUMNS], rows[-MOST_ROWS:], names)
         choice = Choice(self.problem, sample, held)
         equations, formulas = identities(sample)
         choice.take(equation for equation in equations if equation.text not in failed)
         # A rate that has changed would otherwise be found only once the old rows had left the sample.
         if changed := self.formulas_among(failed):
-            latest = Sample(self.problem, self._cells[:MOST_COLUMNS], rows[-LATEST:], names)
+            latest = RecordSample(self.problem, self._cells[:MOST_COLUMNS], rows[-LATEST:], names)
             choice.take_successors(Choice(self.problem, latest, ()).take(identities(latest)[0]), changed)
         mappings, decided = dependencies(sample, formulas)
         choice.take(mappings)

@@ -6,24 +6,24 @@ from collections.abc import Iterator
 import numpy as np
 
 from stream_acq.records.proposal import FEW_EXCEPTIONS, GUARD_EXCEPTIONS, Proposal
-from stream_acq.records.sample import FEW_LEVELS, Column, Sample, convincing, evidence
+from stream_acq.records.sample import FEW_LEVELS, RecordSample, SampledColumn, convincing, evidence
 
 LEAST_ROWS = 20
 _LEAST_CHANCE = 0.1  # that a value which is nearly always there is there for one kind of row says little
 _IS = {True: "is not None", False: "is None"}
 
 
-def filled(sample: Sample) -> Iterator[Proposal]:
+def filled(sample: RecordSample) -> Iterator[Proposal]:
     """The columns that are never missing. That an empty one starts to be filled is no fault of a record."""
     for column in sample.columns if sample.size >= LEAST_ROWS else ():
         if column.variable.inferred and column.filled >= (1 - GUARD_EXCEPTIONS) * sample.size:
             yield Proposal(f"{column.symbol} is not None", "presence", column.cell, chance=0, of_domains=True)
 
 
-def together(sample: Sample) -> tuple[list[Proposal], list[Column]]:
+def together(sample: RecordSample) -> tuple[list[Proposal], list[SampledColumn]]:
     """The columns that are missing in the same rows or in opposite ones, and the first of each group."""
     proposals: list[Proposal] = []
-    leaders: list[Column] = []
+    leaders: list[SampledColumn] = []
     for column in sample.columns:
         if not 0 < column.filled < sample.size:
             continue
@@ -41,7 +41,7 @@ def together(sample: Sample) -> tuple[list[Proposal], list[Column]]:
     return proposals, leaders
 
 
-def implied(sample: Sample, columns: list[Column]) -> Iterator[Proposal]:
+def implied(sample: RecordSample, columns: list[SampledColumn]) -> Iterator[Proposal]:
     """What settles whether each of these columns is there: another of them, or the kind of row."""
     for first, second in itertools.combinations(columns, 2):
         for states in itertools.product((True, False), repeat=2):
@@ -58,7 +58,7 @@ def implied(sample: Sample, columns: list[Column]) -> Iterator[Proposal]:
             yield from _by_kind(sample, column, kind)
 
 
-def _by_kind(sample: Sample, column: Column, kind: Column) -> Iterator[Proposal]:
+def _by_kind(sample: RecordSample, column: SampledColumn, kind: SampledColumn) -> Iterator[Proposal]:
     cost, named = sample.cost(2, 1), kind.common(1)
     wrong = {state: kind.count_by_level(column.present != state) for state in (True, False)}
     settled = {
@@ -79,7 +79,7 @@ def _by_kind(sample: Sample, column: Column, kind: Column) -> Iterator[Proposal]
             yield Proposal(f"{unless} or {column.symbol} {_IS[state]}", "presence", column.cell, cost)
 
 
-def _share(column: Column, present: bool) -> float:
+def _share(column: SampledColumn, present: bool) -> float:
     share = column.filled / len(column.values)
     return share if present else 1 - share
 

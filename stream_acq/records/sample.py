@@ -18,7 +18,7 @@ _GLANCE = 512
 _MARGIN = 7.0  # nats beyond the cost of the search, so that one table in a thousand yields a rule by luck
 
 
-class Column:
+class SampledColumn:
     """`levels` are its distinct values in order, and `codes` each row's place in them, or -1 if missing."""
 
     def __init__(self, cell: int, described: Cell, values: np.ndarray, names: Mapping[int, str]) -> None:
@@ -92,10 +92,10 @@ class Column:
         return np.bincount(self.codes[flags & self.present], minlength=len(self.levels))
 
 
-class Duration(Column):
+class Duration(SampledColumn):
     """The microseconds from one time of a row to another. Its cell is the later one's."""
 
-    def __init__(self, start: Column, end: Column) -> None:
+    def __init__(self, start: SampledColumn, end: SampledColumn) -> None:
         symbol = f"{end.symbol} - {start.symbol}"
         super().__init__(end.cell, Cell(symbol, symbol, end.variable, ()), end.values - start.values, {})
         self.start = start
@@ -111,12 +111,12 @@ class Duration(Column):
 class Condition(NamedTuple):
     """Some of the rows. A rule for them reads `{unless} or ...`."""
 
-    column: Column
+    column: SampledColumn
     rows: np.ndarray
     unless: str
 
     @classmethod
-    def of(cls, column: Column, codes: Sequence[int]) -> Condition:
+    def of(cls, column: SampledColumn, codes: Sequence[int]) -> Condition:
         chosen = np.zeros(len(column.levels) + 1, bool)
         chosen[list(codes)] = True
         return cls(
@@ -124,7 +124,7 @@ class Condition(NamedTuple):
         )
 
 
-class Sample:
+class RecordSample:
     """Fewer than 2**15 solutions, in the order of their arrival."""
 
     def __init__(
@@ -132,7 +132,7 @@ class Sample:
     ) -> None:
         self.size = len(rows)
         self.rows = np.array(rows, np.float64, order="F")
-        self.columns = [Column(cell, problem.cells[cell], self.rows[:, cell], names) for cell in cells]
+        self.columns = [SampledColumn(cell, problem.cells[cell], self.rows[:, cell], names) for cell in cells]
         self.kinds = [column for column in self.columns if column.is_kind]
         # NumPy keeps this generator's output the same in every release.
         self.shuffle = np.random.RandomState(0).permutation(self.size)

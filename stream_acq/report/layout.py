@@ -11,16 +11,16 @@ _GAP, _BEND_WIDTH, _SWEEPS = 14, 2, 12
 Point = tuple[float, int]  # the centre across, and the layer
 
 
-class Layout(NamedTuple):
+class Placement(NamedTuple):
     nodes: dict[str, Point]
     routes: list[list[Point]]  # for each arc, a point in every layer from its parent to its child
     width: float
     layers: int
 
 
-def lay_out(widths: dict[str, float], arcs: Sequence[tuple[str, str]], room: float) -> Layout:
+def lay_out(widths: dict[str, float], arcs: Sequence[tuple[str, str]], room: float) -> Placement:
     """`widths` are the nodes'. Unconnected parts stand side by side, in rows about `room` wide."""
-    whole = Layout({}, [[] for _ in arcs], 0, 0)
+    whole = Placement({}, [[] for _ in arcs], 0, 0)
     left, top = 0.0, 0
     for members in _components(arcs):
         own = [place for place, (parent, _) in enumerate(arcs) if parent in members]
@@ -45,7 +45,7 @@ def _components(arcs: Sequence[tuple[str, str]]) -> list[set[str]]:
     return sorted(groups, key=len, reverse=True)
 
 
-def _connected(widths: dict[str, float], arcs: Sequence[tuple[str, str]], room: float) -> Layout:
+def _connected(widths: dict[str, float], arcs: Sequence[tuple[str, str]], room: float) -> Placement:
     named = _layers(widths, arcs, room)
     layer: dict[Hashable, int] = {**named}  # type: ignore[dict-item]
     chains: list[list[Hashable]] = []
@@ -75,7 +75,7 @@ def _connected(widths: dict[str, float], arcs: Sequence[tuple[str, str]], room: 
     for row, (_, last) in zip(rows, spans, strict=True):
         x.update({node: x[node] - max(left, last - width) for node in row})
     routes = [[(x[node], layer[node]) for node in chain] for chain in chains]
-    return Layout({name: (x[name], level) for name, level in named.items()}, routes, width, len(rows))
+    return Placement({name: (x[name], level) for name, level in named.items()}, routes, width, len(rows))
 
 
 def _layers(widths: dict[str, float], arcs: Sequence[tuple[str, str]], room: float) -> dict[str, int]:

@@ -18,10 +18,10 @@ from stream_acq.schedules.listing import Listing
 from stream_acq.schedules.model import Learned, ScheduleModel
 from stream_acq.schedules.reading import read_listings
 from stream_acq.schedules.roles import MOST_KINDS, find_roles
-from stream_acq.schedules.rules import Rule, find_rules
+from stream_acq.schedules.rules import ScheduleRule, find_rules
 from stream_acq.schedules.schedule import Schedule
 from stream_acq.schedules.tallies import Tallies, tallies_of
-from stream_acq.schedules.words import Wording
+from stream_acq.schedules.words import Nouns
 from stream_acq.sequential import events
 from stream_acq.sequential.events import Events, Violation
 from stream_acq.sequential.findings import Findings
@@ -125,7 +125,7 @@ class ScheduleEngine:
             for r in find_rules(window, roles)
         ]
         step = "day" if schedule.weekdays is not None else roles.along or ""
-        wording = Wording(
+        wording = Nouns(
             roles.who,
             roles.along,
             next(iter(roles.kinds), None),
@@ -140,7 +140,9 @@ class ScheduleEngine:
 
     def _changes(self, example: int, described: _Described) -> Iterable[np.ndarray]:
         model, accepted = self.model(), self._memory.accepted
-        now: dict[str, Rule] = {rule.text: rule for rule in model.rules if rule.accepted and not rule.near}
+        now: dict[str, ScheduleRule] = {
+            rule.text: rule for rule in model.rules if rule.accepted and not rule.near
+        }
         for text in sorted(accepted.keys() - now.keys()):
             described.append(accepted.pop(text))
             yield events.table_of(example, events.RETRACT, np.array([len(described) - 1]))

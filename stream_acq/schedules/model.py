@@ -19,10 +19,10 @@ from stream_acq.schedules.listing import Listing
 from stream_acq.schedules.measures import Places, Rows, columns_of
 from stream_acq.schedules.reading import read_listings
 from stream_acq.schedules.roles import Roles
-from stream_acq.schedules.rules import Rule
+from stream_acq.schedules.rules import ScheduleRule
 from stream_acq.schedules.schedule import Schedule
 from stream_acq.schedules.solving import solve
-from stream_acq.schedules.words import Wording
+from stream_acq.schedules.words import Nouns
 from stream_acq.schedules.writing import listing_like
 from stream_acq.sequential.findings import Constraint, Findings, NearRule
 
@@ -31,23 +31,23 @@ class Learned(msgspec.Struct):
     """`kinds` has each such column's values, and `workloads` the least and most that anyone worked."""
 
     roles: Roles
-    wording: Wording
+    wording: Nouns
     kinds: dict[str, list[str]]
     workloads: list[float]
-    rules: list[Rule]
+    rules: list[ScheduleRule]
     candidates: int
 
 
 class Breach(NamedTuple):
     """A place where a rule is broken."""
 
-    rule: Rule
+    rule: ScheduleRule
     place: dict[str, str]  # a value of each column that names it
     length: int  # in steps
     text: str
 
 
-class Verdict(NamedTuple):
+class CheckedSchedule(NamedTuple):
     """One schedule, checked. `notes` say which of its values or rules could not be judged."""
 
     name: str
@@ -65,7 +65,7 @@ class Plan(NamedTuple):
 
     status: Status
     listing: Listing | None = None
-    verdict: Verdict | None = None
+    verdict: CheckedSchedule | None = None
 
 
 class _Stored(msgspec.Struct):
@@ -96,7 +96,7 @@ class ScheduleModel:
         return self.render()
 
     @property
-    def rules(self) -> list[Rule]:
+    def rules(self) -> list[ScheduleRule]:
         return self.learned.rules if self.learned else []
 
     @property
@@ -119,11 +119,11 @@ class ScheduleModel:
             raise InputError("the model has not been learned from any schedule yet")
         return Schedule.of(listing, self.learned.roles, self.learned.kinds)
 
-    def check(self, source: Any) -> list[Verdict]:
+    def check(self, source: Any) -> list[CheckedSchedule]:
         """Each schedule in a file or a data frame. It may have other people and dates."""
         return [self.verdict(listing) for listing in self.read(source)]
 
-    def verdict(self, listing: Listing) -> Verdict:
+    def verdict(self, listing: Listing) -> CheckedSchedule:
         schedule = self.schedule(listing)
         rules, skipped = self.applicable(schedule)
         breaches = [breach for rule in rules for breach in self._breaches(rule, schedule)]
@@ -141,9 +141,9 @@ class ScheduleModel:
                 found = f"{listing.name or 'the schedule'} has {shown(sorted(own))}"
                 raise InputError(f"{found} for {name}, and the model {shown(known)}")
             notes += [f"No rule knows {shown(sorted(own - set(known)))} in {name}."] * (not own <= set(known))
-        return Verdict(listing.name, violated, near, notes)
+        return CheckedSchedule(listing.name, violated, near, notes)
 
-    def applicable(self, schedule: Schedule) -> tuple[list[Rule], list[str]]:
+    def applicable(self, schedule: Schedule) -> tuple[list[ScheduleRule], list[str]]:
         """The rules whose columns it has, and the columns that it lacks."""
         lacking = [set(columns_of(rule.measure)) - schedule.solo.values.keys() for rule in self.rules]
         rules = [rule for rule, columns in zip(self.rules, lacking, strict=True) if not columns]
@@ -164,7 +164,7 @@ class ScheduleModel:
         listing = listing_like(listing, new)
         return Plan(status, listing, self.verdict(listing))
 
-    def _breaches(self, rule: Rule, schedule: Schedule) -> Iterator[Breach]:
+    def _breaches(self, rule: ScheduleRule, schedule: Schedule) -> Iterator[Breach]:
         assert self.learned
         places: Places = rule.measure.places(schedule)
         broken = (
@@ -192,7 +192,7 @@ class ScheduleModel:
             here = f" (here {places.values[index]})" * counts
             yield Breach(rule, place, length, f"{', '.join(parts)}: {sentence}{here}")
 
-    def described(self, rule: Rule) -> tuple[str, str, str, list[str]]:
+    def described(self, rule: ScheduleRule) -> tuple[str, str, str, list[str]]:
         """Its text, family, relation and columns, as events give them."""
         assert self.learned
         roles, own = self.learned.roles, columns_of(rule.measure)
@@ -205,7 +205,7 @@ class ScheduleModel:
         )
         return rule.text, rule.measure.family, rule.relation, list(dict.fromkeys(scope))
 
-    def at_most(self, rule: Rule) -> float:
+    def at_most(self, rule: ScheduleRule) -> float:
         """A Chernoff bound on the share of places that break it, for all candidates at once."""
         assert self.learned
         half = (

@@ -26,7 +26,7 @@ _NEARLY = 0.1  # and a near one
 _OF_CHANCE = 0.35  # at its edge, a near rule is broken at most this often, against chance
 
 
-class Rule(msgspec.Struct, frozen=True):
+class ScheduleRule(msgspec.Struct, frozen=True):
     """A `near` rule is not enforced."""
 
     measure: Measure
@@ -42,13 +42,13 @@ class Rule(msgspec.Struct, frozen=True):
     def text(self) -> str:
         return f"{self.measure.text()} {self.relation} {self.limit}"
 
-    def is_within(self, other: Rule) -> bool:
+    def is_within(self, other: ScheduleRule) -> bool:
         """Whether the other's bound is as strict or stricter, and as binding."""
         stricter = other.limit <= self.limit if self.relation == "<=" else other.limit >= self.limit
         return other.relation == self.relation and stricter and other.near <= self.near
 
 
-def find_rules(window: Sequence[Tallies], roles: Roles) -> list[Rule]:
+def find_rules(window: Sequence[Tallies], roles: Roles) -> list[ScheduleRule]:
     by_measure: dict[Measure, list[Tally]] = defaultdict(list)
     for tally in (tally for schedule in window for tally in schedule.tallies):
         by_measure[tally.measure].append(tally)
@@ -67,7 +67,7 @@ def find_rules(window: Sequence[Tallies], roles: Roles) -> list[Rule]:
     return [*_without_implied([r for r in rules if _is_special(r, summed)], roles), *_never(window)]
 
 
-def _is_special(rule: Rule, summed: Mapping[Measure, Tally]) -> bool:
+def _is_special(rule: ScheduleRule, summed: Mapping[Measure, Tally]) -> bool:
     """A bound for weekends alone must be one that weekdays often pass, and the other way round."""
     if not (isinstance(cover := rule.measure, Cover) and cover.days):
         return True
@@ -91,7 +91,7 @@ def _summed(tallies: Sequence[Tally]) -> Tally:
     return Tally(tallies[0].measure, seen, by_chance)
 
 
-def _bounds(tally: Tally, cost: float) -> Iterator[Rule]:
+def _bounds(tally: Tally, cost: float) -> Iterator[ScheduleRule]:
     """On each side, a bound that holds, and perhaps a stricter one that nearly does."""
     measure, values = tally.measure, np.flatnonzero(tally.seen).tolist()
     needed = _FOR_A_KEY if isinstance(measure, Rows) else _FOR_A_BOUND + cost
@@ -115,14 +115,16 @@ def _bounds(tally: Tally, cost: float) -> Iterator[Rule]:
             yield msgspec.structs.replace(best, near=True)
 
 
-def _is_possible(rule: Rule) -> bool:
+def _is_possible(rule: ScheduleRule) -> bool:
     """A measure of 0 and 1 says something only by being 0, and a key only at 1."""
     if isinstance(rule.measure, Rows):
         return rule.limit == 1
     return rule.measure.family in ("cover", "run", "weekly") or (rule.relation, rule.limit) == ("<=", 0)
 
 
-def _bound(tally: Tally, relation: Literal["<=", ">="], limit: int, like: Rule | None = None) -> Rule:
+def _bound(
+    tally: Tally, relation: Literal["<=", ">="], limit: int, like: ScheduleRule | None = None
+) -> ScheduleRule:
     def edge(counts: list[int]) -> tuple[int, int]:
         past = sum(counts[limit + 1 :] if relation == "<=" else counts[:limit])
         return past, past + sum(counts[limit : limit + 1])
@@ -137,13 +139,13 @@ def _bound(tally: Tally, relation: Literal["<=", ">="], limit: int, like: Rule |
         evidence = (tried - broken) * math.log((1 - share) / (1 - chance))
         evidence += broken and broken * math.log(share / chance)
     evidence = round(like.evidence if like else evidence, 2)
-    return Rule(
+    return ScheduleRule(
         tally.measure, relation, limit, False, bool(like and like.accepted), evidence, broken, sum(tally.seen)
     )
 
 
-def _without_implied(rules: list[Rule], roles: Roles) -> list[Rule]:
-    def reach(rule: Rule) -> set[str]:
+def _without_implied(rules: list[ScheduleRule], roles: Roles) -> list[ScheduleRule]:
+    def reach(rule: ScheduleRule) -> set[str]:
         """A key on the teacher, or on either side, is also one on the course, or on the home side."""
         by = set(rule.measure.by) if isinstance(rule.measure, Rows) else set()
         return (
@@ -152,7 +154,7 @@ def _without_implied(rules: list[Rule], roles: Roles) -> list[Rule]:
             | ({roles.party} if by & set(roles.who) else set())
         )
 
-    def implies(other: Rule, rule: Rule) -> bool:
+    def implies(other: ScheduleRule, rule: ScheduleRule) -> bool:
         mine, theirs = rule.measure, other.measure
         if not rule.is_within(other):
             return False
@@ -177,7 +179,7 @@ def _without_implied(rules: list[Rule], roles: Roles) -> list[Rule]:
     return [rule for rule in kept if not isinstance(rule.measure, Rows) or rule.measure in keys]
 
 
-def _never(window: Sequence[Tallies]) -> Iterator[Rule]:
+def _never(window: Sequence[Tallies]) -> Iterator[ScheduleRule]:
     spells = sum((Counter(schedule.spells) for schedule in window), Counter[str]())
     having: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for schedule in window:
@@ -198,7 +200,7 @@ def _never(window: Sequence[Tallies]) -> Iterator[Rule]:
                 sum(counts[person] for person in people),
                 evidence >= needed + _MORE_TO_ACCEPT,
             )
-            yield Rule(
+            yield ScheduleRule(
                 Never(tuple(people), column, value),
                 "<=",
                 0,

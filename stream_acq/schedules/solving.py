@@ -15,7 +15,7 @@ from bn_batch.common.spelling import shown
 from stream_acq.model.solvers import Status
 from stream_acq.schedules import measures
 from stream_acq.schedules.program import Program
-from stream_acq.schedules.rules import Rule
+from stream_acq.schedules.rules import ScheduleRule
 from stream_acq.schedules.schedule import Schedule
 
 MAX_CHOICES = 2_000_000
@@ -24,7 +24,7 @@ _SEARCH_SHARE = 0.8  # of the time limit, which also has to cover starting and w
 
 def solve(
     like: Schedule,
-    rules: Sequence[Rule],
+    rules: Sequence[ScheduleRule],
     workloads: list[float],
     given: Mapping[str, str],
     seconds: float,
@@ -85,7 +85,7 @@ class _Choice:
         self._solo = np.tile(self.taken, len(rows.roles.who))
         self._grid = cache(self._new_grid)
 
-    def obey(self, rule: Rule) -> None:
+    def obey(self, rule: ScheduleRule) -> None:
         rows, measure, limit = self.rows, rule.measure, rule.limit
         if not set(measures.columns_of(measure)) <= rows.solo.values.keys():
             return

@@ -6,7 +6,7 @@ from itertools import groupby
 import msgspec
 
 from stream_acq.schedules.measures import Alone, Cover, Never, Return, Rows, Run, Succession, Weekend, Weekly
-from stream_acq.schedules.rules import Rule
+from stream_acq.schedules.rules import ScheduleRule
 
 _HEADINGS = {
     "key": "Bookings",
@@ -21,7 +21,7 @@ _HEADINGS = {
 }
 
 
-class Wording(msgspec.Struct, frozen=True):
+class Nouns(msgspec.Struct, frozen=True):
     """The nouns of one kind of schedule."""
 
     who: tuple[str, ...]
@@ -30,7 +30,7 @@ class Wording(msgspec.Struct, frozen=True):
     step: str  # "day", or the name of the column
     steps: int  # in the latest schedule
 
-    def sentence(self, *rules: Rule, values: Sequence[str] = ()) -> str:
+    def sentence(self, *rules: ScheduleRule, values: Sequence[str] = ()) -> str:
         """For the one or two bounds of a measure; `values` stand in for its own."""
         measure, step, party = rules[0].measure, self.step, " or ".join(self.who)
         low, high = ([rule.limit for rule in rules if rule.relation == side] for side in (">=", "<="))
@@ -77,13 +77,13 @@ class Wording(msgspec.Struct, frozen=True):
                     f"Each pairing returns, sides swapped, half the schedule ({self.steps // 2} {step}s) away"
                 )
 
-    def lines(self, rules: Sequence[Rule]) -> Iterator[str]:
+    def lines(self, rules: Sequence[ScheduleRule]) -> Iterator[str]:
         """Under headings, with both bounds of a measure, and like rules for several shifts, on one line."""
         for heading in dict.fromkeys(_HEADINGS.values()):
             own = sorted(
                 (rule for rule in rules if _HEADINGS[rule.measure.family] == heading), key=lambda r: r.text
             )
-            merged: dict[object, tuple[list[Rule], list[str]]] = {}
+            merged: dict[object, tuple[list[ScheduleRule], list[str]]] = {}
             for measure, group in groupby(own, lambda rule: rule.measure):
                 bounds = list(group)
                 # A shift's upper bound is seldom another's, so each side of a cover has its own line.
@@ -101,7 +101,7 @@ class Wording(msgspec.Struct, frozen=True):
                 )
 
 
-def _likeness(rule: Rule) -> tuple[object, str]:
+def _likeness(rule: ScheduleRule) -> tuple[object, str]:
     measure, status = rule.measure, (rule.relation, rule.limit, rule.accepted, rule.exceptions and rule.text)
     if isinstance(measure, Cover):
         return (Cover(measure.column, None, measure.days), status), measure.value or ""

@@ -10,7 +10,7 @@ from bn_batch.columns import Column, Reading
 from bn_batch.common.errors import InputError
 from bn_batch.options import DISCRETE_SCORES
 from bn_batch.statistics import Statistics
-from bn_batch.tables import Summary, summarise
+from bn_batch.summarising import Summary, summarise
 from stream_acq.problem import Problem, Variable
 from stream_acq.problem.checks import LABEL
 from stream_acq.service.entries import Position

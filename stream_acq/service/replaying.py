@@ -39,7 +39,7 @@ class _Parcel(NamedTuple):
     content_type: str | None
 
 
-class Tally(msgspec.Struct):
+class Replayed(msgspec.Struct):
     sent: int = 0
     repeated: int = 0  # replayed before
     unsendable: int = 0  # with no content to be had, or too large for the topic
@@ -48,7 +48,7 @@ class Tally(msgspec.Struct):
 
 def waiting_letters(cluster: Cluster, topics: Topics) -> Iterator[DeadLetter]:
     """Those that have not been replayed."""
-    return _unreplayed(_published(cluster, topics), topics, _receipts(cluster, topics), Tally())
+    return _unreplayed(_published(cluster, topics), topics, _receipts(cluster, topics), Replayed())
 
 
 def read_letters(path: Path) -> Iterator[DeadLetter]:
@@ -61,9 +61,9 @@ def read_letters(path: Path) -> Iterator[DeadLetter]:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
 
 
-def replay(cluster: Cluster, topics: Topics, letters: Iterable[DeadLetter] | None = None) -> Tally:
+def replay(cluster: Cluster, topics: Topics, letters: Iterable[DeadLetter] | None = None) -> Replayed:
     """Send the `letters`, by default all that are published, unless they have been replayed."""
-    letters, tally = _published(cluster, topics) if letters is None else letters, Tally()
+    letters, tally = _published(cluster, topics) if letters is None else letters, Replayed()
     with closing(Inspector(cluster)) as inspector:
         for topic in (topics.examples, topics.dead_letters):
             if not inspector.partitions(topic):
@@ -114,7 +114,7 @@ def _receipts(cluster: Cluster, topics: Topics) -> set[_Origin]:
 
 
 def _unreplayed(
-    letters: Iterable[DeadLetter], topics: Topics, done: set[_Origin], tally: Tally
+    letters: Iterable[DeadLetter], topics: Topics, done: set[_Origin], tally: Replayed
 ) -> Iterator[DeadLetter]:
     for letter in letters:
         if letter.topic != topics.examples:
@@ -127,7 +127,7 @@ def _unreplayed(
 
 
 def _parcels(
-    letters: Iterable[DeadLetter], inspector: Inspector, room: int, tally: Tally
+    letters: Iterable[DeadLetter], inspector: Inspector, room: int, tally: Replayed
 ) -> Iterator[_Parcel]:
     for letter in letters:
         value = letter.value_base64 if letter.value is None else letter.value.encode()

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from stream_acq.expression.printing import written
 from stream_acq.expression.quantified import names_in, shifted
 from stream_acq.expression.syntax import read
-from stream_acq.sizes.frame import Frame, Term
-from stream_acq.sizes.instances import Part, part_of
+from stream_acq.sizes.frame import Operand, Skeleton
+from stream_acq.sizes.instances import Formula, part_of
 
 MOST_ARRAYS, MOST_SCALARS, MOST_AXES = 12, 24, 3
 _MOST_KINDS = 8  # more values than this stand for amounts or places
@@ -35,7 +35,7 @@ class Candidate(NamedTuple):
 
     stage: Stage
     family: str
-    parts: tuple[Part, ...]
+    parts: tuple[Formula, ...]
     relation: str = ""
     term: str = ""  # what it sums or tells apart; a rule is likelier if one on the same term holds
 
@@ -47,7 +47,7 @@ class _Lines(NamedTuple):
     inner: str
     outer: str = ""
 
-    def of(self, function: str, term: str = "{}") -> Part:
+    def of(self, function: str, term: str = "{}") -> Formula:
         return part_of(f"{function}({term.format(self.cell)} {self.inner})", self.outer)
 
 
@@ -68,7 +68,7 @@ class _Axis(NamedTuple):
         return cells, _loop(self.loop, f"{self.length} - {reach}")
 
 
-def candidates(frame: Frame) -> list[Candidate]:
+def candidates(frame: Skeleton) -> list[Candidate]:
     arrays = [t for t in frame.terms if 0 < len(t.axes) <= MOST_AXES and t.levels > 1][:MOST_ARRAYS]
     scalars = [term for term in frame.terms if not term.axes and term.variable.kind == "int"][:MOST_SCALARS]
     found: list[Candidate] = []
@@ -86,7 +86,7 @@ def candidates(frame: Frame) -> list[Candidate]:
     return list(dict.fromkeys(found))
 
 
-def every_cell(array: Term) -> Part:
+def every_cell(array: Operand) -> Formula:
     return part_of(_cell(array), _over(array))
 
 
@@ -98,30 +98,30 @@ def _joined(*loops: str) -> str:
     return " ".join(filter(None, loops))
 
 
-def _indices(array: Term) -> str:
+def _indices(array: Operand) -> str:
     return "ijh"[: len(array.axes)]
 
 
-def _cell(array: Term) -> str:
+def _cell(array: Operand) -> str:
     return f"{array.name}[{','.join(_indices(array))}]"
 
 
-def _over(array: Term, indices: Sequence[str] = "ijh") -> str:
+def _over(array: Operand, indices: Sequence[str] = "ijh") -> str:
     return _joined(*(_loop(i, n) for i, n in zip(_indices(array), array.axes, strict=True) if i in indices))
 
 
-def _axes(array: Term) -> Iterator[_Axis]:
+def _axes(array: Operand) -> Iterator[_Axis]:
     for index, length, last in zip(_indices(array), array.axes, array.variable.shape, strict=True):
         if last > 1:
             outer = _over(array, _indices(array).replace(index, ""))
             yield _Axis(_cell(array).replace(index, "{}"), index, length, outer)
 
 
-def _is_square(array: Term) -> bool:
+def _is_square(array: Operand) -> bool:
     return len(array.axes) == 2 and array.axes[0] == array.axes[1] and array.variable.shape[0] > 2
 
 
-def _kinds(array: Term) -> list[str]:
+def _kinds(array: Operand) -> list[str]:
     """The values that are worth a rule each."""
     if array.levels > (2 * _MOST_KINDS if array.variable.values else _MOST_KINDS):
         return []
@@ -131,7 +131,7 @@ def _kinds(array: Term) -> list[str]:
     return [] if numbered else [*map(str, range(int(array.variable.low), int(array.variable.high) + 1))]
 
 
-def _sets(array: Term, frame: Frame) -> Iterator[tuple[_Lines, ...]]:
+def _sets(array: Operand, frame: Skeleton) -> Iterator[tuple[_Lines, ...]]:
     """Rows, columns, slices, blocks and the two diagonals, and those kinds that often share a rule."""
     indices, x = _indices(array), array.name
     straight = [
@@ -154,7 +154,7 @@ def _sets(array: Term, frame: Frame) -> Iterator[tuple[_Lines, ...]]:
             yield (_Lines(f"{x}[{height}*a+i,{width}*b+j]", inner, outer),)
 
 
-def _stretches(array: Term) -> Iterator[tuple[_Lines, ...]]:
+def _stretches(array: Operand) -> Iterator[tuple[_Lines, ...]]:
     """Sliding windows and whole weeks, on which a count may be limited."""
     windows: dict[int, list[_Lines]] = defaultdict(list)
     for axis in _axes(array):
@@ -171,13 +171,13 @@ def _stretches(array: Term) -> Iterator[tuple[_Lines, ...]]:
     yield from map(tuple, windows.values()) if _is_square(array) else ()
 
 
-def _diagonals(array: Term) -> tuple[_Lines, ...]:
+def _diagonals(array: Operand) -> tuple[_Lines, ...]:
     n = array.axes[0]
     inner, outer = _loop("i", "max(0, -d)", f"min({n}, {n} - d)"), _loop("d", f"2 - {n}", f"{n} - 1")
     return tuple(_Lines(f"{array.name}[i,{j}]", inner, outer) for j in ("i+d", f"{n}-1-i-d"))
 
 
-def _on_sets(array: Term, frame: Frame) -> Iterator[Candidate]:
+def _on_sets(array: Operand, frame: Skeleton) -> Iterator[Candidate]:
     whole, kind = _Lines(_cell(array), _over(array)), array.variable.kind
     kind = "bool" if kind == "int" and (array.low, array.levels) == ("0", 2) else kind
     counted = [f"{{}} == {value}" for value in _kinds(array)] if kind != "bool" else ["{}"]
@@ -204,7 +204,7 @@ def _on_sets(array: Term, frame: Frame) -> Iterator[Candidate]:
     yield from (_total(Stage.TOTALS, _diagonals(array), t, "<=", array) for t in counted if _is_square(array))
 
 
-def _total(stage: Stage, kinds: tuple[_Lines, ...], term: str, relation: str, array: Term) -> Candidate:
+def _total(stage: Stage, kinds: tuple[_Lines, ...], term: str, relation: str, array: Operand) -> Candidate:
     parts = tuple(lines.of("sum", term) for lines in kinds)
     return Candidate(stage, "sum" if term == "{}" else "count", parts, relation, term.format(array.name))
 
@@ -213,7 +213,7 @@ def _single(stage: Stage, family: str, body: str, *loops: str, relation: str = "
     return Candidate(stage, family, (part_of(body, _joined(*loops)),), relation)
 
 
-def _on_neighbours(array: Term, axis: _Axis) -> Iterator[Candidate]:
+def _on_neighbours(array: Operand, axis: _Axis) -> Iterator[Candidate]:
     (here, after), along = axis.steps()
     i, n, outer, kind = axis.loop, axis.length, axis.outer, array.variable.kind
     for relation in ("<", ">", "<=", ">=") if kind != "category" else ():
@@ -249,7 +249,7 @@ def _on_differences(axis: _Axis) -> Iterator[Candidate]:
         yield _single(Stage.LIMITS, "distance", f"abs({here} - {after})", outer, along, relation=relation)
 
 
-def _on_pairs_of_slices(array: Term, axis: _Axis) -> Iterator[Candidate]:
+def _on_pairs_of_slices(array: Operand, axis: _Axis) -> Iterator[Candidate]:
     here, there = axis.at("a"), axis.at("b")
     pairs = _loop("a", axis.length), _loop("b", "a + 1", axis.length)
     terms = [("agreement", f"{here} == {there}")]
@@ -263,23 +263,23 @@ def _on_pairs_of_slices(array: Term, axis: _Axis) -> Iterator[Candidate]:
         yield _single(Stage.LIMITS, "pairs", f"alldifferent({coded} {axis.outer})", *pairs)
 
 
-def _reaches(array: Term, size: str) -> bool:
+def _reaches(array: Operand, size: str) -> bool:
     """Whether its highest value depends on that size."""
     return size in names_in(read(array.high))
 
 
-def _above(array: Term, low: int) -> str:
+def _above(array: Operand, low: int) -> str:
     """How many values there are from `low` to its highest."""
     return written(shifted(read(array.high), 1 - low))
 
 
-def _levels(array: Term) -> str:
+def _levels(array: Operand) -> str:
     return (
         f"({_above(array, int(array.low))})" if array.low.isdigit() else f"({array.high} - {array.low} + 1)"
     )
 
 
-def _on_square(array: Term) -> Iterator[Candidate]:
+def _on_square(array: Operand) -> Iterator[Candidate]:
     x, n = array.name, array.axes[0]
     above = _loop("i", n), _loop("j", "i + 1", n)
     for relation in ("==", "!="):
@@ -290,7 +290,7 @@ def _on_square(array: Term) -> Iterator[Candidate]:
         yield _single(Stage.LINKS, "sum", f"{x}[i,j] + {x}[j,i]", *above, relation="==")
 
 
-def _inverse(first: Term, second: Term) -> Iterator[Candidate]:
+def _inverse(first: Operand, second: Operand) -> Iterator[Candidate]:
     """Each line of the one holds the places of the other's values. An array may be its own inverse."""
     if first.axes != second.axes or {first.variable.kind, second.variable.kind} != {"int"}:
         return
@@ -306,7 +306,7 @@ def _inverse(first: Term, second: Term) -> Iterator[Candidate]:
                 yield _single(Stage.ARRANGEMENT, "bound", moved, _over(first))
 
 
-def _on_two(first: Term, second: Term) -> Iterator[Candidate]:
+def _on_two(first: Operand, second: Operand) -> Iterator[Candidate]:
     if first.axes != second.axes or first.variable.values != second.variable.values:
         return
     one, other, every = _cell(first), _cell(second), _over(first)
@@ -322,7 +322,7 @@ def _on_two(first: Term, second: Term) -> Iterator[Candidate]:
             yield from (_single(Stage.LIMITS, "compare", body, axis.outer, along) for body in in_turn)
 
 
-def _beside(scalar: Term, array: Term) -> Iterator[Candidate]:
+def _beside(scalar: Operand, array: Operand) -> Iterator[Candidate]:
     """A scalar that sums an array up."""
     whole = _Lines(_cell(array), _over(array))
     ends = [f"{array.name}[{index}]" for index in (f"{array.axes[0]}-1", "0")] if len(array.axes) == 1 else []

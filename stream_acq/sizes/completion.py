@@ -23,10 +23,10 @@ from stream_acq.sequential.auto.tuning import BUDGET, FEW, MOST_WRONG
 from stream_acq.sequential.auto.window import Sample as Window
 from stream_acq.sequential.engine import Engine
 from stream_acq.sequential.findings import Constraint, Findings, General
-from stream_acq.sizes.frame import Frame, Sample, is_countable
+from stream_acq.sizes.frame import SizedSolutions, Skeleton, is_countable
 from stream_acq.sizes.grounding import instances_of
 from stream_acq.sizes.groups import groups_in
-from stream_acq.sizes.selection import Rule, Selection
+from stream_acq.sizes.selection import Chosen, Selection
 
 # With more distinct solutions the bias finds each instance by itself, and can tell a limit from a thin tail.
 FEW_SOLUTIONS = 256
@@ -34,7 +34,7 @@ _BEYOND_THE_BIAS = ("agreement", "inverse", "pairs", "product", "summary")
 _FORMS = 300  # about how many kinds of constraint the default bias weighs as a whole
 
 
-class Run:
+class OneSize:
     """What was learned at one size. `given` are the numbers that its file names."""
 
     def __init__(
@@ -55,32 +55,32 @@ class Run:
         return rows[_passing(broken, rows)]
 
     @cached_property
-    def sample(self) -> Sample:
+    def sample(self) -> SizedSolutions:
         """Without what cannot be counted. It is empty if more than a few solutions have left the domains."""
         rows, (low, high, *_) = self.solutions, self.problem.bounds
         if rows.dtype.kind == "f":
             countable = np.array([is_countable(cell.variable) for cell in self.problem.cells])
             fits = (((rows >= low) & (rows <= high) & (rows == np.floor(rows))) | ~countable).all(axis=1)
             rows = np.where(countable, rows, 0)[fits & (np.count_nonzero(~fits) <= BUDGET * len(rows))]
-        return Sample(self.problem, rows, self.given)
+        return SizedSolutions(self.problem, rows, self.given)
 
 
-def run_of(engines: Sequence[Engine], given: Mapping[str, int] | None = None) -> Run:
+def run_of(engines: Sequence[Engine], given: Mapping[str, int] | None = None) -> OneSize:
     """Of the shards of one problem. Nothing is added to a bias or a published rule that the user chose."""
     first = min(engines, key=lambda engine: engine.examples)
     problem, families = first.problem, [table["family"] for table in first.problem.bias]
     suits = any(variable.shape or variable.kind == "bool" for variable in problem.variables)
     window = first.window() if suits and first.solutions and "default" in (families or ["default"]) else None
-    return Run(problem, Engine.merged_findings(engines), window, given or {})
+    return OneSize(problem, Engine.merged_findings(engines), window, given or {})
 
 
 class _Stated(NamedTuple):
-    rule: Rule
+    rule: Chosen
     tree: Node  # in the user's names
     constraint: Constraint
 
 
-def completed(run: Run) -> Findings:
+def completed(run: OneSize) -> Findings:
     """With further provisional constraints, and with the rules that can be carried to another size."""
     if not len(run.solutions):
         return run.findings
@@ -93,7 +93,7 @@ def completed(run: Run) -> Findings:
         elif len(run.solutions) < FEW and all(_restates_domain(c, run.problem) for c in findings.constraints):
             findings.constraints = []
         known = {constraint.constraint for constraint in findings.constraints}
-        sizes, used = _sizes_of(frame, stated), list[Rule]()
+        sizes, used = _sizes_of(frame, stated), list[Chosen]()
         for rule, root, general in (one for one in stated if _adds(one.rule, run)):
             own = list(instances_of(root, general, replace(run.problem, sizes=sizes)))
             if new := {c.constraint: c for c in own if c.constraint not in known}:
@@ -111,7 +111,7 @@ def completed(run: Run) -> Findings:
     return findings
 
 
-def across_sizes(runs: Sequence[Run]) -> tuple[Problem, Findings]:
+def across_sizes(runs: Sequence[OneSize]) -> tuple[Problem, Findings]:
     """The rules that hold at every size, with the largest problem."""
     started, runs = time.perf_counter(), sorted(runs, key=lambda run: len(run.problem.cells))
     if any(run.findings.solutions and not run.window for run in runs):
@@ -130,15 +130,15 @@ def across_sizes(runs: Sequence[Run]) -> tuple[Problem, Findings]:
     findings.notes = _notes([], rules, rules, frame)
     findings.notes.append("A rule that holds at one size only is left out: learn that size alone to see it.")
     problems = [replace(run.problem, sizes=_sizes_of(frame, stated, n)) for n, run in enumerate(solved)]
-    parsed = [Run(problem, findings, None, {}).parsed(findings.constraints) for problem in problems]
+    parsed = [OneSize(problem, findings, None, {}).parsed(findings.constraints) for problem in problems]
     _explain(findings, list(zip(solved, parsed, strict=True)))
     findings.seconds += time.perf_counter() - started
     return General(problems[-1].sizes, frame.outlines(), []).problem_like(solved[-1].problem), findings
 
 
-def _selected(runs: Sequence[Run]) -> tuple[Frame, Selection, list[_Stated], Findings]:
+def _selected(runs: Sequence[OneSize]) -> tuple[Skeleton, Selection, list[_Stated], Findings]:
     """Also a copy of the last one's findings, which tells of the search."""
-    frame, findings = Frame([run.sample for run in runs]), runs[-1].findings
+    frame, findings = Skeleton([run.sample for run in runs]), runs[-1].findings
     selection = Selection(frame, runs[-1].problem.test.error_rate)
     latest, stated = sum(run.findings.examples for run in runs) - 1, []
     for rule in selection.rules:
@@ -159,14 +159,14 @@ def _provisional(
     return Constraint(*wording, "provisional", example, 0, 0, round(nats, 4), weight, 0.0, trials=trials)
 
 
-def _sizes_of(frame: Frame, stated: Sequence[_Stated], place: int = -1) -> dict[str, int]:
+def _sizes_of(frame: Skeleton, stated: Sequence[_Stated], place: int = -1) -> dict[str, int]:
     """The axes, and those of the given numbers that are used."""
     named = frame.sizes_in(*(one.rule.part.body for one in stated), *(read(t.high) for t in frame.terms))
     used = frame.of_source("axis") + [size for size in frame.of_source("given") if size in named]
     return {frame.spelt_text(size): frame.sizes[size].seen[place] for size in used}
 
 
-def _adds(rule: Rule, run: Run) -> bool:
+def _adds(rule: Chosen, run: OneSize) -> bool:
     """With many solutions, only if it refuses a decoy that the findings let through."""
     if len(run.solutions) < FEW_SOLUTIONS:
         return True
@@ -177,7 +177,7 @@ def _adds(rule: Rule, run: Run) -> bool:
     return bool(_passing(run.parsed(run.findings.constraints), decoys).any())
 
 
-def _not_explained(run: Run, selection: Selection) -> Iterator[Constraint]:
+def _not_explained(run: OneSize, selection: Selection) -> Iterator[Constraint]:
     """Without the engine's guesses on arrays that are only likely because of the rules on whole arrays.
 
     It weighs like constraints together, so those of one form stay or go together here too.
@@ -220,7 +220,7 @@ def _restates_domain(constraint: Constraint, problem: Problem) -> bool:
     return False
 
 
-def _has_constant(constraint: Constraint, run: Run) -> bool:
+def _has_constant(constraint: Constraint, run: OneSize) -> bool:
     """A number or a time, which may depend on the size."""
     nodes = run.parser.parse(constraint.constraint).form.tree.walk()
     return any(node.op == "constant" and not is_worded(node) for node in nodes)
@@ -237,14 +237,14 @@ def _passing(expressions: Iterable[Expression], rows: np.ndarray) -> np.ndarray:
     return passing
 
 
-def _groups(run: Run) -> Iterator[Constraint]:
+def _groups(run: OneSize) -> Iterator[Constraint]:
     problem, latest = run.problem, run.findings.examples - 1
     for text, cells, nats in groups_in(problem, run.solutions, problem.test.error_rate):
         scope = [problem.cells[cell].name for cell in cells]
         yield _provisional((text, "sum", "==", scope), latest, nats, len(run.solutions))
 
 
-def _on_fixed_cells(runs: Sequence[Run]) -> list[Constraint]:
+def _on_fixed_cells(runs: Sequence[OneSize]) -> list[Constraint]:
     """The constraints on scalars alone that every size has."""
     scalars = {variable.name for variable in runs[-1].problem.variables if not variable.shape}
     if not scalars:
@@ -254,7 +254,7 @@ def _on_fixed_cells(runs: Sequence[Run]) -> list[Constraint]:
     return [constraint for constraint in shared if scalars.issuperset(constraint.scope)]
 
 
-def _explain(findings: Findings, models: Sequence[tuple[Run, Iterable[Expression]]]) -> None:
+def _explain(findings: Findings, models: Sequence[tuple[OneSize, Iterable[Expression]]]) -> None:
     """Count again the non-solutions that break no constraint."""
     windows = [(run.window, expressions) for run, expressions in models if run.window]
     passing = [w.non_solution_examples[_passing(expressions, w.non_solutions)] for w, expressions in windows]
@@ -265,7 +265,9 @@ def _explain(findings: Findings, models: Sequence[tuple[Run, Iterable[Expression
     findings.notes += [f"The evidence is weak: {share:.0%} {UNEXPLAINED}"] * (share > MOST_WRONG)
 
 
-def _notes(notes: list[str], rules: Sequence[Rule], everything: Sequence[Rule], frame: Frame) -> list[str]:
+def _notes(
+    notes: list[str], rules: Sequence[Chosen], everything: Sequence[Chosen], frame: Skeleton
+) -> list[str]:
     said = []
     if rules:
         solutions, places = sum(len(s.rows) for s in frame.samples), sum(rule.instances for rule in rules)

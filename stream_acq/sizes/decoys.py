@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_acq.sizes.frame import Sample, Term
+from stream_acq.sizes.frame import Operand, SizedSolutions
 from stream_acq.sizes.instances import Instances
 
 _CELLS, _FEWEST, _MOST = 40_000, 32, 384  # in all decoys together; and limits on their number
@@ -33,7 +33,7 @@ class Law(NamedTuple):
 
 
 class Decoys:
-    def __init__(self, sample: Sample, terms: Sequence[Term], solutions: np.ndarray) -> None:
+    def __init__(self, sample: SizedSolutions, terms: Sequence[Operand], solutions: np.ndarray) -> None:
         self._rng = np.random.default_rng(0)
         count = int(np.clip(_CELLS // solutions.shape[1], _FEWEST, _MOST // (1 + (len(solutions) > _PLENTY))))
         self._solutions, self._starts = solutions, solutions[np.arange(count) % len(solutions)]

@@ -19,7 +19,7 @@ WIDEST = 2**24  # products and long sums of such values fit 64 bits
 _TAKEN = {"abs", "all", "alldifferent", "any", "count", "isqrt", "max", "min", "range", "sum", "timedelta"}
 
 
-class Sample(NamedTuple):
+class SizedSolutions(NamedTuple):
     """Distinct solutions of one size, and the numbers that their file gives by name."""
 
     problem: Problem
@@ -27,7 +27,7 @@ class Sample(NamedTuple):
     given: Mapping[str, int] = {}
 
 
-class Term(NamedTuple):
+class Operand(NamedTuple):
     """A variable of whole numbers or categories, under a name that no user's can clash with."""
 
     name: str
@@ -49,10 +49,10 @@ def is_countable(variable: Variable) -> bool:
     return not (variable.is_endless or variable.optional) and max(-variable.low, variable.high) < WIDEST
 
 
-class Frame:
+class Skeleton:
     """Rules are written in its own names, which `spelt` turns into the user's."""
 
-    def __init__(self, samples: Sequence[Sample]) -> None:
+    def __init__(self, samples: Sequence[SizedSolutions]) -> None:
         self.samples, self.problem = samples, samples[-1].problem
         self.sizes: dict[str, Size] = {}
         self._spelling: dict[str, Node] = {}
@@ -95,7 +95,7 @@ class Frame:
             alike = [name for name in known if self.sizes[name].seen == seen]
             yield alike[0] if alike else self._size(self._free(wanted), Size("axis", seen))
 
-    def _term(self, name: str, versions: list[Variable]) -> Term:
+    def _term(self, name: str, versions: list[Variable]) -> Operand:
         variable, levels = versions[-1], max(int(v.high - v.low) + 1 for v in versions)
         self._spelling[name] = quantified.name(self.problem.symbols[variable.name])
         self._spelling |= {
@@ -106,7 +106,7 @@ class Frame:
         if variable.kind == "int":
             low = low if len(set(lows)) == 1 else self._size(constant(lows[-1]), Size("end", lows))
             high = self._highest(lows, highs) or self._size(constant(highs[-1]), Size("end", highs))
-        return Term(name, variable, self._axes[variable.name], low, high, levels)
+        return Operand(name, variable, self._axes[variable.name], low, high, levels)
 
     def _highest(self, lows: list[int], highs: list[int]) -> str | None:
         """Values are mostly numbered from 0 or 1, up to a size or the number of cells."""

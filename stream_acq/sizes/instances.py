@@ -24,7 +24,7 @@ class TooManyTerms(Exception):
     pass
 
 
-class Part(NamedTuple):
+class Formula(NamedTuple):
     """A condition or a number, at each value of the loops."""
 
     body: Node
@@ -32,12 +32,12 @@ class Part(NamedTuple):
 
 
 @cache
-def part_of(body: str, loops: str = "") -> Part:
+def part_of(body: str, loops: str = "") -> Formula:
     """Candidates are written in the constraint language, and are trees from here on."""
     if not loops:
-        return Part(read(body))
+        return Formula(read(body))
     element, *nested = read(f"[{body} {loops}]").args
-    return Part(element, tuple(nested))
+    return Formula(element, tuple(nested))
 
 
 class Instances:
@@ -46,7 +46,7 @@ class Instances:
     Called with rows, it gives a column for each instance. `alldifferent` gives the number of repeats.
     """
 
-    def __init__(self, part: Part, names: Mapping[str, Any]) -> None:
+    def __init__(self, part: Formula, names: Mapping[str, Any]) -> None:
         self._names = names
         self._reads: list[tuple[np.ndarray, np.ndarray]] = []
         indices, _ = self._looped(part.loops, {"": np.zeros(1, np.intp)})

@@ -14,8 +14,8 @@ from stream_acq.expression.tree import applied
 from stream_acq.sizes import evidence
 from stream_acq.sizes.candidates import Candidate, Stage, candidates, every_cell
 from stream_acq.sizes.decoys import Decoys, Law
-from stream_acq.sizes.frame import WIDEST, Frame
-from stream_acq.sizes.instances import Instances, Part, TooManyTerms
+from stream_acq.sizes.frame import WIDEST, Skeleton
+from stream_acq.sizes.instances import Formula, Instances, TooManyTerms
 
 _FITTED_CELLS, _MOST_FITTED = 20_000, 64  # of the solutions that sift the candidates, before all are asked
 _AT_ONCE = 1 << 20  # terms
@@ -25,10 +25,10 @@ _EXTREMES: dict[str, Callable] = {"==": np.max, "<=": np.max, ">=": np.min}
 _BREAKS: dict[str, Callable] = {"==": np.not_equal, "<=": np.greater, ">=": np.less}
 
 
-class Rule(NamedTuple):
+class Chosen(NamedTuple):
     """In the frame's names."""
 
-    part: Part  # a condition
+    part: Formula  # a condition
     family: str
     relation: str
     instances: int  # where it was seen to hold, in all solutions together
@@ -62,7 +62,7 @@ class _Scored(NamedTuple):
 class _Size:
     """The solutions of one size, and their decoys."""
 
-    def __init__(self, frame: Frame, place: int) -> None:
+    def __init__(self, frame: Skeleton, place: int) -> None:
         sample = frame.samples[place]
         self._names, self.count = frame.names(place), len(sample.rows)
         wide = any(max(-term.variable.low, term.variable.high) > 1000 for term in frame.terms)
@@ -70,7 +70,7 @@ class _Size:
         most = np.clip(_FITTED_CELLS // self._rows.shape[1], 1, _MOST_FITTED)
         self.some = self._rows[np.linspace(0, self.count - 1, min(self.count, most)).astype(int)]
         self.decoys = Decoys(sample, frame.terms, self.some)
-        self._known: dict[Part, tuple[Instances, np.ndarray]] = {}
+        self._known: dict[Formula, tuple[Instances, np.ndarray]] = {}
 
     def fit(self, candidate: Candidate) -> _Fit | None:
         for part in (part for part in candidate.parts if part not in self._known):
@@ -121,12 +121,12 @@ def _chunks(rows: np.ndarray, instances: Instances) -> Iterator[np.ndarray]:
 class Selection:
     """`rules` are the simplest first. With no rule at all, one is found with a chance of `error_rate`."""
 
-    def __init__(self, frame: Frame, error_rate: float) -> None:
+    def __init__(self, frame: Skeleton, error_rate: float) -> None:
         self._frame, self._least = frame, -math.log(error_rate)
         pool = sorted(candidates(frame), key=lambda candidate: candidate.stage)
         self._sizes = [_Size(frame, place) for place in range(len(frame.samples))] if pool else []
         self._kept: list[_Contender] = []
-        self.rules: list[Rule] = []
+        self.rules: list[Chosen] = []
         self.too_large: set[str] = set()
         for stage, members in groupby(pool, lambda candidate: candidate.stage):
             self._settle(stage, list(members))
@@ -241,11 +241,11 @@ class Selection:
         for place, (body, loops) in enumerate(candidate.parts):
             instances = sum(size.count * fit.laws[place].instances.count for size, fit in pairs)
             condition = applied(candidate.relation, body, read(constant)) if constant else body
-            wording = Part(condition, loops), candidate.family, candidate.relation
+            wording = Formula(condition, loops), candidate.family, candidate.relation
             is_limit = candidate.stage == Stage.LIMITS
-            self.rules.append(Rule(*wording, instances, nats, only, is_limit, witnesses[place]))
+            self.rules.append(Chosen(*wording, instances, nats, only, is_limit, witnesses[place]))
 
-    def _filled_domains(self) -> Iterator[Rule]:
+    def _filled_domains(self) -> Iterator[Chosen]:
         """The ends of an inferred domain are rules too, if they follow the size of an array with rules."""
         for term in self._frame.terms:
             rule = next((rule for rule in self.rules if term.name in names_in(rule.part.body)), None)
@@ -254,5 +254,5 @@ class Selection:
             if rule and term.axes and term.variable.inferred and sizes == {"axis"}:
                 cell, loops = every_cell(term)
                 for relation, end in ((">=", low), ("<=", high)):
-                    part = Part(applied(relation, cell, end), loops)
-                    yield Rule(part, "bound", relation, 0, rule.evidence, [], True, rule.witnesses[:0])
+                    part = Formula(applied(relation, cell, end), loops)
+                    yield Chosen(part, "bound", relation, 0, rule.evidence, [], True, rule.witnesses[:0])

@@ -14,7 +14,7 @@ from stream_acq.expression.tree import applied, constant
 from stream_acq.model.exports.loops import keeps_loops
 from stream_acq.sizes.candidates import candidates
 from stream_acq.sizes.evidence import against_chance
-from stream_acq.sizes.frame import Frame, Sample
+from stream_acq.sizes.frame import SizedSolutions, Skeleton
 from stream_acq.sizes.instances import Instances
 from tests.sizes import puzzles
 from tests.sizes.puzzles import flat, learner_of, permutations, queens, some
@@ -124,7 +124,7 @@ def test_each_candidate_means_what_its_text_says(rng):
     }
     problem = Learner({"name": "p", "variables": variables, "bias": [{"family": "bound"}]}).problem
     rows = rng.integers(0, problem.bounds.high + 1, (200, len(problem.cells))) * (rng.random((200, 47)) < 0.7)
-    frame = Frame([Sample(problem, rows)])
+    frame = Skeleton([SizedSolutions(problem, rows)])
     sizes = {frame.spelt_text(size): frame.numbers(0)[size] for size in frame.of_source("axis")}
     sized = type(problem)(problem.name, problem.variables, sizes=sizes)
     parts = {(part, bool(candidate.relation)) for candidate in candidates(frame) for part in candidate.parts}

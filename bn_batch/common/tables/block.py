@@ -20,7 +20,7 @@ MAX_COLUMNS = 200_000
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 
 
-class Block(NamedTuple):
+class RowBlock(NamedTuple):
     """Some consecutive rows. A column has whatever type its format gave it."""
 
     batch: pa.RecordBatch
@@ -73,7 +73,7 @@ class Table(ABC):
             raise self.error(fault)
 
     @abstractmethod
-    def blocks(self, text: Collection[str] = ()) -> Iterator[Block]:
+    def blocks(self, text: Collection[str] = ()) -> Iterator[RowBlock]:
         """The rows, in flat memory. The columns in `text` keep their spelling even if they hold numbers."""
 
     def error(self, message: str) -> InputError:

@@ -16,7 +16,7 @@ import pyarrow.csv
 from bn_batch.common.errors import InputError
 from bn_batch.common.spelling import shown
 from bn_batch.common.tables import arrays
-from bn_batch.common.tables.block import Block, Table, reading_threads, without_empty_rows
+from bn_batch.common.tables.block import RowBlock, Table, reading_threads, without_empty_rows
 from bn_batch.common.tables.layout import BAD_QUOTE, find_layout
 from bn_batch.common.tables.source import Source, count_byte
 
@@ -46,11 +46,11 @@ class DelimitedFile(Table):
         self._narrow: dict[int, pa.DataType] | None = None
         self._lines = lru_cache(1)(self._lines_of)
 
-    def blocks(self, text: Collection[str] = ()) -> Iterator[Block]:
+    def blocks(self, text: Collection[str] = ()) -> Iterator[RowBlock]:
         spelt = {field for field, name in zip(self._named, self.names, strict=True) if name in text}
         line = self._layout.heading.above + 1
         with reading_threads(_READERS) as readers:
-            ahead: deque[Future[Block]] = deque()
+            ahead: deque[Future[RowBlock]] = deque()
             for offset, chunk in self._source.chunks(self._layout.offset, quoted=True):
                 ends = count_byte(chunk, b"\n") or count_byte(chunk, b"\r")
                 lines = range(line, line := line + ends)
@@ -59,7 +59,7 @@ class DelimitedFile(Table):
                     yield block
             yield from (block for block in map(Future.result, ahead) if len(block.batch))
 
-    def _block(self, offset: int, chunk: bytes, lines: range, spelt: set[int]) -> Block:
+    def _block(self, offset: int, chunk: bytes, lines: range, spelt: set[int]) -> RowBlock:
         batch, _ = without_empty_rows(self._parse(offset, chunk, lines.start, spelt))
         one_each = len(batch) == len(lines) + (not chunk.endswith((b"\n", b"\r")))
         where = partial(self._where, None if one_each else offset, lines.start)
@@ -67,7 +67,7 @@ class DelimitedFile(Table):
             if (filled := without_empty_rows(batch.select([field]))[1]).any():
                 place = where(int(filled.argmax()))
                 raise InputError(f"{place}: field {field + 1} has a value and no name; name it in the header")
-        return Block(batch.select(self._named).rename_columns(self.names), where)
+        return RowBlock(batch.select(self._named).rename_columns(self.names), where)
 
     def _parse(self, offset: int, chunk: bytes, line: int, spelt: set[int]) -> pa.RecordBatch:
         """pyarrow types the columns that are plainly numbers or ISO times. Any other stays text."""

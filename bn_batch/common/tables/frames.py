@@ -10,7 +10,7 @@ import pyarrow as pa
 from bn_batch.common.errors import InputError
 from bn_batch.common.spelling import shown, tidy_name
 from bn_batch.common.tables import arrays
-from bn_batch.common.tables.block import Block, Table, flattened, row_number, shifted
+from bn_batch.common.tables.block import RowBlock, Table, flattened, row_number, shifted
 
 _CELLS_PER_BLOCK = 1 << 22
 _NATIVE = {
@@ -40,10 +40,10 @@ class Frame(Table):
         self._batches = [flattened(batch) for part in parts for batch in part.to_batches()]
         super().__init__("", (self._batches[0] if self._batches else table).schema.names)
 
-    def blocks(self, text: Collection[str] = ()) -> Iterator[Block]:
+    def blocks(self, text: Collection[str] = ()) -> Iterator[RowBlock]:
         done = 0
         for batch in self._batches:
-            yield Block(batch, shifted(row_number, done))
+            yield RowBlock(batch, shifted(row_number, done))
             done += len(batch)
 
 

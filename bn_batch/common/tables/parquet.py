@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from bn_batch.common.tables.block import Block, Table, flattened, read_ahead, shifted
+from bn_batch.common.tables.block import RowBlock, Table, flattened, read_ahead, shifted
 from bn_batch.common.tables.source import Source
 
 _CELLS_PER_BLOCK = 1 << 20
@@ -20,10 +20,10 @@ class ParquetFile(Table):
             raise source.error("it has no rows")
         super().__init__(source.name, first.schema.names)
 
-    def blocks(self, text: Collection[str] = ()) -> Iterator[Block]:
+    def blocks(self, text: Collection[str] = ()) -> Iterator[RowBlock]:
         done = 0
         for batch in read_ahead(self._batches(max(_FEWEST_ROWS, _CELLS_PER_BLOCK // len(self.names)))):
-            yield Block(batch, shifted(lambda row: f"{self.name}, row {row + 1}", done))
+            yield RowBlock(batch, shifted(lambda row: f"{self.name}, row {row + 1}", done))
             done += len(batch)
 
     def _batches(self, size: int) -> Iterator[pa.RecordBatch]:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from bn_batch.common.errors import InputError
 from bn_batch.common.spelling import shown, usual_spellings
 from bn_batch.common.tables import arrays, cells
-from bn_batch.common.tables.block import Block, Table
+from bn_batch.common.tables.block import RowBlock, Table
 from bn_batch.common.tables.frames import Frame
 from bn_batch.common.tables.profile import Profile
 from bn_batch.common.tables.source import Source
@@ -53,13 +53,13 @@ def as_arrow(frame: Any, ignore: Sequence[str] = ()) -> pa.Table:
 
 
 def _typed(table: Table, rows: int | None, ignore: Sequence[str]) -> pa.Table:
-    held: list[Block] = []
+    held: list[RowBlock] = []
 
-    def blocks(text: Collection[str]) -> Iterator[Block]:
+    def blocks(text: Collection[str]) -> Iterator[RowBlock]:
         held.clear()
         left = rows
         for batch, where in table.blocks(text):
-            held.append(Block(batch[:left], where))
+            held.append(RowBlock(batch[:left], where))
             yield held[-1]
             if left is not None and (left := left - len(batch)) <= 0:
                 break
@@ -76,7 +76,7 @@ def _typed(table: Table, rows: int | None, ignore: Sequence[str]) -> pa.Table:
     return pa.Table.from_arrays(list(columns.values()), schema=pa.schema(fields))
 
 
-def _column(block: Block, profile: Profile, decimal: str) -> pa.Array:
+def _column(block: RowBlock, profile: Profile, decimal: str) -> pa.Array:
     if profile.name not in block.batch.schema.names:
         raise InputError(f"{block.where(0)}: the lists in a column must all have one shape")
     column, kind = cells.plain(block.batch[profile.name]), profile.kind

@@ -9,7 +9,7 @@ import pyarrow as pa
 from bn_batch.common.errors import InputError
 from bn_batch.common.spelling import shown
 from bn_batch.common.tables import arrays, cells
-from bn_batch.common.tables.block import MAX_COLUMNS, Block, Table
+from bn_batch.common.tables.block import MAX_COLUMNS, RowBlock, Table
 from bn_batch.common.tables.profile import Profile, Stray, add_matrix
 
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt)(:| \(.*\))?")
@@ -24,7 +24,7 @@ class Survey:
     def __init__(
         self,
         table: Table,
-        blocks: Callable[[Collection[str]], Iterable[Block]],
+        blocks: Callable[[Collection[str]], Iterable[RowBlock]],
         wanted: Callable[[str], bool] = lambda name: True,
     ) -> None:
         self._table, self._blocks, self._wanted = table, blocks, wanted

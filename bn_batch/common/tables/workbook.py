@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bn_batch.common.tables import arrays, cells
-from bn_batch.common.tables.block import Block, Table, without_empty_rows
+from bn_batch.common.tables.block import RowBlock, Table, without_empty_rows
 from bn_batch.common.tables.layout import SAMPLE_ROWS, Row, find_heading
 from bn_batch.common.tables.source import Source
 
@@ -57,9 +57,9 @@ class Workbook(Table):
         self.notes = heading.notes + [f"Read only the sheet {sheet.name!r}."] * (len(book.sheet_names) > 1)
         source.position = source.size
 
-    def blocks(self, text: Collection[str] = ()) -> Iterator[Block]:
+    def blocks(self, text: Collection[str] = ()) -> Iterator[RowBlock]:
         if len(self._batch):
-            yield Block(self._batch, lambda row: f"{self.name}, line {self._lines[row]}")
+            yield RowBlock(self._batch, lambda row: f"{self.name}, line {self._lines[row]}")
 
 
 def _check_size(source: Source) -> None:

@@ -13,7 +13,7 @@ from stream_acq.expression import Expression, Parser, tree
 from stream_acq.expression.printing import PythonPrinter
 from stream_acq.model.across import MAX_ENTRIES, Lookup
 from stream_acq.model.compaction import values as sets
-from stream_acq.model.compaction.clauses import BUDGET, Clauses, Literal
+from stream_acq.model.compaction.clauses import BUDGET, ClauseSet, Literal
 from stream_acq.model.compaction.cliques import as_expression, find_cliques
 from stream_acq.model.compaction.enumeration import Enumerator
 from stream_acq.model.compaction.gaps import drop_ordered
@@ -23,7 +23,7 @@ from stream_acq.model.compaction.merging import drop_differences_of_distances, d
 from stream_acq.model.compaction.orderings import drop_transitive
 from stream_acq.model.compaction.reading import Reader
 from stream_acq.model.compaction.sums import drop_implied_sums
-from stream_acq.model.compaction.terms import Rule, Term, Terms
+from stream_acq.model.compaction.terms import Pending, Term, Terms
 from stream_acq.model.compaction.values import Values
 from stream_acq.problem import Problem
 
@@ -54,7 +54,7 @@ def compact(
     cliques, absorbed = find_cliques(rules, allowed, terms)
     rules = [rule for rule in rules if rule.live]
     others = list({e.text: Kept(e, [n]) for n, e in enumerate(expressions) if e.form in opaque}.values())
-    clauses = Clauses(rules, _entries([one.expression for one in others], lookups, terms), terms)
+    clauses = ClauseSet(rules, _entries([one.expression for one in others], lookups, terms), terms)
     clauses.drop(absorbed + rules, 0)
     drop_implied_sums(rules, cliques, terms)
     drop_transitive(rules, terms)
@@ -76,10 +76,10 @@ def compact(
     return [Kept(written(e), sorted({parts[place][1] for place in places})) for e, places in kept] + others
 
 
-def _merged(expressions: list[Expression], terms: Terms) -> tuple[list[Rule], dict[Term, Values]]:
+def _merged(expressions: list[Expression], terms: Terms) -> tuple[list[Pending], dict[Term, Values]]:
     """The rules on one cell come first, since they say what the others may assume."""
     terms.optional -= {cells[0] for _, form, cells in expressions if form.is_presence}
-    rules: list[Rule] = []
+    rules: list[Pending] = []
     allowed: dict[Term, Values] = {}
     for alone in (True, False):
         chosen = [(place, e) for place, e in enumerate(expressions) if (len(e.cells) == 1) == alone]
@@ -106,10 +106,10 @@ def _opened(expression: Expression, in_pairs: bool, terms: Terms) -> list[Expres
 
 def _entries(
     expressions: list[Expression], lookups: Mapping[str, Lookup], terms: Terms
-) -> Iterator[tuple[Rule, list[Literal]]]:
+) -> Iterator[tuple[Pending, list[Literal]]]:
     """The clause that each entry of a short table makes."""
     for expression in expressions:
-        lookup, rule = lookups.get(expression.text), Rule(expression, 0)
+        lookup, rule = lookups.get(expression.text), Pending(expression, 0)
         for entry in lookup.entries.tolist() if lookup and len(lookup.entries) <= MAX_ENTRIES else ():
             clause: list[Literal] = []
             for cell, code in zip(expression.cells, entry, strict=True):

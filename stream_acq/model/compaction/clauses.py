@@ -13,7 +13,7 @@ from itertools import combinations, product
 from stream_acq.expression import Expression, Form, tree
 from stream_acq.expression.tree import Node
 from stream_acq.model.compaction import values as sets
-from stream_acq.model.compaction.terms import Rule, Term, Terms
+from stream_acq.model.compaction.terms import Pending, Term, Terms
 from stream_acq.model.compaction.values import Values
 
 BUDGET = 300_000  # clauses visited in all, after which the rest are kept
@@ -26,8 +26,10 @@ Literal = tuple[Term, Values, bool]  # the values that pass, and whether a missi
 Clause = list[tuple[int, int]]  # each term's number, with the bits that pass
 
 
-class Clauses:
-    def __init__(self, rules: list[Rule], facts: Iterable[tuple[Rule, list[Literal]]], terms: Terms) -> None:
+class ClauseSet:
+    def __init__(
+        self, rules: list[Pending], facts: Iterable[tuple[Pending, list[Literal]]], terms: Terms
+    ) -> None:
         """`facts` are clauses that follow from rules which are not clauses themselves."""
         self.terms = terms
         self._forms: dict[Form, list[list[Form]]] = {}
@@ -46,14 +48,14 @@ class Clauses:
         self._cuts = {term: sorted(ends - {math.inf}) for term, ends in cuts.items()}
         self._numbers = {term: number for number, term in enumerate(cuts)}
         coded = {one: (self._numbers[one[0]], self._bits(*one)) for one in literals}
-        self._clauses: dict[Rule, list[Clause]] = defaultdict(list)
+        self._clauses: dict[Pending, list[Clause]] = defaultdict(list)
         for rule, clause in written:
             passing: dict[int, int] = defaultdict(int)
             for number, bits in map(coded.__getitem__, clause):
                 passing[number] |= bits
             self._clauses[rule].append(list(passing.items()))
 
-    def drop(self, given: list[Rule], budget: int) -> None:
+    def drop(self, given: list[Pending], budget: int) -> None:
         """The rules in `given` hold, and say what values their terms can have."""
         domains = [self._domain(term) for term in self._cuts]
         for rule in given:
@@ -87,7 +89,7 @@ class Clauses:
             return False
 
         # An equivalence says two clauses in one line, so it is the last to go.
-        def order(rule: Rule) -> tuple[int, ...]:
+        def order(rule: Pending) -> tuple[int, ...]:
             return len(self._clauses[rule]), -len(self._clauses[rule][0]), -rule.place
 
         for rule in sorted((rule for rule in self._tested if rule.live), key=order):
@@ -138,7 +140,7 @@ def _is_two_valued(node: Node) -> bool:
     return node.op != "constant" and node.kind in ("bool", "int") and (node.low, node.high) == (0, 1)
 
 
-def _of_choice(rule: Rule, terms: Terms) -> Iterator[list[Literal]]:
+def _of_choice(rule: Pending, terms: Terms) -> Iterator[list[Literal]]:
     """The clauses of "at least one" and "at most one" of some Booleans, and of `a + b + c == parent`."""
     if not (2 < len(rule.term) <= MAX_CHOICE and rule.values):
         return

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from stream_acq.expression import Expression, tree
 from stream_acq.model.compaction import values as sets
-from stream_acq.model.compaction.terms import Rule, Term, Terms, is_plain_difference
+from stream_acq.model.compaction.terms import Pending, Term, Terms, is_plain_difference
 from stream_acq.model.compaction.values import Values
 
 Edge = tuple[int, int]
@@ -23,8 +23,8 @@ class Clique(NamedTuple):
 
 
 def find_cliques(
-    rules: list[Rule], allowed: dict[Term, Values], terms: Terms
-) -> tuple[list[Clique], list[Rule]]:
+    rules: list[Pending], allowed: dict[Term, Values], terms: Terms
+) -> tuple[list[Clique], list[Pending]]:
     """The cliques, and the rules that they replace. Slopes of 1 and -1 give the diagonals of a chessboard."""
     places = [cell.position[0] if len(cell.position) == 1 else None for cell in terms.problem.cells]
     counted = [cell.variable.kind in ("int", "bool") for cell in terms.problem.cells]
@@ -45,7 +45,7 @@ def find_cliques(
                     edges[slope].add(edge)
 
     # What would have to be covered for each rule to go.
-    claims: list[tuple[Rule, Edge, list[int]]] = []
+    claims: list[tuple[Pending, Edge, list[int]]] = []
     for rule in rules:
         reading = terms.reading(rule.expression.form)
         if reading and reading.sides and not is_plain_difference(rule.term):
@@ -83,7 +83,7 @@ def find_cliques(
     return cliques, absorbed
 
 
-def _forbidding(rule: Rule, crossings: dict[int, int], terms: Terms) -> list[int]:
+def _forbidding(rule: Pending, crossings: dict[int, int], terms: Terms) -> list[int]:
     """The slopes that between them forbid all that the rule does, or none."""
     if rule.values == sets.NOT_ZERO:
         return [0]

@@ -11,7 +11,7 @@ from stream_acq.expression import Form
 from stream_acq.model.compaction import values as sets
 from stream_acq.model.compaction.laws import reads_every_cell
 from stream_acq.model.compaction.sums import is_sum
-from stream_acq.model.compaction.terms import Rule, Terms
+from stream_acq.model.compaction.terms import Pending, Terms
 from stream_acq.model.compaction.values import Values
 
 MAX_CELLS = 6
@@ -46,15 +46,15 @@ class Enumerator:
         self._spaces: dict[tuple[int, ...], _Space | None] = {}
         self._budget = BUDGET
 
-    def drop_in_pairs(self, rules: list[Rule]) -> None:
+    def drop_in_pairs(self, rules: list[Pending]) -> None:
         self._drop([rule for rule in rules if rule.live and len(rule.expression.cells) <= 2], [], [])
 
-    def drop(self, rules: list[Rule], absorbed: list[Rule]) -> None:
+    def drop(self, rules: list[Pending], absorbed: list[Pending]) -> None:
         """Also draws on the rules that cliques `absorbed`, and on what longer sums leave to a few cells."""
         live = [rule for rule in rules if rule.live]
         self._drop(live, absorbed, [rule for rule in live if rule.values and is_sum(rule, self.terms)])
 
-    def _drop(self, rules: list[Rule], given: list[Rule], sums: list[Rule]) -> None:
+    def _drop(self, rules: list[Pending], given: list[Pending], sums: list[Pending]) -> None:
         # Rules that narrowed a domain are what the spaces stand on, so they stay.
         rules = [rule for rule in rules if not self.terms.is_cell(rule.term)]
         # The spaces have no missing values, so they cannot show that such a rule says nothing new.
@@ -88,7 +88,7 @@ class Enumerator:
     def _may_lack(self, cells: Iterable[int]) -> bool:
         return bool(self.terms.optional) and not self.terms.optional.isdisjoint(cells)
 
-    def _needed(self, rules: list[Rule], possible: int, scope: Scope, space: _Space) -> list[Rule]:
+    def _needed(self, rules: list[Pending], possible: int, scope: Scope, space: _Space) -> list[Pending]:
         """Drops rules one at a time: clauses before comparisons, and the later learned first."""
         rules.sort(key=lambda rule: (not rule.term, rule.place))
         masks = [self._satisfying(rule, scope, space) for rule in rules]
@@ -112,7 +112,7 @@ class Enumerator:
             self._spaces[key] = _Space(domains) if fits else None
         return self._spaces[key]
 
-    def _satisfying(self, rule: Rule, scope: Scope, space: _Space) -> int:
+    def _satisfying(self, rule: Pending, scope: Scope, space: _Space) -> int:
         """The assignments that satisfy the rule, or -1 (all bits) once the budget is spent."""
         _, form, cells = rule.expression
         key: tuple = (form, *map(scope.index, cells))
@@ -123,7 +123,7 @@ class Enumerator:
             mask = space.known[key] = space.bits(space.evaluate(form, key[1:]))
         return mask
 
-    def _leaving_room(self, rule: Rule, scope: Scope, space: _Space) -> int:
+    def _leaving_room(self, rule: Pending, scope: Scope, space: _Space) -> int:
         """The assignments after which the rest of the sum could still reach its bounds."""
         bases, ranges = self.terms.bases, self.terms.ranges
         low, high, inside = rule.values[0][0], rule.values[-1][1], []
@@ -146,7 +146,7 @@ class Enumerator:
         return self._budget > 0
 
 
-def _by_scope(rules: list[Rule]) -> dict[Scope, list[Rule]]:
+def _by_scope(rules: list[Pending]) -> dict[Scope, list[Pending]]:
     by_scope = defaultdict(list)
     for rule in rules:
         if len(rule.expression.cells) <= MAX_CELLS:

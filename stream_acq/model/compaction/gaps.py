@@ -9,14 +9,14 @@ from stream_acq.model.compaction import values as sets
 from stream_acq.model.compaction.cliques import Clique
 from stream_acq.model.compaction.reading import divisor_of, is_distance
 from stream_acq.model.compaction.sums import measure_of
-from stream_acq.model.compaction.terms import Rule, Term, Terms, is_plain_difference
+from stream_acq.model.compaction.terms import Pending, Term, Terms, is_plain_difference
 from stream_acq.model.compaction.values import Values
 
 MAX_CELLS = 300
 _LARGEST = 2**44  # so that every sum along a chain is exact
 
 
-def drop_ordered(rules: list[Rule], cliques: list[Clique], terms: Terms) -> list[Clique]:
+def drop_ordered(rules: list[Pending], cliques: list[Clique], terms: Terms) -> list[Clique]:
     """Returns the cliques that are still needed."""
     live = [rule for rule in rules if rule.live and rule.values]
     steps = {
@@ -35,7 +35,7 @@ def drop_ordered(rules: list[Rule], cliques: list[Clique], terms: Terms) -> list
 
 
 class _Gaps:
-    def __init__(self, steps: dict[Rule, tuple[int, int]], terms: Terms) -> None:
+    def __init__(self, steps: dict[Pending, tuple[int, int]], terms: Terms) -> None:
         self._terms = terms
         cells = sorted({cell for pair in steps.values() for cell in pair})
         self._places = {cell: place for place, cell in enumerate(cells)}
@@ -85,7 +85,7 @@ class _Gaps:
         low = -min(sum(map(self._gap, taken, order, strict=True)) for order in permutations(added))
         return sets.covers(values, low, high)
 
-    def drop_ends(self, rules: list[Rule]) -> None:
+    def drop_ends(self, rules: list[Pending]) -> None:
         """`a <= 9` follows from `a <= b` and `b <= 9`."""
         terms = self._terms
         for sign, most in ((1, self._most), (-1, self._most.T)):

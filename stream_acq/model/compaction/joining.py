@@ -6,10 +6,10 @@ from functools import lru_cache, reduce
 from stream_acq.expression import Expression, Form, tree
 from stream_acq.expression.tree import Node
 from stream_acq.model.compaction import values as sets
-from stream_acq.model.compaction.terms import Rule, Terms, by_term, is_plain_difference
+from stream_acq.model.compaction.terms import Pending, Terms, by_term, is_plain_difference
 
 
-def join(rules: list[Rule], terms: Terms) -> None:
+def join(rules: list[Pending], terms: Terms) -> None:
     for term, group in by_term(rules).items():
         if len(group) > 1:
             declared = terms.bases[term[0][0]][0].tree
@@ -22,7 +22,7 @@ def join(rules: list[Rule], terms: Terms) -> None:
 
 
 def _join_bounds(
-    group: list[Rule], low: float, high: float, bounds: tuple[float, float], terms: Terms
+    group: list[Pending], low: float, high: float, bounds: tuple[float, float], terms: Terms
 ) -> None:
     for rule in group:
         reading = terms.reading(rule.expression.form)
@@ -50,13 +50,13 @@ def _join_bounds(
     return None
 
 
-def _is_order(group: list[Rule], terms: Terms) -> bool:
+def _is_order(group: list[Pending], terms: Terms) -> bool:
     """Whether they are on the difference of two times, or of two variables of their own."""
     variables = [terms.problem.cells[cell].variable for cell in group[0].expression.cells]
     return is_plain_difference(group[0].term) and all(v.is_time or not v.shape for v in variables)
 
 
-def _join_reals(group: list[Rule]) -> None:
+def _join_reals(group: list[Pending]) -> None:
     """From the bounds as written, since a strict one would come back as its neighbouring float."""
     ends = {}
     for rule in group:
@@ -70,7 +70,7 @@ def _join_reals(group: list[Rule]) -> None:
         group[0].joined = (group[1].place,)
 
 
-def _pair_opposites(group: list[Rule], terms: Terms) -> None:
+def _pair_opposites(group: list[Pending], terms: Terms) -> None:
     """`x - y != k` and `x - y != -k` become `abs(x - y) != k`."""
     by_values = {rule.values: rule for rule in group}
     for rule in group:

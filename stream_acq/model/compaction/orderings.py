@@ -6,12 +6,12 @@ from collections import defaultdict
 import numpy as np
 
 from stream_acq.model.compaction import values as sets
-from stream_acq.model.compaction.terms import Rule, Terms, is_plain_difference
+from stream_acq.model.compaction.terms import Pending, Terms, is_plain_difference
 
 MAX_BASES = 4000
 
 
-def drop_transitive(rules: list[Rule], terms: Terms) -> None:
+def drop_transitive(rules: list[Pending], terms: Terms) -> None:
     differences = [rule for rule in rules if rule.live and rule.values and is_plain_difference(rule.term)]
     for real in (False, True):
         alike = [rule for rule in differences if any(terms.is_real(base) for base, _ in rule.term) == real]
@@ -19,7 +19,7 @@ def drop_transitive(rules: list[Rule], terms: Terms) -> None:
         _drop(alike, math.ulp(0) if real else 2**50, terms)
 
 
-def _drop(rules: list[Rule], largest: float, terms: Terms) -> None:
+def _drop(rules: list[Pending], largest: float, terms: Terms) -> None:
     bases = sorted({base for rule in rules if len(rule.values) == 1 for base, _ in rule.term})
     if not 3 <= len(bases) <= MAX_BASES:
         return

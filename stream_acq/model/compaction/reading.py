@@ -17,7 +17,7 @@ class Piece(NamedTuple):
     symmetric: bool = False
 
 
-class Reading(NamedTuple):
+class LinearForm(NamedTuple):
     """A form as a comparison: the sum of `addends` is in `values`.
 
     `sides` are the two things that it says differ. `written` is the sum plus `offset`, as the form spells it.
@@ -37,26 +37,26 @@ class Reader:
     def __init__(self) -> None:
         self._forms: dict[Node, Form] = {}
         self._matches: dict[tuple, Form] = {}
-        self._readings: dict[Form, Reading | None] = {}
+        self._readings: dict[Form, LinearForm | None] = {}
 
     def form(self, root: Node) -> Form:
         return self._forms.setdefault(root, Form(root))
 
-    def reading(self, form: Form) -> Reading | None:
+    def reading(self, form: Form) -> LinearForm | None:
         if form not in self._readings:
             self._readings[form] = self._read(form.tree)
         return self._readings[form]
 
-    def _read(self, root: Node) -> Reading | None:
+    def _read(self, root: Node) -> LinearForm | None:
         match root:
             case (Node("cell") as cell) | Node("not", (Node("cell") as cell,)):
                 value = int(root.op == "cell")
-                return Reading(((self._piece(cell), 1),), ((value, value),))
+                return LinearForm(((self._piece(cell), 1),), ((value, value),))
             case Node("in", (Node("cell") as cell, *options)):
                 values = sets.points([option.value for option in options], cell.kind == "real")
-                return Reading(((self._piece(cell), 1),), values, real=cell.kind == "real")
+                return LinearForm(((self._piece(cell), 1),), values, real=cell.kind == "real")
             case Node("not", (part,)) if reading := self._read(part):
-                return Reading(
+                return LinearForm(
                     reading.addends, sets.complement(reading.values, reading.real), real=reading.real
                 )
             case Node(relation, (Node("constant") as bound, left)) if relation in COMPARISONS:
@@ -74,7 +74,7 @@ class Reader:
                 )
         return None
 
-    def _read_bound(self, written: Node, relation: str, bound: float) -> Reading | None:
+    def _read_bound(self, written: Node, relation: str, bound: float) -> LinearForm | None:
         absolute = written.op == "abs"
         inner = written.args[0] if absolute else written
         real = inner.kind == "real"
@@ -93,7 +93,7 @@ class Reader:
         if not addends or (len(addends) < len(weights) and any(node.loose for node in inner.walk())):
             return None
         shifted = tuple((low - offset, high - offset) for low, high in values)
-        return Reading(
+        return LinearForm(
             addends, shifted, (), None if absolute or tree.is_worded(inner) else written, offset, real
         )
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from stream_acq.expression.tree import Node
 from stream_acq.model.compaction import values as sets
 from stream_acq.model.compaction.cliques import Clique
-from stream_acq.model.compaction.terms import Rule, Term, Terms
+from stream_acq.model.compaction.terms import Pending, Term, Terms
 
 Bounds = tuple[float, float]
 MAX_VALUES = 10_000
@@ -22,7 +22,7 @@ class _Distinct(NamedTuple):
     values: list[int]
 
 
-def is_sum(rule: Rule, terms: Terms) -> bool:
+def is_sum(rule: Pending, terms: Terms) -> bool:
     """Whether the term adds up whole numbers, one for each cell."""
     if len(rule.term) < 2 or any(weight != 1 or terms.is_real(base) for base, weight in rule.term):
         return False
@@ -37,7 +37,7 @@ def measure_of(term: Term, terms: Terms) -> float | None:
     return measures.pop() if len(measures) == 1 else math.nan
 
 
-def drop_implied_sums(rules: list[Rule], cliques: list[Clique], terms: Terms) -> None:
+def drop_implied_sums(rules: list[Pending], cliques: list[Clique], terms: Terms) -> None:
     sums = [rule for rule in rules if rule.live and is_sum(rule, terms)]
     if not sums:
         return
@@ -52,13 +52,13 @@ def drop_implied_sums(rules: list[Rule], cliques: list[Clique], terms: Terms) ->
 
 
 class _Premises:
-    def __init__(self, sums: list[Rule], cliques: list[Clique], terms: Terms) -> None:
+    def __init__(self, sums: list[Pending], cliques: list[Clique], terms: Terms) -> None:
         self.terms = terms
         self.cliques_of: dict[int, list[_Distinct]] = defaultdict(list)
-        self.sums_of: dict[int, list[Rule]] = defaultdict(list)
-        self.bases: dict[Rule, frozenset[int]] = {}
-        self.ends: dict[Rule, Bounds] = {}
-        self.counts: dict[frozenset[int], dict[int, list[Rule]]] = defaultdict(lambda: defaultdict(list))
+        self.sums_of: dict[int, list[Pending]] = defaultdict(list)
+        self.bases: dict[Pending, frozenset[int]] = {}
+        self.ends: dict[Pending, Bounds] = {}
+        self.counts: dict[frozenset[int], dict[int, list[Pending]]] = defaultdict(lambda: defaultdict(list))
         self.measures = {rule: measure_of(rule.term, terms) for rule in sums}
         for bases, slope, _ in cliques:
             if not slope and bases[-1] < terms.cell_count and (values := self._values(bases)):
@@ -74,11 +74,11 @@ class _Premises:
                 if isinstance(value := self.measures[rule], int):
                     self.counts[frozenset(rule.expression.cells)][value].append(rule)
 
-    def by_parts(self, rule: Rule) -> Bounds:
+    def by_parts(self, rule: Pending) -> Bounds:
         """Bounds from splitting the sum, greedily, into parts that each lie in one clique or other sum."""
         base_of = {self.terms.bases[base][1][0]: base for base, _ in rule.term}
         whole, measure = frozenset(base_of.values()), self.measures[rule]
-        overlaps: list[tuple[frozenset[int], Rule | _Distinct]] = []
+        overlaps: list[tuple[frozenset[int], Pending | _Distinct]] = []
         for other in dict.fromkeys(other for base in whole for other in self.sums_of[base] if other.live):
             if not self.terms.optional or all(map(self.terms.is_present, self.bases[other] - whole)):
                 overlaps.append((self.bases[other] & whole, other))
@@ -111,7 +111,7 @@ class _Premises:
 
         return self._end(whole, 0) + total_gain(0), self._end(whole, 1) - total_gain(1)
 
-    def by_other_values(self, rule: Rule) -> Bounds:
+    def by_other_values(self, rule: Pending) -> Bounds:
         """Bounds from how often the same cells take each value."""
         cells, measure = rule.expression.cells, self.measures[rule]
         counts = self.counts.get(frozenset(cells), {})

@@ -19,7 +19,7 @@ Term = tuple[tuple[int, int], ...]  # (base, coefficient) by ascending base; the
 
 
 @dataclass(eq=False, slots=True)
-class Rule:
+class Pending:
     """A constraint on its way through compaction. Where it has a `term`, it says that this is in `values`."""
 
     expression: Expression
@@ -103,20 +103,20 @@ class Terms:
             high += coefficient * most
         return low, high
 
-    def rule(self, expression: Expression, place: int) -> Rule:
+    def rule(self, expression: Expression, place: int) -> Pending:
         reading = self.reading(expression.form)
         if reading is None:
-            return Rule(expression, place)
+            return Pending(expression, place)
         cells = expression.cells
         term, flipped = normal([(self.base(piece, cells), weight) for piece, weight in reading.addends])
         if len(term) < len(reading.addends) and not self.optional.isdisjoint(cells):
-            return Rule(expression, place)
-        return Rule(
+            return Pending(expression, place)
+        return Pending(
             expression, place, term, sets.negated(reading.values) if flipped else reading.values, flipped
         )
 
 
-def by_term(rules: list[Rule]) -> dict[Term, list[Rule]]:
+def by_term(rules: list[Pending]) -> dict[Term, list[Pending]]:
     """The live rules that have a term."""
     groups = defaultdict(list)
     for rule in rules:

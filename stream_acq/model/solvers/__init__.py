@@ -1,4 +1,4 @@
-"""The solvers behind `Model.solve`. Each module has `search(task) -> Outcome`."""
+"""The solvers behind `Model.solve`. Each module has `search(task) -> SolverAnswer`."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -22,7 +22,7 @@ class Task(NamedTuple):
     slack: float = 0  # how far inside `<=` and `>=` real values have to stay
 
 
-class Outcome(NamedTuple):
+class SolverAnswer(NamedTuple):
     status: Status
     row: list[float] | None = None
     bound: float | None = None

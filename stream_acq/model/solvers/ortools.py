@@ -8,7 +8,7 @@ import cpmpy
 from cpmpy.solvers.solver_interface import ExitStatus
 
 from stream_acq.expression.tree import ARITHMETIC, COMPARISONS, Node
-from stream_acq.model.solvers import LEAST_WORKERS, Outcome, Task
+from stream_acq.model.solvers import LEAST_WORKERS, SolverAnswer, Task
 
 _OF_LISTS: dict[str, Callable[[list], Any]] = {
     "+": cpmpy.sum,
@@ -23,7 +23,7 @@ _OF_LISTS: dict[str, Callable[[list], Any]] = {
 }
 
 
-def search(task: Task) -> Outcome:
+def search(task: Task) -> SolverAnswer:
     variables = [cell.variable for cell in task.problem.cells]
     cells = [cpmpy.boolvar() if v.kind == "bool" else cpmpy.intvar(v.low, v.high) for v in variables]
 
@@ -42,7 +42,7 @@ def search(task: Task) -> Outcome:
     if task.minimized and task.minimized.op != "constant":
         solver.minimize(built(task.minimized))
     if not solver.solve(time_limit=task.time_limit, num_workers=max(LEAST_WORKERS, os.cpu_count() or 1)):
-        return Outcome(
+        return SolverAnswer(
             "infeasible" if solver.status().exitstatus == ExitStatus.UNSATISFIABLE else "time_limit"
         )
     # A cell that no constraint mentions gets no value.
@@ -50,5 +50,5 @@ def search(task: Task) -> Outcome:
         v.low if cell.value() is None else int(cell.value()) for cell, v in zip(cells, variables, strict=True)
     ]
     if not solver.has_objective() or solver.status().exitstatus == ExitStatus.OPTIMAL:
-        return Outcome("optimal", row)
-    return Outcome("feasible", row, solver.ort_solver.best_objective_bound)
+        return SolverAnswer("optimal", row)
+    return SolverAnswer("feasible", row, solver.ort_solver.best_objective_bound)

@@ -11,7 +11,7 @@ from pyscipopt import quicksum
 
 from stream_acq.expression import tree
 from stream_acq.expression.tree import OPPOSITE, Node
-from stream_acq.model.solvers import Outcome, Task
+from stream_acq.model.solvers import SolverAnswer, Task
 from stream_acq.problem import Problem
 
 # SCIP has no strict inequality, and takes reals within 1e-6 to be equal.
@@ -24,7 +24,7 @@ MAX_BIG_M = 10_000
 Linear = Any  # a PySCIPOpt expression, or a number
 
 
-def search(task: Task) -> Outcome:
+def search(task: Task) -> SolverAnswer:
     encoding = _Encoding(task.problem, task.slack)
     scip = encoding.scip
     for column, value in task.fixed.items():
@@ -40,11 +40,11 @@ def search(task: Task) -> Outcome:
         raise KeyboardInterrupt
     if status in ("unbounded", "inforunbd") and task.minimized:
         possible = search(task._replace(minimized=None))
-        return Outcome("unbounded") if possible.row else possible
+        return SolverAnswer("unbounded") if possible.row else possible
     if not scip.getNSols():
-        return Outcome("time_limit" if status == "timelimit" else "infeasible")
+        return SolverAnswer("time_limit" if status == "timelimit" else "infeasible")
     row, bound = [scip.getVal(variable) for variable in encoding.cells], scip.getDualbound()
-    return Outcome(
+    return SolverAnswer(
         "optimal" if status == "optimal" else "feasible", row, None if scip.isInfinity(-bound) else bound
     )
 

@@ -8,10 +8,10 @@ from stream_acq.records.identities.fitting import Identity, completed, fit
 from stream_acq.records.identities.products import Products
 from stream_acq.records.identities.rewriting import Scoped, simplified
 from stream_acq.records.identities.search import SPARE_ROWS, Draft, drafts, handful
-from stream_acq.records.identities.terms import Term, column_term, duration_term
+from stream_acq.records.identities.terms import Addend, column_term, duration_term
 from stream_acq.records.proposal import MOST_EXCEPTIONS, Proposal
 from stream_acq.records.rounding import digits
-from stream_acq.records.sample import Condition, Sample, convincing, evidence
+from stream_acq.records.sample import Condition, RecordSample, convincing, evidence
 
 MOST_NUMBERS = 64
 _TRIES, _TRIES_FOR_A_KIND = 12, 2  # with 5% of the rows wrong, one of 12 handfuls is nearly always clean
@@ -20,7 +20,7 @@ _LEAST_ROWS = 32
 _CLEAN = 0.01  # with more exceptions, it is asked whether they are one kind of row
 
 
-def identities(sample: Sample) -> tuple[list[Proposal], list[set[int]]]:
+def identities(sample: RecordSample) -> tuple[list[Proposal], list[set[int]]]:
     """The identities, and the cells in the formula of each."""
     columns = [c for c in sample.columns if (c.is_number or c.variable.kind == "bool") and len(c.levels) > 1]
     terms = [*map(column_term, columns[:MOST_NUMBERS]), *map(duration_term, sample.durations[:MOST_NUMBERS])]
@@ -43,7 +43,7 @@ def identities(sample: Sample) -> tuple[list[Proposal], list[set[int]]]:
 class _Search:
     """A column that a sum gives leaves the search, so no sum follows from the earlier ones."""
 
-    def __init__(self, sample: Sample, terms: list[Term]) -> None:
+    def __init__(self, sample: RecordSample, terms: list[Addend]) -> None:
         self.sample, self.terms, self.products = sample, terms, Products(terms)
         self.found: list[Scoped] = []
 
@@ -86,7 +86,7 @@ class _Search:
             if np.count_nonzero(given[found.identity.target.text, found.identity.has_product]) >= enough
         ]
 
-    def _fitted(self, draft: Draft, rows: np.ndarray, addable: list[Term]) -> Scoped | None:
+    def _fitted(self, draft: Draft, rows: np.ndarray, addable: list[Addend]) -> Scoped | None:
         identity = fit(draft, rows)
         if identity is None or (found := self._scoped(completed(identity, addable))) is None:
             return None
@@ -150,14 +150,14 @@ def _follows(identity: Identity, known: list[Identity]) -> bool:
     )
 
 
-def _is_code(term: Term, weight: float) -> bool:
+def _is_code(term: Addend, weight: float) -> bool:
     """A multiple of a number with two or three usual values only tells kinds of row apart."""
     if term.column is None or not term.is_whole or abs(weight) == 1:
         return False
     return bool(np.count_nonzero(term.column.counts >= _CLEAN * term.column.filled) <= 3)
 
 
-def _is_earned(part: Term, rows: np.ndarray, broken: np.ndarray) -> bool:
+def _is_earned(part: Addend, rows: np.ndarray, broken: np.ndarray) -> bool:
     """Whether the identity also holds where this part leaves its usual value."""
     values = part.values[rows]
     unusual = broken[values != _usual(values)]
@@ -170,7 +170,7 @@ def _usual(values: np.ndarray) -> float:
     return float(np.quantile(values[:: len(values) // 64 + 1], 0.5, method="lower"))
 
 
-def _proposal(sample: Sample, identity: Identity, condition: Condition | None) -> Proposal:
+def _proposal(sample: RecordSample, identity: Identity, condition: Condition | None) -> Proposal:
     unless = f"{condition.unless} or " if condition else ""
     # Whichever column it is solved for, and whichever rare values join the commonest, it is the same rule.
     kind = ""

@@ -9,7 +9,7 @@ import numpy as np
 
 from stream_acq.problem.values import SECOND, duration_text
 from stream_acq.records.identities.search import MOST_TERMS, SPARE_ROWS, Draft
-from stream_acq.records.identities.terms import Term
+from stream_acq.records.identities.terms import Addend
 from stream_acq.records.rounding import digits, number_text, round_above, shortest
 
 _FIRST_ROWS = 512
@@ -23,8 +23,8 @@ _TIGHT_SHARE = (
 class Identity(NamedTuple):
     """`target == sum(weights * terms) + constant`, to within `tolerance`."""
 
-    target: Term
-    terms: tuple[Term, ...]
+    target: Addend
+    terms: tuple[Addend, ...]
     weights: tuple[float, ...]
     constant: float
     tolerance: float
@@ -88,7 +88,7 @@ class Identity(NamedTuple):
         return f"abs({self.target.text} - {formula}) <= {number_text(self.tolerance)}"
 
 
-def _times(weight: float, term: Term) -> str:
+def _times(weight: float, term: Addend) -> str:
     timed = next((part for part in (term, *term.factors) if part.is_duration), None)
     if timed is not None and digits(1 / weight) <= _MOST_DIGITS and weight <= SECOND:
         others = "".join(f" * {factor.text}" for factor in term.factors if factor is not timed)
@@ -136,7 +136,7 @@ def fit(draft: Draft, rows: np.ndarray) -> Identity | None:
 
 
 def _solved_for(
-    place: int, terms: Sequence[Term], weights: np.ndarray, values: np.ndarray
+    place: int, terms: Sequence[Addend], weights: np.ndarray, values: np.ndarray
 ) -> Identity | None:
     target, goal = terms[place], values[:, place]
     others = sorted(
@@ -195,7 +195,7 @@ def _tolerance(errors: np.ndarray) -> float:
     return round_above(float(np.quantile(errors, 0.998)) * 0.999) + 0.5
 
 
-def completed(identity: Identity, terms: Sequence[Term]) -> Identity:
+def completed(identity: Identity, terms: Sequence[Addend]) -> Identity:
     """With the columns that hardly vary, such as a fixed fee, which a handful of rows took for constants."""
     residuals = identity.residuals()
     holding = np.flatnonzero(np.abs(residuals) <= identity.tolerance)
@@ -215,7 +215,7 @@ def completed(identity: Identity, terms: Sequence[Term]) -> Identity:
     return identity
 
 
-def _extensions(identity: Identity, quiet: Sequence[tuple[Term, float]]) -> Iterator[Identity]:
+def _extensions(identity: Identity, quiet: Sequence[tuple[Addend, float]]) -> Iterator[Identity]:
     for count in (1, 2) if len(quiet) <= 6 else (1,):
         for chosen in itertools.combinations(quiet, count):
             for signs in itertools.product((1.0, -1.0), repeat=count):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stream_acq.records.identities.terms import EXACT, Term, distinct
+from stream_acq.records.identities.terms import EXACT, Addend, distinct
 
 GAIN = 15.0  # how many times a product must shrink what is unexplained of a column
 _MOST_TRIPLES = 4000
@@ -19,7 +19,7 @@ class Products:
     Each is three places in `factors`, where the place past the last stands for 1.
     """
 
-    def __init__(self, terms: Sequence[Term]) -> None:
+    def __init__(self, terms: Sequence[Addend]) -> None:
         rates = [rate for term in terms for rate in _complements(term)]
         divisors = [reciprocal(term) for term in terms if term.column and len(term.column.levels) > 2]
         self.factors = [*terms, *rates, *divisors]
@@ -76,15 +76,15 @@ class Products:
         """For each cell and product, whether the cell is a factor."""
         return np.logical_or.reduce(self._cells[:, None, numbers] == np.array(cells)[:, None])
 
-    def term(self, number: int) -> Term:
+    def term(self, number: int) -> Addend:
         factors = tuple(self.factors[place] for place in self._places[number] if place < len(self.factors))
         return product(factors)
 
 
-def product(factors: tuple[Term, ...]) -> Term:
+def product(factors: tuple[Addend, ...]) -> Addend:
     sizes = [float(np.nanmax(np.abs(factor.values))) for factor in factors]
     share = sum(f.noise / size for f, size in zip(factors, sizes, strict=True) if not f.is_whole)
-    return Term(
+    return Addend(
         " * ".join(f"({factor.text})" if factor.is_duration else factor.text for factor in factors),
         tuple(cell for factor in factors for cell in factor.cells),
         np.prod([factor.values for factor in factors], axis=0),
@@ -95,7 +95,7 @@ def product(factors: tuple[Term, ...]) -> Term:
     )
 
 
-def _complements(term: Term) -> list[Term]:
+def _complements(term: Addend) -> list[Addend]:
     """`1 - rate` and `1 + rate`, for a column that could be a share or a percentage."""
     if term.column is None or not 2 < len(term.column.levels) <= _MOST_RATES:
         return []
@@ -108,6 +108,6 @@ def _complements(term: Term) -> list[Term]:
     ]
 
 
-def reciprocal(term: Term) -> Term:
+def reciprocal(term: Addend) -> Addend:
     values = 1 / np.where(term.values == 0, np.nan, term.values)
-    return Term(f"1 / {term.text}", term.cells, values, term.unit * float(np.nanmedian(values)) ** 2, 0.0)
+    return Addend(f"1 / {term.text}", term.cells, values, term.unit * float(np.nanmedian(values)) ** 2, 0.0)

@@ -8,7 +8,7 @@ import numpy as np
 from stream_acq.records.identities.fitting import Identity, fit
 from stream_acq.records.identities.products import product, reciprocal
 from stream_acq.records.identities.search import Draft
-from stream_acq.records.sample import Condition, Sample
+from stream_acq.records.sample import Condition, RecordSample
 
 
 class Scoped(NamedTuple):
@@ -16,7 +16,7 @@ class Scoped(NamedTuple):
     condition: Condition | None
 
 
-def simplified(sample: Sample, found: Sequence[Scoped]) -> list[Scoped]:
+def simplified(sample: RecordSample, found: Sequence[Scoped]) -> list[Scoped]:
     """Each identity with the others put into it or solved for a factor, wherever that shortens it."""
     found = list(found)
     for place, (identity, condition) in enumerate(found):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_acq.records.identities.products import GAIN, Products
-from stream_acq.records.identities.terms import EXACT, Term, distinct
+from stream_acq.records.identities.terms import EXACT, Addend, distinct
 
 SPARE_ROWS = 12  # beyond one for each term: the degrees of freedom that a relation must survive
 MOST_TERMS = 11
@@ -19,12 +19,12 @@ _SIGNIFICANT = 6.0  # Student's t of a term that belongs in the relation
 class Draft(NamedTuple):
     """On the handful, the terms times their weights add up to `constant`."""
 
-    terms: tuple[Term, ...]
+    terms: tuple[Addend, ...]
     weights: np.ndarray
     constant: float
 
 
-def handful(terms: Sequence[Term], rows: np.ndarray) -> tuple[list[Term], np.ndarray]:
+def handful(terms: Sequence[Addend], rows: np.ndarray) -> tuple[list[Addend], np.ndarray]:
     """The terms that the first row has, as far as enough rows have them all, and the first such rows."""
     rows, first = rows[: 40 * (len(terms) + SPARE_ROWS)], rows[0]
     chosen: list[int] = []
@@ -43,7 +43,7 @@ def handful(terms: Sequence[Term], rows: np.ndarray) -> tuple[list[Term], np.nda
 
 
 def drafts(
-    terms: Sequence[Term], rows: np.ndarray, products: Products, tried: np.ndarray | None, given: Set[str]
+    terms: Sequence[Addend], rows: np.ndarray, products: Products, tried: np.ndarray | None, given: Set[str]
 ) -> Iterator[tuple[Draft, int | None]]:
     """The exact relations, those that hold to rounding, then those with one of the products `tried`.
 
@@ -107,7 +107,7 @@ def _inverse(triangle: np.ndarray) -> np.ndarray:
     return np.linalg.inv(triangle + np.diag(1e-150 * (triangle.diagonal() == 0)))
 
 
-def _sparsest(terms: list[Term], rows: np.ndarray) -> Iterator[Draft]:
+def _sparsest(terms: list[Addend], rows: np.ndarray) -> Iterator[Draft]:
     """The last term as a sum of as few of the others as will do, by backward elimination."""
     values = np.array([term.values[rows] for term in terms]).T
     if not np.isfinite(values).all():

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_acq.problem.values import SECOND, UNITS
-from stream_acq.records.sample import Column, Duration
+from stream_acq.records.sample import Duration, SampledColumn
 
 EXACT = 1e-10  # a relative error that floating point alone explains
 _ROUNDED_ABOVE = 24  # a column with so few values holds counts or listed rates, which are exact
 
 
-class Term(NamedTuple):
+class Addend(NamedTuple):
     """`noise` is the width of the interval that rounding leaves its true value in."""
 
     text: str
@@ -20,8 +20,8 @@ class Term(NamedTuple):
     unit: float
     noise: float
     is_whole: bool = False
-    column: Column | None = None  # if it is just that
-    factors: tuple[Term, ...] = ()
+    column: SampledColumn | None = None  # if it is just that
+    factors: tuple[Addend, ...] = ()
 
     @property
     def is_duration(self) -> bool:
@@ -34,16 +34,18 @@ class Term(NamedTuple):
         return self.column is None or self.column.filled < len(self.values)
 
 
-def column_term(column: Column) -> Term:
+def column_term(column: SampledColumn) -> Addend:
     noise = column.unit if len(column.levels) > _ROUNDED_ABOVE else 0.0
     whole = column.variable.kind != "real" and column.unit == 1
-    return Term(column.symbol, (column.cell,), column.values, column.unit, noise, whole, column)
+    return Addend(column.symbol, (column.cell,), column.values, column.unit, noise, whole, column)
 
 
-def duration_term(duration: Duration) -> Term:
+def duration_term(duration: Duration) -> Addend:
     unit = duration.unit / SECOND
     noise = unit if duration.unit < UNITS["hours"] else 0.0
-    return Term(duration.symbol, (duration.cell, duration.start.cell), duration.values / SECOND, unit, noise)
+    return Addend(
+        duration.symbol, (duration.cell, duration.start.cell), duration.values / SECOND, unit, noise
+    )
 
 
 def distinct(values: np.ndarray) -> np.ndarray:

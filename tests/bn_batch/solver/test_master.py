@@ -6,7 +6,7 @@ from bn_batch.solver.cuts import no_cuts
 from bn_batch.solver.effort import Effort
 from bn_batch.solver.incumbent import Incumbent
 from bn_batch.solver.master import Master
-from bn_batch.solver.plugins import Run
+from bn_batch.solver.plugins import MasterSolve
 from bn_batch.solver.pool import Pool
 from bn_batch.solver.pricing import Pricing
 from bn_batch.solver.problem import Status
@@ -32,6 +32,6 @@ def test_farkas_pricing_repairs_a_node_that_its_columns_cannot_satisfy(score, se
         master.model.chgVarUb(master.absent[arrow], 0)
     effort = Effort(Tuning(listing_limit=0), status, Workers(problem.scorer), status.raise_bound)
     pricing = Pricing(problem, incumbent, effort, None)
-    assert Run(master, no_cuts(5), incumbent, pricing, effort).solve()
+    assert MasterSolve(master, no_cuts(5), incumbent, pricing, effort).solve()
     assert status.counters.farkas_rounds > 0
     assert -incumbent.cost == pytest.approx(reference.best_score(table, score))

@@ -19,7 +19,7 @@ from bn_batch.solver.problem import Families, Status
 from bn_batch.solver.search import search
 from bn_batch.solver.separation import separate
 from bn_batch.solver.workers import Workers
-from bn_batch.tables import summarise
+from bn_batch.summarising import summarise
 from tests.bn_batch import reference
 
 

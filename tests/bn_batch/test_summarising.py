@@ -12,7 +12,7 @@ from bn_batch.columns import Column
 from bn_batch.common.errors import InputError
 from bn_batch.common.tables.reading import as_arrow
 from bn_batch.formats import render
-from bn_batch.tables import summarise
+from bn_batch.summarising import summarise
 from tests.bn_batch import reference
 from tests.bn_batch.test_awkward import edges
 
