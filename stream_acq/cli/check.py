@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from stream_acq.cli import options, schedules, sizes, startup
+from stream_acq.cli import options, schedules, sizes, startup, terminal
 
 
 @click.command("check")
@@ -20,9 +20,7 @@ from stream_acq.cli import options, schedules, sizes, startup
 def command(
     model_file: Path,
     file: Path,
-    label: str | None,
-    header: bool,
-    ignore: tuple[str, ...],
+    columns: options.FileOptions,
     size: tuple[str, ...],
     accepted_only: bool,
     format: str,
@@ -37,16 +35,17 @@ def command(
     from stream_acq.model.verdicts import Verdicts
 
     if of_schedules := schedules.load(model_file, accepted_only):
-        schedules.check(of_schedules, file, format, show)
+        schedules.refuse_row_options(columns, size=size)
+        schedules.check(of_schedules.check(file, ignore=columns.ignore), file, format, show)
         return
     model = Model.load(model_file)
     model = model.accepted_only() if accepted_only else model
     # A pipe cannot be read twice, and a file with no header shows no shape.
-    shows_size = model.general.problem.sizes and header and file.is_file()
-    model = sizes.resized(model, size, file if shows_size else None, label, ignore)
-    examples = options.open_file(file, model.problem, label, header, ignore, strict=False)
+    shows_size = model.general.problem.sizes and columns.header and file.is_file()
+    model = sizes.resized(model, size, file if shows_size else None, columns)
+    examples = columns.open(file, model.problem, strict=False)
     verdicts = Verdicts(model)
-    with options.progress_bar("Checking") as report:
+    with terminal.progress_bar("Checking") as report:
         batches = examples.batches(report)
         if format == "json":
             for piece in verdicts.as_json(batches):

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from bn_batch.common.errors import InputError
-from stream_acq.cli import options, startup
+from stream_acq.cli import options, startup, terminal
 
 _ADVICE = """\
 # With inferred = true, a domain is only what the data has shown. Remove that line to make it a law.
@@ -18,12 +18,10 @@ _CHOICES = """
 
 
 @click.command("init")
-@click.argument("file", required=False, type=click.Path(allow_dash=True, readable=False, path_type=Path))
+@click.argument("file", required=False, type=options.FILE)
 @options.file_options
 @click.option("--state", metavar="DIR", type=click.Path(path_type=Path), help="Print this folder's problem.")
-def command(
-    file: Path | None, label: str | None, header: bool, ignore: tuple[str, ...], state: Path | None
-) -> None:
+def command(file: Path | None, columns: options.FileOptions, state: Path | None) -> None:
     """Print a problem file that suits the examples in FILE, or the one that a state folder learns."""
     startup.tune_process()
     from stream_acq.problem import problem_to_toml
@@ -37,8 +35,8 @@ def command(
         return
     if state or not file:
         raise InputError("give either FILE or --state DIR")
-    examples = options.open_file(file, None, label, header, ignore)
-    with options.progress_bar("Checking") as report:
+    examples = columns.open(file, None)
+    with terminal.progress_bar("Checking") as report:
         for _ in examples.batches(report):
             pass
     click.echo((_ADVICE + problem_to_toml(examples.problem) + _CHOICES).encode(), nl=False)

@@ -6,13 +6,13 @@ from typing import Any
 
 import click
 
-from stream_acq.cli import options
 from stream_acq.cli import service_options as shared
+from stream_acq.cli import terminal
 
 
 @click.command("replay")
 @click.argument("file", required=False, type=click.Path(path_type=Path))
-@shared.optional_problem_setting
+@shared.problem_setting
 @shared.connection_settings
 @click.option("--list", "listing", is_flag=True, help="Print the dead letters that wait, and send nothing.")
 @shared.managed_setting
@@ -45,11 +45,11 @@ def command(
                 sys.stdout.buffer.write(msgspec.json.encode(letter) + b"\n")
             return
         tally = replay(cluster, topics, list(read_letters(file)) if file else None)
-    options.say(f"Sent {tally.sent:,} dead letter(s) to {topics.examples}.")
+    terminal.say(f"Sent {tally.sent:,} dead letter(s) to {topics.examples}.")
     for count, reason in (
         (tally.repeated, "had been replayed already"),
         (tally.unsendable, "are empty, too large, or gone from their origin: --list shows them"),
         (tally.foreign, "came from another topic"),
     ):
         if count:
-            options.say(f"Left out {count:,} that {reason}.")
+            terminal.say(f"Left out {count:,} that {reason}.")

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from bn_batch.common.errors import InputError
-from stream_acq.cli import options, startup
 from stream_acq.cli import service_options as shared
+from stream_acq.cli import startup, terminal
 
 
 @click.command("report")
@@ -36,7 +36,7 @@ def command(state: tuple[Path, ...], output: Path, replay_seconds: float) -> Non
     startup.tune_process()
     from stream_acq.report.page import build_report
 
-    with startup.announcing_compiles(), options.progress_bar("Replaying", 1) as report:
+    with startup.announcing_compiles(), terminal.progress_bar("Replaying", 1) as report:
         page = build_report(state, replay_seconds, report)
     with click.open_file(output, "wb") as file:
         file.write(page.encode())

@@ -1,7 +1,6 @@
 """What `learn`, `check` and `solve` do with schedules."""
 
 import json
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,34 +9,33 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bn_batch.common.errors import InputError
-from stream_acq.cli import options
+from stream_acq.cli import options, solutions, terminal
 
 if TYPE_CHECKING:
     from stream_acq.examples.files import ExampleTable
     from stream_acq.problem import Problem
+    from stream_acq.schedules.breaches import CheckedSchedule
     from stream_acq.schedules.model import ScheduleModel
     from stream_acq.sequential.events import Events
 
-_PLACES_AS_JSON = 10_000  # of each schedule
 
-
-def schedule_options(option: Any = click.option) -> Any:
+def schedule_options(option: Any = click.option) -> options.Decorator:
     """Adds the parameters that `take_settings` takes out again."""
+    return options.together(
+        option("--schedule", is_flag=True, help="A whole table of assignments, or a sheet, is one example."),
+        option("--per", metavar="COLUMN", help="--schedule: each value of this column is a schedule."),
+        option("--along", metavar="COLUMN", help="--schedule: the column that orders the rows."),
+        option("--who", metavar="COLUMN", help="--schedule: the column of people."),
+        option("--off", metavar="WORD", multiple=True, help="--schedule: a code for not working."),
+    )
 
-    def add[Command: Callable[..., Any]](command: Command) -> Command:
-        for add_one in (
-            option("--off", metavar="WORD", multiple=True, help="--schedule: a code for not working."),
-            option("--who", metavar="COLUMN", help="--schedule: the column of people."),
-            option("--along", metavar="COLUMN", help="--schedule: the column that orders the rows."),
-            option("--per", metavar="COLUMN", help="--schedule: each value of this column is a schedule."),
-            option(
-                "--schedule", is_flag=True, help="A whole table of assignments, or a sheet, is one example."
-            ),
-        ):
-            command = add_one(command)
-        return command
 
-    return add
+def refuse_row_options(columns: options.FileOptions, **given: object) -> None:
+    """`given` has further options, by name, that only tables of examples take."""
+    given |= {"label": columns.label not in (None, "none"), "no-header": not columns.header}
+    for name, value in given.items():
+        if value:
+            raise InputError(f"--{name} does not apply to schedules: leave it out")
 
 
 def take_settings(given: dict[str, Any], ignore: Sequence[str]) -> dict[str, Any] | None:
@@ -67,24 +65,23 @@ def learn(
     problem: Problem,
     state: Path | None,
     write: Callable[[Events], None],
-    format: str,
-    accepted_only: bool,
+    rendering: options.Rendering,
 ) -> str:
     from stream_acq.schedules.engine import read_examples
     from stream_acq.service.learners import model_of
     from stream_acq.service.loop import learn_batches
 
-    if format not in ("text", "json"):
+    if rendering.format not in ("text", "json"):
         raise InputError("--schedule has the formats text and json; `solve --like` solves the model")
     engine = learn_batches(problem, [read_examples(files, problem)], state=state, on_events=write)
-    return model_of(engine).render(format, accepted_only)
+    return model_of(engine).render(*rendering)
 
 
 def suggest(examples: ExampleTable) -> None:
     from stream_acq.schedules.reading import looks_like_schedule
 
     if not examples.labelled and looks_like_schedule(examples.problem, lambda: next(examples.batches()).rows):
-        options.say(f"{examples.name}: This looks like one schedule. For its rules, give --schedule.")
+        terminal.say(f"{examples.name}: This looks like one schedule. For its rules, give --schedule.")
 
 
 def load(path: Path, accepted_only: bool) -> ScheduleModel | None:
@@ -100,52 +97,15 @@ def load(path: Path, accepted_only: bool) -> ScheduleModel | None:
     return model.accepted_only() if accepted_only else model
 
 
-def check(model: ScheduleModel, file: Path, format: str, show: int) -> None:
+def check(checked: Sequence[CheckedSchedule], file: Path, format: str, show: int) -> None:
     from stream_acq.expression.printing import printable
-    from stream_acq.model.description import counted
+    from stream_acq.schedules.breaches import checked_as_json, checked_as_lines
 
-    verdicts = model.check(file)
-    for note in sorted({note for verdict in verdicts for note in verdict.notes}):
-        options.say(printable(f"{file}: {note}"))
-    failing = sum(not verdict.satisfied for verdict in verdicts)
-    if format == "json":
-        examples = [
-            {
-                "name": v.name,
-                "satisfied": v.satisfied,
-                "violated": [b.text for b in v.violated[:_PLACES_AS_JSON]],
-            }
-            | {"near": [b.text for b in v.near[:_PLACES_AS_JSON]]}
-            | ({"more": len(v.violated) - _PLACES_AS_JSON} if len(v.violated) > _PLACES_AS_JSON else {})
-            for v in verdicts
-        ]
-        click.echo(json.dumps({"examples": examples, "violations": failing}))
-    else:
-        lines = []
-        for name, violated, near, _ in verdicts:
-            lines += [
-                f"{name}: "
-                + (
-                    f"rules are broken in {counted(len(violated), 'place')}"
-                    if violated
-                    else "no rule is broken"
-                )
-            ]
-            lines += [f"  {breach.text}" for breach in violated[:show]]
-            lines += [f"  and {len(violated) - show:,} more: see --show or --format json"] * (
-                len(violated) > show
-            )
-            assert model.learned
-            counts = Counter(model.learned.wording.sentence(breach.rule) for breach in near)
-            lines += [
-                f"  Near rule, broken in {counted(n, 'place')}: {sentence}" for sentence, n in counts.items()
-            ]
-        lines += [
-            "",
-            f"Satisfy the model: {len(verdicts) - failing:,} of {counted(len(verdicts), 'schedule')}",
-        ]
-        click.echo("".join(f"{printable(line)}\n" for line in lines).encode(), nl=False)
-    if failing:
+    for note in sorted({note for one in checked for note in one.notes}):
+        terminal.say(printable(f"{file}: {note}"))
+    lines = [checked_as_json(checked)] if format == "json" else checked_as_lines(checked, show)
+    click.echo("".join(f"{printable(line)}\n" for line in lines).encode(), nl=False)
+    if not all(one.satisfied for one in checked):
         raise click.exceptions.Exit(1)
 
 
@@ -160,7 +120,7 @@ def solve(
         raise InputError(
             "a model of schedules is solved with --like FILE, for that file's people and dates, and --set"
         )
-    with options.progress_bar("Solving", None):
+    with terminal.progress_bar("Solving", None):
         status, listing, verdict = model.solve(like, given, **limits)
     rows = rows_of(listing) if listing else None
     if format == "json":
@@ -171,10 +131,11 @@ def solve(
             )
         )
     elif rows and verdict:
-        click.echo(options.as_csv(rows).encode(), nl=False)
-        best = "which is the fewest" if status == "optimal" else "the fewest found in the time"
-        options.say(f"Near rules are broken in {counted(len(verdict.near), 'place')}, {best}.")
+        click.echo(solutions.rows_as_csv(rows).encode(), nl=False)
+        if verdict.near:
+            remedy = " A longer --time-limit may find a better schedule." * (status != "optimal")
+            terminal.say(f"Near rules are broken in {counted(len(verdict.near), 'place')}.{remedy}")
     else:
-        options.say(options.FAILURES[status])
+        terminal.say(solutions.FAILURES[status])
     if not rows:
         raise click.exceptions.Exit(1)

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 
-from stream_acq.cli import options
+from stream_acq.cli import options, terminal
 from stream_acq.cli import service_options as shared
 
 
 @click.command("send")
 @options.file_argument
-@shared.optional_problem_setting
+@shared.problem_setting
 @shared.connection_settings
 @options.file_options
 @click.option("--one-per-record", is_flag=True, help="Send each example as a JSON record, not many as Arrow.")
@@ -20,9 +20,7 @@ def command(
     problem_file: Path | None,
     bootstrap: str,
     client_config: Path | None,
-    label: str | None,
-    header: bool,
-    ignore: tuple[str, ...],
+    columns: options.FileOptions,
     one_per_record: bool,
     examples: str | None,
 ) -> None:
@@ -32,16 +30,16 @@ def command(
 
     topic = shared.topics_of(problem_file, {"examples": examples}).examples
     problem = load_problem(problem_file) if problem_file else None
-    opened = options.open_file(file, problem, label, header, ignore)
+    opened = columns.open(file, problem)
     # A first pass, because half a file cannot be taken back, and sending it again would count it twice.
-    with options.progress_bar("Checking") as report:
+    with terminal.progress_bar("Checking") as report:
         count = sum(len(part.labels) for part in opened.batches(report))
     with (
         Producer(
             opened.problem, bootstrap, topic=topic, client_config=client_config, packed=not one_per_record
         ) as producer,
-        options.progress_bar("Sending") as report,
+        terminal.progress_bar("Sending") as report,
     ):
         for part in opened.batches(report):
             producer.send_checked(part)
-    options.say(f"Sent {count:,} examples to {producer.topic}.")
+    terminal.say(f"Sent {count:,} examples to {producer.topic}.")

@@ -16,7 +16,7 @@ _PERIOD: dict[str, Any] = {"type": click.FloatRange(0), "metavar": "SECONDS"}
 
 
 @click.command("serve")
-@shared.optional_problem_setting
+@shared.problem_setting
 @shared.connection_settings
 @shared.state_setting
 @setting("--label", metavar="FIELD|none", help="The field that marks solutions. [default: solution]")

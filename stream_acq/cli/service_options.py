@@ -1,20 +1,18 @@
 """Options of the commands that use Kafka or a state folder."""
 
-import functools
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from bn_batch.options import METHODS, SCORES
+from stream_acq.cli.options import Decorator, together
 
 if TYPE_CHECKING:
     from stream_acq.service.cluster import Upkeep
     from stream_acq.service.topics import Topics
 
-Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 MOST_SHARDS = 1024
 
 
@@ -22,12 +20,6 @@ def setting(flag: str, *names: str, **details: Any) -> Decorator:
     """An option that can also come from its `STREAM_ACQ_*` environment variable."""
     variable = f"STREAM_ACQ_{flag.removeprefix('--').replace('-', '_').upper()}"
     return click.option(flag, *names, envvar=variable, show_envvar=True, show_default=True, **details)
-
-
-def _together(*decorators: Decorator) -> Decorator:
-    return lambda function: functools.reduce(
-        lambda inner, outer: outer(inner), reversed(decorators), function
-    )
 
 
 def _parse_shard(
@@ -42,8 +34,7 @@ def _parse_shard(
 
 
 _PATH = click.Path(path_type=Path)
-problem_setting = setting("--problem", "problem_file", required=True, type=_PATH, help="The problem file.")
-optional_problem_setting = setting(
+problem_setting = setting(
     "--problem", "problem_file", type=_PATH, help="The problem file. Without one, give --examples-topic."
 )
 state_setting = setting("--state", required=True, type=_PATH, help="The state folder.")
@@ -51,11 +42,10 @@ states_setting = setting("--state", required=True, multiple=True, type=_PATH, he
 shard_setting = setting(
     "--shard", metavar="I/N", callback=_parse_shard, help="Learn part I, from 0, of N parts of the bias."
 )
-connection_settings = _together(
+connection_settings = together(
     setting("--bootstrap", required=True, metavar="HOST:PORT", help="Brokers, with commas between."),
     setting("--client-config", type=_PATH, help="A TOML file of TLS and SASL settings."),
 )
-kafka_settings = _together(problem_setting, connection_settings)
 managed_setting = setting(
     "--managed-topics", is_flag=True, help="Create and alter no topic: you answer for their settings."
 )
@@ -64,7 +54,7 @@ replicas_setting = setting(
     type=click.IntRange(1, 32767),
     help="Of new topics. [default: 3, or the size of a cluster that is set up with fewer brokers]",
 )
-upkeep_settings = _together(
+upkeep_settings = together(
     managed_setting,
     replicas_setting,
     setting(
@@ -104,7 +94,7 @@ def topics_of(problem_file: Path | None, names: dict[str, str | None]) -> Topics
 
 
 def topic_settings(*kinds: str) -> Decorator:
-    return _together(
+    return together(
         *(
             setting(
                 f"--{kind}-topic", kind.replace("-", "_"), metavar="NAME", help=f"In place of <name>.{kind}."
@@ -122,7 +112,7 @@ def network_settings(prefix: str) -> Decorator:
             f"--{prefix}{name}", f"network_{name}".replace("-", "_"), **details
         )
 
-    return _together(
+    return together(
         field("time-limit", type=click.FloatRange(0, 1e6, min_open=True), help="Seconds. [default: 60]"),
         field("examples", type=click.IntRange(2), help="Use only the latest so many. [default: all]"),
         field("label", is_flag=True, help="Use non-solutions too, with the label as a node."),

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from bn_batch.common.errors import InputError
+from stream_acq.cli.options import FileOptions
 
 if TYPE_CHECKING:
     from stream_acq.model import Model
@@ -16,17 +17,11 @@ size_option = click.option(
 )
 
 
-def resized(
-    model: Model,
-    settings: Sequence[str],
-    file: Path | None,
-    label: str | None = None,
-    ignore: Sequence[str] = (),
-) -> Model:
+def resized(model: Model, settings: Sequence[str], file: Path | None, columns: FileOptions) -> Model:
     """At the size of `file`, and of the `settings` for what it does not show."""
     from stream_acq.examples.files import has_size_of, open_examples
 
-    sizes = {}
+    sizes, (label, _, ignore) = {}, columns
     for setting in settings:
         name, _, size = (part.strip() for part in setting.partition("="))
         if not size.isascii() or not size.isdigit() or len(size) > 18:

@@ -1,7 +1,6 @@
 """`stream-acq solve`."""
 
 import json
-from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,10 +8,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bn_batch.common.errors import InputError
-from stream_acq.cli import options, schedules, sizes, startup
+from stream_acq.cli import options, schedules, sizes, solutions, startup, terminal
 
 if TYPE_CHECKING:
-    from stream_acq.model.solving import Solution
     from stream_acq.problem import Problem
 
 _MAX_PARTIAL_BYTES = 2**26
@@ -26,7 +24,7 @@ _MAX_PARTIAL_BYTES = 2**26
 @click.option(
     "--partial",
     metavar="FILE",
-    type=click.Path(allow_dash=True, readable=False, path_type=Path),
+    type=options.FILE,
     help="Values to keep: a table of one row with empty cells, or a JSON object with nulls.",
 )
 @click.option("--where", metavar="EXPRESSION", multiple=True, help="A further constraint.")
@@ -42,7 +40,7 @@ _MAX_PARTIAL_BYTES = 2**26
 @click.option(
     "--like",
     metavar="FILE",
-    type=click.Path(readable=False, path_type=Path),
+    type=options.PATH,
     help="Take the size from this file of examples; for a schedule, its people and dates.",
 )
 @sizes.size_option
@@ -75,31 +73,31 @@ def command(
     if of_schedules := schedules.load(model_file, accepted_only):
         schedules.solve(of_schedules, like, wishes, format, partial=partial, size=size, **request)
         return
-    model = sizes.resized(Model.load(model_file), size, like)
+    model = sizes.resized(Model.load(model_file), size, like, options.FileOptions())
     given = (_read_partial(partial, model.problem) if partial else {}) | wishes
-    with options.progress_bar("Solving"):
+    with terminal.progress_bar("Solving"):
         solution = (model.accepted_only() if accepted_only else model).solve(given, **request)
     for line in solution.left_out if format != "json" else ():
-        options.say(line)
+        terminal.say(line)
     if solution.status in ("optimal", "infeasible") and not solution.violated and _is_inferred(model.problem):
-        options.say("The search kept to the values that were seen, or that a rule or an option names.")
+        terminal.say("The search kept to the values that were seen, or that a rule or an option names.")
     if format == "json":
         click.echo(json.dumps(asdict(solution), default=str))
     elif solution.values is None:
-        options.say(
+        terminal.say(
             "\n  The given values break ".join(
-                [options.FAILURES[solution.status], *map(printable, solution.violated)]
+                [solutions.FAILURES[solution.status], *map(printable, solution.violated)]
             )
         )
     else:
         text = (
-            _as_csv(solution.values, model.problem)
+            solutions.as_csv(solution.values, model.problem)
             if format == "csv"
-            else "".join(_as_text(solution.values, model.problem))
+            else "".join(solutions.as_text(solution.values, model.problem))
         )
         click.echo(text.encode(), nl=False)
         if solution.objective is not None:
-            click.echo(_objective(solution), err=format == "csv")
+            click.echo(solutions.objective_line(solution), err=format == "csv")
     if solution.values is None:
         raise click.exceptions.Exit(1)
 
@@ -125,43 +123,3 @@ def _read_partial(path: Path, problem: Problem) -> dict[str, Any]:
         if others:
             raise source.error("it has several rows; give one partial assignment at a time")
     return {name: value for name, value in given.items() if name != "solution" or name in problem.columns}
-
-
-def _objective(solution: Solution) -> str:
-    if solution.status == "optimal":
-        return f"Objective: {solution.objective:.12g}, which is optimal"
-    bound = "" if solution.bound is None else f"; nothing is better than {solution.bound:.12g}"
-    return f"Objective: {solution.objective:.12g}, the best found in the time{bound}"
-
-
-def _as_text(values: dict[str, Any], problem: Problem) -> Iterator[str]:
-    import numpy as np
-
-    from stream_acq.expression.printing import printable
-
-    for variable in problem.variables:
-        name = printable(variable.name)
-        texts = np.vectorize(lambda item: printable(str(item)))(np.array(values[variable.name], object))
-        if texts.ndim < 2:
-            yield f"{name} = {' '.join(texts.ravel())}\n"
-            continue
-        axes = [[*map(printable, axis)] for axis in variable.axes]
-        for outer in np.ndindex(texts.shape[:-2]):
-            table = texts[outer].tolist()
-            if axes:
-                table = [
-                    ["", *axes[-1]],
-                    *([label, *row] for label, row in zip(axes[-2], table, strict=True)),
-                ]
-            width = max(len(text) for row in table for text in row)
-            index = ",".join(axes[n][place] if axes else str(place) for n, place in enumerate(outer))
-            yield f"{name}[{index}] =\n" if outer else f"{name} =\n"
-            yield from (f"  {' '.join(text.rjust(width) for text in row)}\n" for row in table)
-
-
-def _as_csv(values: dict[str, Any], problem: Problem) -> str:
-    import numpy as np
-
-    row = [item for value in values.values() for item in np.array(value, object).flat]
-    header = [cell.name for cell in problem.cells]
-    return options.as_csv([header, row])

@@ -5,7 +5,7 @@ import gc
 import os
 from contextlib import AbstractContextManager
 
-from stream_acq.cli import options
+from stream_acq.cli import terminal
 
 
 def tune_process() -> None:
@@ -23,4 +23,4 @@ def tune_process() -> None:
 def announcing_compiles() -> AbstractContextManager[None]:
     from bn_batch.common import compiling
 
-    return compiling.announcing_compiles(options.say)
+    return compiling.announcing_compiles(terminal.say)

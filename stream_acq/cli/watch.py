@@ -12,7 +12,7 @@ _KINDS = ("events", "violations", "models", "networks", "dead-letters")
 
 
 @click.command("watch")
-@shared.optional_problem_setting
+@shared.problem_setting
 @shared.connection_settings
 @click.option("--show", type=click.Choice(_KINDS), default="events", show_default=True, help="Which topic.")
 @click.option(

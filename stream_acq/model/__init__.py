@@ -1,5 +1,5 @@
 """What was learned, as something to read, check against, solve and export."""
 
-from stream_acq.model.model import FORMATS, Model
+from stream_acq.model.model import Model
 
-__all__ = ["FORMATS", "Model"]
+__all__ = ["Model"]

@@ -15,6 +15,7 @@ import numpy as np
 
 from bn_batch.common.errors import InputError
 from stream_acq.expression import Expression, Parser, parse
+from stream_acq.formats import FORMATS
 from stream_acq.model.across import Lookup
 from stream_acq.model.checking import Checked, Checker
 from stream_acq.model.compaction import Kept, compact
@@ -33,7 +34,6 @@ if TYPE_CHECKING:
     from stream_acq.model.solving import Solution
     from stream_acq.sizes.completion import OneSize
 
-FORMATS = ("text", "json", "cpmpy", "minizinc", "dimacs", "sql")
 _log = logging.getLogger(__name__)
 
 

@@ -6,9 +6,10 @@ from xml.etree.ElementTree import Element
 
 from stream_acq.expression.printing import printable
 from stream_acq.report.markup import note, table, tag
+from stream_acq.schedules.breaches import Breach
 from stream_acq.schedules.listing import Listing
 from stream_acq.schedules.measures import SATURDAY
-from stream_acq.schedules.model import Breach, ScheduleModel
+from stream_acq.schedules.model import ScheduleModel
 from stream_acq.schedules.schedule import Schedule
 
 _MOST_PARTIES, _MOST_STEPS, _MOST_LISTED, _TONES = 120, 190, 200, 5

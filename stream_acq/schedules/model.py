@@ -1,7 +1,7 @@
 """The rules learned from schedules: to read, store, check against and solve."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -15,8 +15,9 @@ from stream_acq.model.description import counted
 from stream_acq.model.solvers import Status
 from stream_acq.model.storage import FORMAT_VERSION, as_json, opened
 from stream_acq.problem import Problem, problem_from_dict, problem_to_dict
+from stream_acq.schedules.breaches import CheckedSchedule, breaches_of
 from stream_acq.schedules.listing import Listing
-from stream_acq.schedules.measures import Places, Rows, columns_of
+from stream_acq.schedules.measures import Rows, columns_of
 from stream_acq.schedules.reading import read_listings
 from stream_acq.schedules.roles import Roles
 from stream_acq.schedules.rules import ScheduleRule
@@ -36,28 +37,6 @@ class Learned(msgspec.Struct):
     workloads: list[float]
     rules: list[ScheduleRule]
     candidates: int
-
-
-class Breach(NamedTuple):
-    """A place where a rule is broken."""
-
-    rule: ScheduleRule
-    place: dict[str, str]  # a value of each column that names it
-    length: int  # in steps
-    text: str
-
-
-class CheckedSchedule(NamedTuple):
-    """One schedule, checked. `notes` say which of its values or rules could not be judged."""
-
-    name: str
-    violated: list[Breach]
-    near: list[Breach]
-    notes: list[str]
-
-    @property
-    def satisfied(self) -> bool:
-        return not self.violated
 
 
 class Plan(NamedTuple):
@@ -92,6 +71,9 @@ class ScheduleModel:
             stored = msgspec.json.decode(text, type=_Stored)
             return cls(problem_from_dict(header.problem), stored.schedule, stored.examples, stored.notes)
 
+    def __repr__(self) -> str:
+        return f"<ScheduleModel of {self.problem.name}: {counted(len(self.compact), 'rule')}>"
+
     def __str__(self) -> str:
         return self.render()
 
@@ -109,29 +91,30 @@ class ScheduleModel:
         )
         return ScheduleModel(self.problem, learned, self.examples, self.notes, self._seconds)
 
-    def read(self, source: Any) -> list[Listing]:
+    def _read(self, source: Any, ignore: Sequence[str] = ()) -> list[Listing]:
         """A file or a data frame, split and trimmed as those were that the model was learned from."""
         settings = self.problem.schedule or {}
-        return read_listings(source, settings)
+        return read_listings(source, settings | {"ignore": [*settings.get("ignore", ()), *ignore]})
 
     def schedule(self, listing: Listing) -> Schedule:
         if not self.learned:
             raise InputError("the model has not been learned from any schedule yet")
         return Schedule.of(listing, self.learned.roles, self.learned.kinds)
 
-    def check(self, source: Any) -> list[CheckedSchedule]:
+    def check(self, source: Any, *, ignore: Sequence[str] = ()) -> list[CheckedSchedule]:
         """Each schedule in a file or a data frame. It may have other people and dates."""
-        return [self.verdict(listing) for listing in self.read(source)]
+        return [self.verdict(listing) for listing in self._read(source, ignore)]
 
     def verdict(self, listing: Listing) -> CheckedSchedule:
         schedule = self.schedule(listing)
-        rules, skipped = self.applicable(schedule)
-        breaches = [breach for rule in rules for breach in self._breaches(rule, schedule)]
+        assert self.learned
+        rules, skipped = self._applicable(schedule)
+        breaches = [breach for rule in rules for breach in breaches_of(rule, schedule, self.learned.wording)]
         violated, near = (
             [breach for breach in breaches if breach.rule.near == soft] for soft in (False, True)
         )
         notes = [f"There is no column {name}, so its rules were not checked." for name in skipped]
-        for name, known in self.learned.kinds.items() if self.learned else ():
+        for name, known in self.learned.kinds.items():
             own = {
                 schedule.values[name][code]
                 for code in np.unique(schedule.codes.get(name, [])).tolist()
@@ -143,7 +126,7 @@ class ScheduleModel:
             notes += [f"No rule knows {shown(sorted(own - set(known)))} in {name}."] * (not own <= set(known))
         return CheckedSchedule(listing.name, violated, near, notes)
 
-    def applicable(self, schedule: Schedule) -> tuple[list[ScheduleRule], list[str]]:
+    def _applicable(self, schedule: Schedule) -> tuple[list[ScheduleRule], list[str]]:
         """The rules whose columns it has, and the columns that it lacks."""
         lacking = [set(columns_of(rule.measure)) - schedule.solo.values.keys() for rule in self.rules]
         rules = [rule for rule, columns in zip(self.rules, lacking, strict=True) if not columns]
@@ -156,41 +139,13 @@ class ScheduleModel:
 
         `given` maps a place to its shift: `{"Alice,2024-01-03": "Night"}`, or to `"off"`.
         """
-        listing = self.read(like)[-1]
+        listing = self._read(like)[-1]
         old, workloads = self.schedule(listing), self.learned.workloads if self.learned else []
-        status, new = solve(old, self.applicable(old)[0], workloads, given, time_limit, solver)
+        status, new = solve(old, self._applicable(old)[0], workloads, given, time_limit, solver)
         if new is None:
             return Plan(status)
         listing = listing_like(listing, new)
         return Plan(status, listing, self.verdict(listing))
-
-    def _breaches(self, rule: ScheduleRule, schedule: Schedule) -> Iterator[Breach]:
-        assert self.learned
-        places: Places = rule.measure.places(schedule)
-        broken = (
-            places.values > rule.limit
-            if rule.relation == "<="
-            else (places.values < rule.limit) & places.whole
-        )
-        values, along, roles = schedule.solo.values, schedule.roles.along, schedule.roles
-        sentence = msgspec.structs.replace(
-            self.learned.wording, steps=len(values.get(along or "", ()))
-        ).sentence(rule)
-        lengths = np.broadcast_to(places.length, broken.shape)
-        counts = rule.measure.family in ("key", "cover", "run", "weekly")
-        for index in np.flatnonzero(broken).tolist():
-            names = sorted(
-                places.keys, key=lambda name: (name not in (*roles.who, roles.party), name != along)
-            )
-            place = {name: values[name][places.keys[name][index]] for name in names}
-            parts = [
-                text if text[:1].isalpha() or "-" in text else f"{name} {text}"
-                for name, text in place.items()
-            ]
-            if (length := int(lengths[index])) > 1 and along:
-                parts[-1] += f" to {values[along][places.keys[along][index] + length - 1]}"
-            here = f" (here {places.values[index]})" * counts
-            yield Breach(rule, place, length, f"{', '.join(parts)}: {sentence}{here}")
 
     def described(self, rule: ScheduleRule) -> tuple[str, str, str, list[str]]:
         """Its text, family, relation and columns, as events give them."""

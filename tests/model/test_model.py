@@ -205,7 +205,7 @@ def test_dimacs_of_clauses_is_just_those_clauses():
 
 def test_printing_a_model_imports_no_solver(run):
     script = (
-        "import sys; from stream_acq import Model; from stream_acq.model import FORMATS\n"
+        "import sys; from stream_acq import Model; from stream_acq.formats import FORMATS\n"
         "for format in FORMATS: Model.load('model.json').render(format)\n"
         "print(sorted({'cpmpy', 'numba', 'ortools', 'pyscipopt'} & set(sys.modules)))"
     )

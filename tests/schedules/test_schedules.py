@@ -11,6 +11,7 @@ from stream_acq import InputError, Model, ScheduleModel, learn_schedules
 from stream_acq.cli import main
 from stream_acq.schedules.engine import ScheduleEngine, read_examples, schedule_problem
 from stream_acq.schedules.measures import Cover
+from stream_acq.schedules.reading import read_listings
 from stream_acq.schedules.writing import rows_of
 from tests.schedules import made
 
@@ -302,7 +303,7 @@ def test_a_sheet_as_people_keep_it(tmp_path, form):
 
 def test_headings_of_sections_are_no_people_but_a_blank_row_may_be_one(tmp_path):
     def people(sheet):
-        (listing,) = MODEL.read(saved(tmp_path / "sheet.csv", sheet))
+        (listing,) = read_listings(saved(tmp_path / "sheet.csv", sheet), {})
         return list(dict.fromkeys(listing.columns["nurse"]))
 
     names = [row[0] for row in SHEET[1:]]
@@ -313,7 +314,7 @@ def test_headings_of_sections_are_no_people_but_a_blank_row_may_be_one(tmp_path)
 
 
 def test_decoys_in_one_grid_count_as_so_many_schedules():
-    schedule = MODEL.schedule(MODEL.read(ROSTER)[0])
+    schedule = MODEL.schedule(read_listings(ROSTER, {})[0])
     (stack,) = schedule.decoys("starts", 3)
     days = Cover("shift", "Night").evidence(stack).reshape(3, -1)
     assert days.sum(axis=1).tolist() == [sum(row["shift"] == "Night" for row in ROSTER)] * 3
@@ -376,3 +377,18 @@ def test_people_are_told_from_places():
     ]
     assert learn_schedules(rows).learned.roles.who == ("doctor",)
     assert learn_schedules(rows, who="ward").learned.roles.who == ("ward",)
+
+
+def test_check_leaves_out_the_columns_to_ignore(tmp_path):
+    (tmp_path / "model.json").write_text(MODEL.render("json"))
+    sheet = [[row[0], f"Phone {k}" if k else "phone", *row[1:]] for k, row in enumerate(SHEET)]
+    sheet[1][2:10] = ["Day"] * 8
+    file = saved(tmp_path / "sheet.csv", sheet)
+    output = run("check", tmp_path / "model.json", file, "--ignore", "phone", status=1).stdout
+    assert "P0-0, 2026-03-02 to " in output and "Phone" not in output
+
+
+@pytest.mark.parametrize("option", [("--label", "role"), ("--no-header",), ("--shuffle", 0)], ids=str)
+def test_an_option_that_would_have_no_effect_is_refused(tmp_path, option):
+    refusal = run("learn", saved(tmp_path / "r.csv", ROSTER), "--schedule", *option, status=2).stderr
+    assert f"{option[0]} does not apply to schedules" in refusal

@@ -17,6 +17,7 @@ from bn_batch.common.spelling import GAPS, TRUTH, tidy
 from stream_acq.expression import Expression, Parser, tree
 from stream_acq.expression.printing import printable
 from stream_acq.expression.tree import Node
+from stream_acq.formats import DIALECTS
 from stream_acq.model.across import Lookup
 from stream_acq.model.checking import law_texts
 from stream_acq.model.summary import shortened
@@ -25,7 +26,6 @@ from stream_acq.problem.values import SECOND, UNITS
 
 Sql = Any  # a sqlglot expression
 
-DIALECTS = ("duckdb", "postgres", "spark", "databricks", "snowflake", "bigquery", "trino")
 _SOURCE = "t"
 _LONGEST_CHAIN = 64  # engines limit how deep an expression may nest
 _OPERATORS = {"<": exp.LT, "<=": exp.LTE, "==": exp.EQ, "!=": exp.NEQ, ">=": exp.GTE, ">": exp.GT}
