@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_acq.sequential.auto import tuning
 from stream_acq.sequential.auto.contenders import BY_EDGE, Contenders
-from stream_acq.sequential.auto.sweep import DECOYS, SOLUTIONS, Credit, Excuses, Violations
+from stream_acq.sequential.auto.sweep import DECOYS, NON_SOLUTIONS, SOLUTIONS, Credit, Excuses, Violations
 from stream_acq.sequential.auto.tuning import IMPLAUSIBLE, MOST_OF_CHANCE, MOST_WRONG, NEARLY_TRUE, WILD
 from stream_acq.sequential.auto.window import Sample
 
@@ -79,6 +79,7 @@ class Exceptions:
         self._excuses = self._allowed(tolerance, distinct, clear)
         if found.r.any() and sample.labelled:
             self._blame_labels(tolerance.odds * sample.shift)
+            self._judge_again()
         elif found.r.any():
             self.held = violations.excuse(self.order, self._counted, self._excuses)
 
@@ -145,6 +146,17 @@ class Exceptions:
         if doubtful and solutions + non_solutions < 2 * tuning.RECENT:
             self.held = excuse(odds, own_odds.argmin())
         self._budget += 2 * self._excuses.noise * non_solutions
+
+    def _judge_again(self) -> None:
+        """A false rule that came early was excused by non-solutions that later ones explain as well.
+
+        So this time those come last that have the least to show among the rows that break one rule alone.
+        """
+        violations, order = self._violations, self.order[self.held[self.order]][::-1]
+        alone = violations.rows(*(violations.broken(self.held, g) == 1 for g in (SOLUTIONS, NON_SOLUTIONS)))
+        r, a = violations.among(alone, last=NON_SOLUTIONS)[order].T
+        excuses = self._excuses._replace(allowance=np.full(len(self.held), np.inf))
+        self.held = violations.excuse(order[np.argsort(r - a, kind="stable")], self._counted, excuses)
 
     def afforded(self, supported: np.ndarray) -> np.ndarray:
         """Those of the supported contenders that the budget has room for, the furthest from chance first."""
