@@ -102,32 +102,26 @@ def learn_batches(
     *,
     state: Path | None = None,
     on_events: Callable[[Events], None],
-    metrics: Metrics | None = None,
 ) -> Engine:
     """Learn a finite run of examples, and return the flushed engine.
 
     A state folder that holds examples is continued. A run that fails or is killed adds nothing to it.
+    There is no warm-up, which would compile kernels that these examples may never need.
     """
 
-    def announce(events: Events) -> None:
-        if metrics:
-            metrics.published(events.table)
-        on_events(events)
-
-    def run(loop: Loop, entries: Iterable[Entry]) -> None:
-        loop.learning.engine.warm_up()
-        loop.run(entries, lambda step: announce(step.events))
+    def announce(step: Step) -> None:
+        on_events(step.events)
 
     entries = (Entry(Examples(*part)) for part in batches)
     if state is None:
-        loop = Loop(Learning(engine_for(problem), Position()), None, metrics)
-        run(loop, entries)
+        loop = Loop(Learning(engine_for(problem), Position()), None)
+        loop.run(entries, announce)
     else:
         with State.for_learning(state, problem) as folder:
             if folder.manifest.examples_topic:
                 raise InputError(f"{state} belongs to `serve`: add examples with `stream-acq send`")
             learning, start = folder.resume() or folder.move_on(), folder.journal.end
-            loop, backlog = Loop(learning, folder, metrics), folder.ahead_of(learning)
+            loop, backlog = Loop(learning, folder), folder.ahead_of(learning)
             if not learning.engine.epoch or learning.engine.examples:  # only a new epoch is announced whole
                 for entry in backlog:
                     learning.advance(entry)
@@ -135,12 +129,12 @@ def learn_batches(
                 log.warning("Adding to the %s examples in %s.", f"{start.examples:,}", state)
             folder.amend(unfinished=start)
             try:
-                run(loop, chain(backlog, _counted_once(entries, folder)))
+                loop.run(chain(backlog, _counted_once(entries, folder)), announce)
             except BaseException:
                 folder.take_back()
                 raise
             loop.snapshot()
-    announce(loop.learning.engine.flush())
+    on_events(loop.learning.engine.flush())
     return loop.learning.engine
 
 
