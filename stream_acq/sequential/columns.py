@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bn_batch.common.compiling import helper, lean_kernel, popcount
+from bn_batch.common.compiling import helper, inline, lean_kernel, popcount
 from bn_batch.common.vectors import aligned
 from stream_acq.bias.vocabulary import CLAUSE, Comparison, Operation, Vocabulary
 from stream_acq.sequential.simd import TILE, WORD, first_bits, transpose_tile, violating, words_for
@@ -30,7 +30,7 @@ class Columns(NamedTuple):
     flags: np.ndarray  # [test, ABSOLUTE and HOLDS_INSIDE]
     literal_masks: np.ndarray  # [literal, word]
     examples: int
-    extremes: np.ndarray  # [least and most, slot], or empty. They show at once that a loose bound holds
+    extremes: np.ndarray  # [least and most, slot], or empty. They show at once that no row violates
 
 
 class Tables:
@@ -160,7 +160,8 @@ def incomplete(rows: np.ndarray) -> np.ndarray:
     """The places of the rows that have a missing cell."""
     if rows.dtype.kind != "f" or not np.isnan(rows.max(initial=0)):
         return np.empty(0, np.int64)
-    return np.flatnonzero(np.isnan(rows).any(axis=1))
+    places = np.flatnonzero(np.isnan(rows)) // rows.shape[1]  # `any` is slow along short rows
+    return places[np.diff(places, prepend=-1) > 0]
 
 
 def untried(tables: Tables, codes: np.ndarray, rows: np.ndarray, threads: int) -> np.ndarray | int:
@@ -178,27 +179,27 @@ def distinct_quantities(tables: Tables, relations: np.ndarray) -> tuple[np.ndarr
     return relations[first], places
 
 
-@helper
+@inline
 def _relation_mask(
-    columns: Columns, test: int, left: int, right: int, out: np.ndarray, row: int, first: int
+    columns: Columns, test: int, left: int, right: int, out: np.ndarray, row: np.uint64, first: np.uint64
 ) -> None:
     # Unsigned indices spare the check for negative ones, which costs as much as the comparison itself.
-    values, slots, kind, line = columns.values, columns.slots, np.uint64(test), np.uint64(row)
-    one, other = slots[np.uint64(left)] * values.shape[1], slots[np.uint64(right)] * values.shape[1]
+    values, ends, kind = columns.values, columns.extremes, np.uint64(test)
+    i, j = columns.slots[np.uint64(left)], columns.slots[np.uint64(right)]
     low, high = columns.ranges[kind, 0], columns.ranges[kind, 1]
     absolute, flip = columns.flags[kind, ABSOLUTE], -np.int64(columns.flags[kind, HOLDS_INSIDE])
     last = (columns.examples - 1) >> 6
-    if len(columns.extremes) and flip and not absolute:
-        ends, i, j = columns.extremes, slots[np.uint64(left)], slots[np.uint64(right)]
-        if low <= ends[0, i] - ends[1, j] and ends[1, i] - ends[0, j] <= high:
+    if len(ends) and not absolute:
+        least, most = ends[0, i] - ends[1, j], ends[1, i] - ends[0, j]
+        if (low <= least) & (most <= high) if flip else (most < low) | (high < least):
             for word in range(last + 1):
-                out[line, np.uint64(first + word)] = 0
+                out[row, first + np.uint64(word)] = 0
             return
-    for word in range(last):
+    one, other = i * values.shape[1], j * values.shape[1]
+    for word in range(last + 1):
         bits = violating(values, one + WORD * word, other + WORD * word, low, high, absolute, flip)
-        out[line, np.uint64(first + word)] = bits
-    bits = violating(values, one + WORD * last, other + WORD * last, low, high, absolute, flip)
-    out[line, np.uint64(first + last)] = bits & first_bits(columns.examples - WORD * last)
+        out[row, first + np.uint64(word)] = bits
+    out[row, first + np.uint64(last)] &= first_bits(columns.examples - WORD * last)
 
 
 @helper
@@ -207,7 +208,7 @@ def violation_mask(
 ) -> None:
     """Write the mask of candidate `c` to `out[row, first:]`."""
     if codes[c, 0] != CLAUSE:
-        _relation_mask(columns, codes[c, 0], codes[c, 1], codes[c, 2], out, row, first)
+        _relation_mask(columns, codes[c, 0], codes[c, 1], codes[c, 2], out, np.uint64(row), np.uint64(first))
         return
     masks, final = columns.literal_masks, codes.shape[1] - 1
     one, two, three = np.uint64(codes[c, 1]), np.uint64(codes[c, 2]), np.uint64(codes[c, final])
@@ -240,7 +241,8 @@ def _add_counts(columns: Columns, codes: np.ndarray, mask: np.ndarray, counts: n
 @lean_kernel
 def _fill_literals(columns: Columns, literals: np.ndarray, used: np.ndarray) -> None:
     for i in used:
-        _relation_mask(columns, literals[i, 0], literals[i, 1], literals[i, 2], columns.literal_masks, i, 0)
+        test, left, right = literals[i, 0], literals[i, 1], literals[i, 2]
+        _relation_mask(columns, test, left, right, columns.literal_masks, np.uint64(i), np.uint64(0))
 
 
 @lean_kernel

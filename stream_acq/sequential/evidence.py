@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from bn_batch.common.compiling import lean_kernel
+from bn_batch.common.compiling import inner, lean_kernel
 
 Numbers = np.ndarray | float
 
 
-@lean_kernel
+@inner
 def surprise(r: float, a: float, share: float) -> float:
     """Nats of evidence that r's share of r + a lies below `share`; negative where it lies above."""
     total, nats = r + a, 0.0
@@ -20,7 +20,7 @@ def surprise(r: float, a: float, share: float) -> float:
     return nats if r <= total * share else -nats
 
 
-@lean_kernel
+@inner
 def rarer(r: float, solutions: float, a: float, others: float) -> float:
     """Nats of evidence that r in `solutions` is a lower rate than a in `others`."""
     return max(0.0, surprise(r, a, solutions / (solutions + others))) if solutions > 0 and others > 0 else 0.0

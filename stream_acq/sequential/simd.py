@@ -4,12 +4,14 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 
 from bn_batch.common.compiling import helper, intrinsic
 from bn_batch.common.vectors import address, load, repeat
 
 WORD = 64
 TILE = 16
+_REALS = 8  # compared at once. LLVM gathers the bits of longer vectors by slow shuffles
 _BITS = ir.IntType(WORD)
 
 
@@ -23,26 +25,44 @@ def violating(
     """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        real = isinstance(values.dtype, types.Float)
-        subtract, compare = (
-            (builder.fsub, builder.fcmp_ordered) if real else (builder.sub, builder.icmp_signed)
-        )
-        first, second = (load(context, builder, values, args[0], offset, WORD) for offset in args[1:3])
-        difference, opposite = subtract(first, second), subtract(second, first)
-        distance = builder.select(compare(">", difference, opposite), difference, opposite)
-        value = builder.select(args[5], distance, difference)
-        low, high = repeat(builder, args[3], WORD), repeat(builder, args[4], WORD)
-        if real:
-            inside = builder.and_(compare(">=", value, low), compare("<=", value, high))
-            present = builder.bitcast(compare("==", difference, difference), _BITS)
-            return builder.and_(builder.xor(builder.bitcast(inside, _BITS), args[6]), present)
-        # Below `low` the subtraction wraps round, so one comparison tests both ends.
-        inside = builder.icmp_unsigned("<=", subtract(value, low), subtract(high, low))
-        inside = builder.and_(builder.bitcast(inside, _BITS), builder.sext(compare("<=", *args[3:5]), _BITS))
-        return builder.xor(inside, args[6])
+        def sides(start: Any, lanes: int) -> list[Any]:
+            offsets = (builder.add(offset, start) for offset in args[1:3])
+            return [load(context, builder, values, args[0], offset, lanes) for offset in offsets]
+
+        if isinstance(values.dtype, types.Float):
+            return _violating_reals(builder, sides, *args[3:])
+        return _violating_integers(builder, sides(_BITS(0), WORD), *args[3:])
 
     whole, number = types.int64, values.dtype
     return whole(values, whole, whole, number, number, types.boolean, whole), generate
+
+
+def _violating_integers(builder: Any, sides: Any, low: Any, high: Any, absolute: Any, flip: Any) -> Any:
+    difference, opposite = builder.sub(*sides), builder.sub(*sides[::-1])
+    distance = builder.select(builder.icmp_signed(">", difference, opposite), difference, opposite)
+    value = builder.select(absolute, distance, difference)
+    lows, highs = repeat(builder, low, WORD), repeat(builder, high, WORD)
+    # Below `low` the subtraction wraps round, so one comparison tests both ends.
+    inside = builder.icmp_unsigned("<=", builder.sub(value, lows), builder.sub(highs, lows))
+    possible = builder.sext(builder.icmp_signed("<=", low, high), _BITS)
+    return builder.xor(builder.and_(builder.bitcast(inside, _BITS), possible), flip)
+
+
+def _violating_reals(builder: Any, sides: Any, low: Any, high: Any, absolute: Any, flip: Any) -> Any:
+    """Every comparison with NaN is false, so a missing value needs no test of its own."""
+    kept = builder.lshr(_BITS(-1), builder.zext(absolute, _BITS))  # all bits, or all but the sign
+    kept, low, high = (repeat(builder, number, _REALS) for number in (kept, low, high))
+    bits, compare = cgutils.alloca_once_value(builder, _BITS(0)), builder.fcmp_ordered
+    tests = ("<", ">", builder.or_), (">=", "<=", builder.and_)
+    with builder.if_else(builder.trunc(flip, ir.IntType(1))) as branches:
+        for branch, (to_low, to_high, join) in zip(branches, tests, strict=True):
+            with branch, cgutils.for_range_slice(builder, _BITS(0), _BITS(WORD), _BITS(_REALS)) as (start, _):
+                difference = builder.bitcast(builder.fsub(*sides(start, _REALS)), kept.type)
+                value = builder.bitcast(builder.and_(difference, kept), low.type)
+                found = join(compare(to_low, value, low), compare(to_high, value, high))
+                some = builder.zext(builder.bitcast(found, ir.IntType(_REALS)), _BITS)
+                builder.store(builder.or_(builder.load(bits), builder.shl(some, start)), bits)
+    return builder.load(bits)
 
 
 def _matcher(lanes: int) -> Any:

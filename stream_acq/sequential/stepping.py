@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bn_batch.common.compiling import helper, lean_kernel, lowest_bit, popcount
+from bn_batch.common.compiling import helper, inner, lean_kernel, lowest_bit, popcount
 from stream_acq.sequential.columns import Columns, violation_mask
 from stream_acq.sequential.events import ACCEPT, REJECT
 from stream_acq.sequential.simd import WORD
@@ -78,7 +78,7 @@ def advance(
             own = Lines(-np.inf, 0.0, float(tally[c, LIMIT]), 0.0, True)
         if not _may_cross(own, a, r, more_a, more_r):
             tally[c, A], tally[c, R] = a + more_a, r + more_r
-        elif _walk(labels, first_example, own, tally, c, mask, events, written):
+        elif _walk(labels, first_example, own, tally, c, mask, events[written]):
             states[c], events[written, 2] = CLOSED, indices[c]
             rejection = events[written, 1] == REJECT
             rejected += rejection
@@ -94,7 +94,7 @@ def _may_cross(lines: Lines, a: int, r: int, more_a: int, more_r: int) -> bool:
     )
 
 
-@lean_kernel
+@inner
 def _walk(
     labels: np.ndarray,
     first_example: int,
@@ -102,10 +102,9 @@ def _walk(
     tally: np.ndarray,
     c: int,
     mask: np.ndarray,
-    events: np.ndarray,
-    place: int,
+    event: np.ndarray,
 ) -> bool:
-    """Whether a line is crossed. If so, the event is written to `events[place]`, but for its candidate."""
+    """Whether a line is crossed. If so, the `event` is filled in, but for its candidate."""
     a, r = tally[c, A], tally[c, R]
     for word in range(mask.shape[1]):
         solutions = labels[SOLUTIONS, word]
@@ -121,7 +120,6 @@ def _walk(
             a, r = a + 1 - by_solution, r + by_solution
             accepted = r <= lines.accept + lines.accept_slope * (a + r)
             if accepted | (r >= lines.reject + lines.reject_slope * (a + r)):
-                event = events[place]
                 event[0], event[1] = first_example + WORD * word + bit, ACCEPT if accepted else REJECT
                 event[3], event[4], event[5] = a, r, 0
                 return True
