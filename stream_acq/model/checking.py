@@ -125,7 +125,9 @@ class Checked:
     def __repr__(self) -> str:
         return f"<{int(self.satisfied.sum()):,} of {len(self):,} examples satisfy the model>"
 
-    def __getitem__(self, examples: slice | np.ndarray) -> Checked:
+    def __getitem__(self, examples: int | slice | np.ndarray) -> Checked:
+        if isinstance(examples, int | np.integer):
+            examples = np.array([examples])
         across = {text: broken[examples] for text, broken in self._across.items()}
         part = Checked(self._checker, self._rows[examples], across)
         if "satisfied" in vars(self):

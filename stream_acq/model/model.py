@@ -192,8 +192,8 @@ class Model:
         goal = maximize if minimize is None else minimize
         objective = None if goal is None else parse(goal, self.problem, number=True)
         extra = [parse(text, self.problem) for text in ([where] if isinstance(where, str) else where)]
-        request = Wishes(given or {}, extra, objective, minimize is None, time_limit, solver)
-        return solve(self.problem, self.compact_expressions, self.lookups, request)
+        wishes = Wishes(given or {}, extra, objective, minimize is None, time_limit, solver)
+        return solve(self.problem, self.compact_expressions, self.lookups, wishes)
 
     def to_dict(self, compact: bool = True) -> dict[str, Any]:
         stored = {"version": FORMAT_VERSION, "problem": problem_to_dict(self.problem)}

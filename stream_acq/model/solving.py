@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,10 +17,9 @@ from stream_acq.expression.tree import Node
 from stream_acq.model.across import Lookup
 from stream_acq.model.lowering import for_solvers
 from stream_acq.model.portion import Portion, mentioned
-from stream_acq.model.solvers import Status, Task
+from stream_acq.model.solvers import Status, Task, chosen
 from stream_acq.problem import Cell, Problem
 
-SOLVERS = ("auto", "ortools", "scip")
 _SLACK = 1e-5
 
 
@@ -52,21 +50,19 @@ class Wishes(NamedTuple):
 
 
 def solve(
-    problem: Problem, constraints: Sequence[Expression], lookups: Mapping[str, Lookup], request: Wishes
+    problem: Problem, constraints: Sequence[Expression], lookups: Mapping[str, Lookup], wishes: Wishes
 ) -> Solution:
     """A variable that is left out keeps its given value, or has none."""
-    if not 0 < request.time_limit < 1e9:
-        raise InputError(f"the time limit must be a positive number of seconds, not {request.time_limit}")
-    given = {problem.cells[column]: value for column, value in _by_column(problem, request.given)}
+    given = {problem.cells[column]: value for column, value in _by_column(problem, wishes.given)}
     mentions = [(cell.variable, _plain(cell, value)) for cell, value in given.items()]
-    mentions += [one for condition in request.conditions for one in mentioned(condition, problem)]
+    mentions += [one for condition in wishes.conditions for one in mentioned(condition, problem)]
     portion = Portion(problem, constraints, lookups, lambda variable: True, mentions)
     values = {cell.name: value for cell, value in given.items()}
     cells = enumerate(portion.problem.cells)
     fixed = {column: _code(cell, values[cell.name]) for column, cell in cells if cell.name in values}
-    rules = [*portion.constraints, *map(portion.needed, request.conditions)]
-    objective = request.objective and portion.needed(request.objective, number=True)
-    solution = _solved(portion.problem, rules, fixed, request._replace(objective=objective))
+    rules = [*portion.constraints, *map(portion.needed, wishes.conditions)]
+    objective = wishes.objective and portion.needed(wishes.objective, number=True)
+    solution = _solved(portion.problem, rules, fixed, wishes._replace(objective=objective))
     if solution.values is not None:
         kept = np.array([values.get(cell.name) for cell in problem.cells], object)
         whole = {name: np.array(kept[columns], object).tolist() for name, columns in problem.columns.items()}
@@ -75,16 +71,18 @@ def solve(
 
 
 def _solved(
-    problem: Problem, constraints: Sequence[Expression], fixed: dict[int, float], request: Wishes
+    problem: Problem, constraints: Sequence[Expression], fixed: dict[int, float], wishes: Wishes
 ) -> Solution:
-    *_, objective, maximize, time_limit, solver = request
+    *_, objective, maximize, time_limit, solver = wishes
+    goal = objective and _lowered(objective)
+    has_reals = not problem.bounds.whole.all() or bool(goal and goal.kind == "real")
+    solver = chosen(solver, time_limit, has_reals=has_reals)
     if violated := tuple(_broken_by(fixed, constraints, problem)):
         return Solution("infeasible", violated=violated)
     trees = [_lowered(e) for e in constraints if not fixed.keys() >= set(e.cells)]
-    goal = objective and _lowered(objective)
     if goal and maximize:
         goal = tree.arithmetic("-", tree.constant(0), goal)
-    search = import_module(f"stream_acq.model.solvers.{_chosen(solver, problem, goal)}").search
+    search = import_module(f"stream_acq.model.solvers.{solver}").search
     task, start = Task(problem, trees, fixed, goal, time_limit), time.monotonic()
     status, found, bound = search(task)
     if found is None:
@@ -117,19 +115,6 @@ def _rounded(found: list[float], task: Task) -> np.ndarray:
 
 def _lowered(expression: Expression) -> Node:
     return for_solvers(expression.form.tree).with_slots(expression.cells)
-
-
-def _chosen(solver: str, problem: Problem, goal: Node | None) -> str:
-    if solver not in SOLVERS:
-        raise InputError(f"unknown solver {solver!r}: choose from {', '.join(SOLVERS)}")
-    obstacle = None
-    if not problem.bounds.whole.all() or (goal and goal.kind == "real"):
-        obstacle = "takes no real variable or objective: use scip"
-    elif not (find_spec("cpmpy") and find_spec("ortools")):
-        obstacle = "is not installed: pip install 'stream-acq[cpmpy]'"
-    if solver == "ortools" and obstacle:
-        raise InputError(f"the solver ortools {obstacle}")
-    return "scip" if solver == "scip" or obstacle else "ortools"
 
 
 def _by_column(problem: Problem, given: Mapping[str, Any]) -> Iterator[tuple[int, Any]]:

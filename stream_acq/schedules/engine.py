@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from bn_batch.common.errors import InputError
+from stream_acq.bias.catalogue import Wording
 from stream_acq.examples.value import Examples
 from stream_acq.problem import Problem, problem_from_dict
 from stream_acq.problem.values import text_code
@@ -29,7 +30,6 @@ from stream_acq.sequential.rule import Arrays, Progress
 
 _WINDOW = 32  # the latest distinct schedules are the evidence, so that rules may come and go
 _MOST_NAMED = 20  # places in one violation
-_Description = tuple[str, str, str, list[str]]
 
 
 class _Memory(msgspec.Struct):
@@ -39,22 +39,22 @@ class _Memory(msgspec.Struct):
     repeats: int = 0
     learned: Learned | None = None
     window: list[tuple[int, Tallies]] = []
-    accepted: dict[str, _Description] = {}
+    accepted: dict[str, Wording] = {}
     latest: Listing | None = None
     misfit: str = ""
 
 
-class _Described(list[_Description]):
+class _Described(list[Wording]):
     """The rules of one call's events, by their place."""
 
-    def describe(self, indices: np.ndarray) -> list[_Description]:
+    def describe(self, indices: np.ndarray) -> list[Wording]:
         return [self[index] for index in indices.tolist()]
 
 
 class ScheduleEngine:
     """It answers as `Engine` does. One schedule is enough to learn from, so an epoch carries nothing over."""
 
-    signature = "schedules 1"
+    signature = "schedules 2"
 
     def __init__(
         self,
@@ -125,7 +125,7 @@ class ScheduleEngine:
             for r in find_rules(window, roles)
         ]
         step = "day" if schedule.weekdays is not None else roles.along or ""
-        wording = Nouns(
+        nouns = Nouns(
             roles.who,
             roles.along,
             next(iter(roles.kinds), None),
@@ -135,7 +135,7 @@ class ScheduleEngine:
         shares = [share for tallies in window for share in tallies.workloads]
         candidates = 2 * len({tally.measure for tallies in window for tally in tallies.tallies})
         memory.learned = Learned(
-            roles, wording, kinds, [min(shares), max(shares)] if shares else [], rules, max(candidates, 1)
+            roles, nouns, kinds, [min(shares), max(shares)] if shares else [], rules, max(candidates, 1)
         )
 
     def _changes(self, example: int, described: _Described) -> Iterable[np.ndarray]:
@@ -206,6 +206,8 @@ def read_examples(sources: Iterable[Any], problem: Problem) -> Examples:
     """Files or data frames, whose schedules all have the columns of the first."""
     settings = problem.schedule or {}
     listings = [part for source in sources for part in read_listings(source, settings)]
+    if not listings:
+        raise InputError("give at least one schedule: a file or a data frame")
     if settings.get("per") and settings["per"] not in listings[0].columns:
         raise InputError(f"{listings[0].name} has no column {settings['per']!r} for --per")
     roles = find_roles(listings[0], settings)

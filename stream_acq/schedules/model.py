@@ -10,9 +10,10 @@ import numpy as np
 
 from bn_batch.common.errors import InputError
 from bn_batch.common.spelling import shown
+from stream_acq.bias.catalogue import Wording
 from stream_acq.expression.printing import printable
 from stream_acq.model.description import counted
-from stream_acq.model.solvers import Status
+from stream_acq.model.solvers import Status, chosen
 from stream_acq.model.storage import FORMAT_VERSION, as_json, opened
 from stream_acq.problem import Problem, problem_from_dict, problem_to_dict
 from stream_acq.schedules.breaches import CheckedSchedule, breaches_of
@@ -32,7 +33,7 @@ class Learned(msgspec.Struct):
     """`kinds` has each such column's values, and `workloads` the least and most that anyone worked."""
 
     roles: Roles
-    wording: Nouns
+    nouns: Nouns = msgspec.field(name="wording")
     kinds: dict[str, list[str]]
     workloads: list[float]
     rules: list[ScheduleRule]
@@ -109,7 +110,7 @@ class ScheduleModel:
         schedule = self.schedule(listing)
         assert self.learned
         rules, skipped = self._applicable(schedule)
-        breaches = [breach for rule in rules for breach in breaches_of(rule, schedule, self.learned.wording)]
+        breaches = [breach for rule in rules for breach in breaches_of(rule, schedule, self.learned.nouns)]
         violated, near = (
             [breach for breach in breaches if breach.rule.near == soft] for soft in (False, True)
         )
@@ -141,13 +142,15 @@ class ScheduleModel:
         """
         listing = self._read(like)[-1]
         old, workloads = self.schedule(listing), self.learned.workloads if self.learned else []
-        status, new = solve(old, self._applicable(old)[0], workloads, given, time_limit, solver)
+        status, new = solve(
+            old, self._applicable(old)[0], workloads, given, time_limit, chosen(solver, time_limit)
+        )
         if new is None:
             return Plan(status)
         listing = listing_like(listing, new)
         return Plan(status, listing, self.verdict(listing))
 
-    def described(self, rule: ScheduleRule) -> tuple[str, str, str, list[str]]:
+    def described(self, rule: ScheduleRule) -> Wording:
         """Its text, family, relation and columns, as events give them."""
         assert self.learned
         roles, own = self.learned.roles, columns_of(rule.measure)
@@ -211,7 +214,7 @@ class ScheduleModel:
     def _lines(self) -> Iterator[str]:
         yield f"{self.problem.name}: learned from {counted(self.examples, 'schedule')}"
         if self.learned:
-            roles, wording = self.learned.roles, self.learned.wording
+            roles, nouns = self.learned.roles, self.learned.nouns
             hard, near = ([rule for rule in self.rules if rule.near == soft] for soft in (False, True))
             rest = [name for name in roles.free if name not in (*roles.who, roles.along)]
             parts = [
@@ -221,9 +224,9 @@ class ScheduleModel:
             ]
             yield "Columns: " + "; ".join(filter(None, parts))
             yield from (
-                ["", "Rules:", *wording.lines(hard)] if hard else ["", "No rule stands out from chance."]
+                ["", "Rules:", *nouns.lines(hard)] if hard else ["", "No rule stands out from chance."]
             )
             yield from ["", "Near rules, which are not enforced:"] * bool(near)
             for rule in sorted(near, key=lambda rule: rule.text):
-                yield f"  {wording.sentence(rule)}  # broken in {rule.exceptions:,} of {rule.trials:,} places"
+                yield f"  {nouns.sentence(rule)}  # broken in {rule.exceptions:,} of {rule.trials:,} places"
         yield from (f"Note: {note}" for note in self.notes)

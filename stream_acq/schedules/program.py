@@ -1,16 +1,13 @@
 """An integer program with soft rows, for CP-SAT or SCIP. It is too large to build from trees."""
 
-import os
 import threading
 import time
 from collections.abc import Sequence
-from importlib.util import find_spec
 from typing import NamedTuple
 
 import numpy as np
 
-from bn_batch.common.errors import InputError
-from stream_acq.model.solvers import LEAST_WORKERS, Status
+from stream_acq.model.solvers import WORKERS, Status
 
 _PATIENCE = 0.15  # of the time limit: a search that has not improved for so long ends
 
@@ -48,10 +45,7 @@ class Program:
         )
 
     def solve(self, seconds: float, solver: str) -> tuple[Status, np.ndarray | None]:
-        has_ortools = find_spec("ortools") is not None
-        if solver == "ortools" and not has_ortools:
-            raise InputError("OR-Tools is not installed: install 'stream-acq[cpmpy]', or give --solver scip")
-        return self._by_ortools(seconds) if has_ortools and solver != "scip" else self._by_scip(seconds)
+        return self._by_ortools(seconds) if solver == "ortools" else self._by_scip(seconds)
 
     def _by_ortools(self, seconds: float) -> tuple[Status, np.ndarray | None]:
         from ortools.sat.python import cp_model
@@ -78,7 +72,7 @@ class Program:
         for costs in ([], self._costs) if self._costs else ([],):
             if costs:
                 model.minimize(total(variables[costs].tolist()))
-            solver.parameters.num_workers = max(LEAST_WORKERS, os.cpu_count() or 1)
+            solver.parameters.num_workers = WORKERS
             solver.parameters.max_time_in_seconds = max(0.0, deadline - time.monotonic())
             status = solver.solve(model, patience := Patience())
             patience.timer.cancel()

@@ -47,7 +47,15 @@ def _of_frame(rows: Any, ignore: Collection[str]) -> Listing:
         raise InputError(
             f'a schedule is a list of rows such as {{"date": ..., "person": ...}}, not {shown(rows)}'
         )
-    return _listed(_columns(Frame(rows)), ignore)
+    return _listed(_columns(Frame(_with_index(rows))), ignore)
+
+
+def _with_index(rows: Any) -> Any:
+    """In pandas, a schedule's people or dates are often its index. Plain row numbers are not."""
+    if not hasattr(rows, "reset_index") or not hasattr(rows, "columns"):
+        return rows
+    numbers = rows.index.names == [None] and rows.index.dtype.kind in "iu"
+    return rows if numbers or set(rows.index.names) & set(rows.columns) else rows.reset_index()
 
 
 def _of_file(file: Source, ignore: Collection[str]) -> Listing:

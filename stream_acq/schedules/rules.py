@@ -19,9 +19,8 @@ from stream_acq.schedules.tallies import Tallies, Tally
 
 # Evidence is in nats. Few keys are ever in doubt, while a bound is one of many that a measure might have.
 _FOR_A_KEY, _FOR_A_BOUND, _MORE_IF_BROKEN, _MORE_TO_ACCEPT = 4.6, 6.5, 2.0, 4.6
-_SLIPS = (
-    0.003  # the share of places that may break an enforced rule, so that one bad schedule retracts nothing
-)
+# The share of places that may break an enforced rule, so that one bad schedule retracts nothing.
+_SLIPS = 0.003
 _NEARLY = 0.1  # and a near one
 _OF_CHANCE = 0.35  # at its edge, a near rule is broken at most this often, against chance
 
@@ -84,18 +83,16 @@ def _siblings(measure: Measure) -> object:
 
 
 def _summed(tallies: Sequence[Tally]) -> Tally:
-    seen, by_chance = (
-        [*map(sum, zip_longest(*part, fillvalue=0))]
-        for part in zip(*((t.seen, t.by_chance) for t in tallies), strict=True)
-    )
-    return Tally(tallies[0].measure, seen, by_chance)
+    parts = zip(*((t.seen, t.by_chance, t.cut) for t in tallies), strict=True)
+    return Tally(tallies[0].measure, *([*map(sum, zip_longest(*part, fillvalue=0))] for part in parts))
 
 
 def _bounds(tally: Tally, cost: float) -> Iterator[ScheduleRule]:
     """On each side, a bound that holds, and perhaps a stricter one that nearly does."""
     measure, values = tally.measure, np.flatnonzero(tally.seen).tolist()
     needed = _FOR_A_KEY if isinstance(measure, Rows) else _FOR_A_BOUND + cost
-    sides: list[tuple[Literal["<=", ">="], list[int]]] = [("<=", values[::-1]), (">=", values)]
+    longer = [value for value in np.flatnonzero(tally.cut).tolist() if values and value > values[-1]]
+    sides: list[tuple[Literal["<=", ">="], list[int]]] = [("<=", (values + longer)[::-1]), (">=", values)]
     for relation, limits in sides:
         every = (_bound(tally, relation, limit) for limit in limits)
         bounds = list(takewhile(lambda bound: bound.exceptions <= _NEARLY * bound.trials, every))
@@ -130,6 +127,9 @@ def _bound(
         return past, past + sum(counts[limit : limit + 1])
 
     (broken, tried), (past, reached) = edge(tally.seen), edge(tally.by_chance)
+    # A place that an edge cuts short cannot bear a bound out, but it can pass an upper one.
+    too_long = sum(tally.cut[limit + 1 :]) if relation == "<=" else 0
+    broken, tried, trials = broken + too_long, tried + too_long, sum(tally.seen) + too_long
     chance = (past - math.sqrt(past) / 2) / (reached + 1)
     if isinstance(tally.measure, Run) and relation == "<=":  # a run that lasts may be likelier to go on
         further = np.average(np.arange(len(tally.seen)), weights=tally.seen) - np.flatnonzero(tally.seen)[0]
@@ -140,7 +140,7 @@ def _bound(
         evidence += broken and broken * math.log(share / chance)
     evidence = round(like.evidence if like else evidence, 2)
     return ScheduleRule(
-        tally.measure, relation, limit, False, bool(like and like.accepted), evidence, broken, sum(tally.seen)
+        tally.measure, relation, limit, False, bool(like and like.accepted), evidence, broken, trials
     )
 
 

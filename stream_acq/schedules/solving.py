@@ -30,8 +30,6 @@ def solve(
     seconds: float,
     solver: str,
 ) -> tuple[Status, Schedule | None]:
-    if not 0 < seconds < math.inf:
-        raise InputError(f"the time limit must be a positive number of seconds, not {seconds}")
     deadline, choice = time.monotonic() + _SEARCH_SHARE * seconds, _Choice(_all_rows(like))
     for rule in rules:
         choice.obey(rule)
@@ -157,23 +155,25 @@ class _Choice:
     def grant(self, place: str, value: str) -> None:
         """`Alice,2024-01-03` or `shift[Alice,2024-01-03]`; and another column's value, or a word for rest."""
         rows, rests = self.rows.solo, self.rows.roles.is_rest(value.strip() or "off")
-        parts = [part.strip() for part in re.split(r"[\[\],]", place) if part.strip()]
-        parts = parts[parts[:1] in [[name] for name in rows.values] :] + [value.strip()] * (not rests)
+        words = _words(place)
+        words = words[words[:1] in [_words(name) for name in rows.values] :] + _words(value) * (not rests)
         columns = [self.rows.roles.party] * rests + list(self.rows.values)
         matching = np.ones(len(self._solo), bool)
-        for part in parts:
-            found = (
-                (name, code)
+        while words:
+            # A name may itself hold a comma, so the longest one that fits is taken.
+            fitting = [
+                (len(own), name, code)
                 for name in columns
-                for code, text in enumerate(rows.values[name])
-                if text.casefold() == part.casefold()
-            )
-            name, code = next(found, ("", 0))
-            if not name:
+                for code, own in enumerate(map(_words, rows.values[name]))
+                if own and own == words[: len(own)]
+            ]
+            if not fitting:
+                unknown = next(part for part in _parts(f"{place},{value}") if part.casefold() == words[0])
                 raise InputError(
-                    f"--set {place}={value}: the schedule has no {shown(part)}; write PERSON,DATE=SHIFT"
+                    f"--set {place}={value}: the schedule has no {shown(unknown)}; write PERSON,DATE=SHIFT"
                 )
-            columns = [other for other in columns if other != name]
+            length, name, code = max(fitting, key=lambda fit: fit[0])
+            words, columns = words[length:], [other for other in columns if other != name]
             matching &= rows.codes[name] == code
         self.program.bound(np.unique(self._solo[matching]), "<=" if rests else ">=", int(not rests))
 
@@ -188,6 +188,14 @@ class _Choice:
             else:
                 self.program.bound(group, "==", 0, (cell,))
         return grid
+
+
+def _parts(text: str) -> list[str]:
+    return [part.strip() for part in re.split(r"[\[\],]", text) if part.strip()]
+
+
+def _words(text: str) -> list[str]:
+    return _parts(text.casefold())
 
 
 def _grouped(variables: np.ndarray, keys: np.ndarray) -> list[np.ndarray]:

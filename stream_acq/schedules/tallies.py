@@ -31,6 +31,7 @@ class Tally(msgspec.Struct):
     measure: Measure
     seen: list[int]
     by_chance: list[int]
+    cut: list[int] = []  # the places that an edge cuts short, which are not among those `seen`
 
 
 class Tallies(msgspec.Struct):
@@ -51,7 +52,8 @@ def tallies_of(schedule: Schedule) -> Tallies:
     decoys = cache(lambda mixing: schedule.decoys(mixing, count))
     tallies = []
     for measure in _candidates(schedule):
-        tallies.append(Tally(measure, _counts(measure, [schedule]), _counts(measure, decoys(measure.mixing))))
+        seen, by_chance = _counts(measure, [schedule]), _counts(measure, decoys(measure.mixing))
+        tallies.append(Tally(measure, seen, by_chance, _cut(measure, schedule)))
     if not schedule.roles.has_grid or len(schedule.roles.who) == 2:
         return Tallies(tallies, {}, {}, [])
     shares = schedule.grid().mean(axis=1)
@@ -60,6 +62,13 @@ def tallies_of(schedule: Schedule) -> Tallies:
 
 def _counts(measure: Measure, schedules: list[Schedule]) -> list[int]:
     return np.bincount(np.concatenate([*map(measure.evidence, schedules)])).tolist()
+
+
+def _cut(measure: Measure, schedule: Schedule) -> list[int]:
+    if not isinstance(measure, Run | Weekly):
+        return []
+    values, _, whole, _ = measure.places(schedule)
+    return np.bincount(values[np.logical_not(whole)]).tolist()
 
 
 def _candidates(schedule: Schedule) -> Iterator[Measure]:

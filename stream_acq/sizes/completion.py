@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 
 from bn_batch.common.errors import InputError
+from stream_acq.bias.catalogue import Wording
 from stream_acq.expression import Expression, Parser
 from stream_acq.expression.printing import written
 from stream_acq.expression.quantified import for_all, name, names_in
@@ -152,9 +153,7 @@ def _selected(runs: Sequence[OneSize]) -> tuple[Skeleton, Selection, list[_State
     return frame, selection, stated, msgspec.structs.replace(findings, left_out=findings.left_out + left_out)
 
 
-def _provisional(
-    wording: tuple[str, str, str, list[str]], example: int, nats: float, trials: int
-) -> Constraint:
+def _provisional(wording: Wording, example: int, nats: float, trials: int) -> Constraint:
     weight = round(math.log(trials + 1), 4)  # Laplace's rule of succession, against even odds
     return Constraint(*wording, "provisional", example, 0, 0, round(nats, 4), weight, 0.0, trials=trials)
 

@@ -3,6 +3,7 @@ import io
 import json
 from datetime import date
 
+import pandas as pd
 import pytest
 import xlsxwriter
 from click.testing import CliRunner
@@ -392,3 +393,38 @@ def test_check_leaves_out_the_columns_to_ignore(tmp_path):
 def test_an_option_that_would_have_no_effect_is_refused(tmp_path, option):
     refusal = run("learn", saved(tmp_path / "r.csv", ROSTER), "--schedule", *option, status=2).stderr
     assert f"{option[0]} does not apply to schedules" in refusal
+
+
+@pytest.mark.parametrize("days", [slice(1, 10), slice(-9, None)], ids=["start", "end"])
+def test_a_run_that_an_edge_cuts_may_still_be_too_long(tmp_path, days):
+    sheet = [list(row) for row in SHEET]
+    sheet[1][days] = ["Early" if days.stop else "Night"] * 9
+    file = saved(tmp_path / "sheet.csv", sheet)
+    model = learn_schedules(file)
+    assert texts(model, file) == []
+    assert any(breach.length >= 9 for breach in model.check(file)[0].near)
+
+
+def test_the_index_of_a_data_frame_may_hold_the_people_or_the_dates():
+    table = pd.DataFrame(ROSTER)
+    assert learn_schedules(table.set_index("date")).compact == MODEL.compact
+    assert learn_schedules(table.set_index("date", drop=False)).compact == MODEL.compact
+    sheet = table.pivot(index="nurse", columns="date", values="shift")
+    assert of_shifts(learn_schedules(sheet)) == of_shifts(MODEL)
+
+
+def test_a_wish_names_a_person_whose_name_has_a_comma():
+    names = {"P0-0": "Smith, Jo [RN]", "P0-1": "Smith"}
+    like = [
+        row | {"nurse": names.get(row["nurse"], row["nurse"])} for row in ROSTER if row["date"] < "2026-03-10"
+    ]
+    plan = MODEL.solve(like, {"smith, jo [RN],2026-03-03": "Night", "Smith,2026-03-03": "Day"}, time_limit=20)
+    shifts = {row["nurse"]: row["shift"] for row in dicts(plan.listing) if row["date"] == "2026-03-03"}
+    assert (shifts["Smith, Jo [RN]"], shifts["Smith"]) == ("Night", "Day")
+
+
+def test_faults_in_a_call_from_python_are_named():
+    with pytest.raises(InputError, match="at least one schedule"):
+        learn_schedules()
+    with pytest.raises(InputError, match="unknown solver 'gurobi'"):
+        MODEL.solve(ROSTER, solver="gurobi", time_limit=1)

@@ -26,7 +26,7 @@ class Pending:
     place: int  # in the learned list, once ranges and the like are opened
     term: Term = ()
     values: Values = ()
-    flipped: bool = False  # `term` is the negation of what the expression's Reading adds up
+    flipped: bool = False  # `term` is the negation of what the expression's LinearForm adds up
     live: bool = True  # false once the live rules and the cliques imply it
     joined: tuple[int, ...] = ()  # the places of the other rules that it has come to state
 

@@ -1,6 +1,5 @@
 """OR-Tools' CP-SAT, through CPMpy. It takes whole numbers only."""
 
-import os
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +7,7 @@ import cpmpy
 from cpmpy.solvers.solver_interface import ExitStatus
 
 from stream_acq.expression.tree import ARITHMETIC, COMPARISONS, Node
-from stream_acq.model.solvers import LEAST_WORKERS, SolverAnswer, Task
+from stream_acq.model.solvers import WORKERS, SolverAnswer, Task
 
 _OF_LISTS: dict[str, Callable[[list], Any]] = {
     "+": cpmpy.sum,
@@ -41,7 +40,7 @@ def search(task: Task) -> SolverAnswer:
     solver += [*map(built, task.constraints), *(cells[cell] == int(v) for cell, v in task.fixed.items())]
     if task.minimized and task.minimized.op != "constant":
         solver.minimize(built(task.minimized))
-    if not solver.solve(time_limit=task.time_limit, num_workers=max(LEAST_WORKERS, os.cpu_count() or 1)):
+    if not solver.solve(time_limit=task.time_limit, num_workers=WORKERS):
         return SolverAnswer(
             "infeasible" if solver.status().exitstatus == ExitStatus.UNSATISFIABLE else "time_limit"
         )
