@@ -27,7 +27,7 @@ def for_solvers(node: Node) -> Node:
             "or", [for_solvers(comparison("==", node.args[0], option)) for option in node.args[1:]]
         )
     if node.op == "not":
-        return _denied(args[0])
+        return denied(args[0])
     if node.op in ("//", "%"):
         return _floored(node.op, *args)
     if (
@@ -43,10 +43,10 @@ def has_reals(node: Node) -> bool:
     return any(part.op == "cell" and part.kind == "real" for part in node.walk())
 
 
-def _denied(node: Node) -> Node:
+def denied(node: Node) -> Node:
     """Negation is pushed inwards, because MiniZinc 2.6 mistakes the sign of a sum under `not`."""
     if node.op in ("and", "or"):
-        return connective("or" if node.op == "and" else "and", [*map(_denied, node.args)])
+        return connective("or" if node.op == "and" else "and", [*map(denied, node.args)])
     return node._replace(op=OPPOSITE[node.op]) if node.op in OPPOSITE else negation(node)
 
 

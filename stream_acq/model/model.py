@@ -21,7 +21,7 @@ from stream_acq.model.checking import Checked, Checker
 from stream_acq.model.compaction import Kept, compact
 from stream_acq.model.compaction.reading import Reader
 from stream_acq.model.description import Member, describe
-from stream_acq.model.exports.loops import keeps_loops
+from stream_acq.model.exports.loops import with_loops
 from stream_acq.model.portion import Portion
 from stream_acq.model.sizing import at, like
 from stream_acq.model.storage import FORMAT_VERSION, as_json, opened
@@ -232,8 +232,9 @@ class Model:
         yield f"{exporter.COMMENT} The model that stream-acq learned for {self.problem.name!a}."
         if self.problem.sizes and format != "dimacs":
             portion = Portion(self.problem, self.expressions, self.lookups, exporter.takes)
-            if not any(portion.left_out) and keeps_loops(portion.problem, portion.constraints):
-                yield from exporter.export(portion.problem, portion.constraints, any_size=True)
+            rules = None if any(portion.left_out) else with_loops(portion.problem, portion.constraints)
+            if rules is not None:
+                yield from exporter.export(portion.problem, rules, any_size=True)
                 return
         portion = Portion(self.problem, self.compact_expressions, self.lookups, exporter.takes)
         if remarks := [*portion.left_out.lines()]:

@@ -53,7 +53,25 @@ def assorted():
     return sized(rules, ["n"], ["0", "n // 2"], n=3)
 
 
+def sliced():
+    rules = [
+        "x[0] <= x[-1]",
+        "all(count(x[i:i+2], 1) <= 1 for i in range(n))",
+        "all(not x[i] or x[0] for i in range(0, n, 2) if i != 2)",
+        "all(x[i] + x[j] < 4 for i in range(n) for j in range(n) if abs(i - j) == 3 or not i + j != 1)",
+        "sum(x[1::2]) <= max(x[:-1]) + 1",
+        "any(x[-4:])",
+    ]
+    return sized(rules, ["n"], ["0", "2"], n=3)
+
+
+def by_lines():
+    rules = ["all(alldifferent(x[i]) and alldifferent(x[:,i]) for i in range(n))", "min(x) == x[0,0]"]
+    return sized(rules, ["n", "n"], ["1", "n"], n=2)
+
+
 CASES = [(queens, {"n": 5}), (latin, {"n": 3}), (design, {"v": 3}), (assorted, {"n": 5})]
+CASES += [(sliced, {"n": 5}), (sliced, {"n": 2}), (by_lines, {"n": 3})]
 
 
 def solutions(model):
@@ -91,10 +109,9 @@ def test_the_minizinc_export_has_the_size_as_a_parameter(make, sizes, tmp_path):
     "rule",
     [
         "(x[0] - n) // 2 == x[n-1] - 2",
-        "x[0] < x[-1]",
-        "alldifferent(x)",
-        "all(count(x[i:i+2], 1) <= 1 for i in range(n))",
-        "all(not x[i] or x[0] for i in range(0, n, 2) if i != 1)",
+        "all(x[i-1] != x[i] for i in range(n))",
+        "all(x[(i-1) % n] != x[i] for i in range(n))",
+        "alldifferent(x[::-1])",
     ],
 )
 def test_a_rule_that_loops_cannot_state_is_written_for_one_size(rule):

@@ -7,8 +7,8 @@ from typing import ClassVar
 from stream_acq.expression import Expression
 from stream_acq.expression.printing import Printer
 from stream_acq.expression.tree import Node
-from stream_acq.model.exports.loops import SolverPrinter
 from stream_acq.model.exports.names import Identifiers
+from stream_acq.model.exports.printer import SolverPrinter
 from stream_acq.problem import Problem, Variable
 
 COMMENT = "#"

@@ -1,107 +1,167 @@
-"""What the exports to modelling languages share: identifiers, and rules that keep their loops."""
+"""Rules of any size, in the plain loops that every modelling language has."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from itertools import count
 
-from bn_batch.common.spelling import element_name
-from stream_acq.expression import Expression, tree
-from stream_acq.expression.printing import Printer
-from stream_acq.expression.quantified import name, names_in, renamed, shifted
+from stream_acq.expression import Expression, Form, tree
+from stream_acq.expression.expansion import expand
+from stream_acq.expression.quantified import OPEN, limits, loop, name, names_in, shifted
 from stream_acq.expression.syntax import read
-from stream_acq.expression.tree import COMPARISONS, Node
-from stream_acq.model.exports.names import Identifiers
-from stream_acq.model.lowering import for_solvers
-from stream_acq.problem import Problem, Variable
+from stream_acq.expression.tree import COMPARISONS, Node, applied, constant
+from stream_acq.model.lowering import denied
+from stream_acq.problem import Problem
 
-_OPERATORS = (*COMPARISONS, "+", "-", "*", "//", "%", "neg", "abs", "isqrt", "and", "or")
-_OF_LISTS = ("all", "alldifferent", "max", "min", "sum")
+_OF_NUMBERS = (
+    *COMPARISONS,
+    "+",
+    "-",
+    "*",
+    "//",
+    "%",
+    "neg",
+    "abs",
+    "isqrt",
+    "alldifferent",
+    "max",
+    "min",
+    "sum",
+)
+_OF_CONDITIONS = ("and", "or", "all", "any")
+_OF_LISTS = ("all", "any", "alldifferent", "max", "min", "sum")
+_ZERO, _WHOLE = constant(0), Node("slice", (OPEN, OPEN, OPEN))
 
-
-class SolverPrinter(Printer):
-    """With `any_size`, the sizes are parameters, and `keeps_loops` must hold."""
-
-    def __init__(self, problem: Problem, identifiers: Identifiers, any_size: bool) -> None:
-        self.names = identifiers.take(variable.name for variable in problem.variables)
-        super().__init__([element_name(self.names[c.variable.name], c.position) for c in problem.cells])
-        self._problem, self._identifiers, self._any_size = problem, identifiers, any_size
-        self._meanings = {problem.symbols[own]: name(other) for own, other in self.names.items()}
-        self.sizes = {self._spelt(name(size)): n for size, n in problem.sizes.items() if any_size}
-
-    def prepare(self, root: Node) -> Node:
-        return for_solvers(root)
-
-    def tight(self, node: Node) -> str:
-        return self.text(node)
-
-    def rule(self, expression: Expression) -> str:
-        if self._any_size and (root := expression.form.quantified):
-            return self._spelt(_coded(root, _category(root, self._problem)))
-        return self.write(expression.form, expression.cells)
-
-    def shape(self, variable: Variable, offset: int = 0) -> list[str]:
-        lengths = self._general(variable, "shape") or map(tree.constant, variable.shape)
-        return [self._spelt(shifted(length, offset)) for length in lengths]
-
-    def domain(self, variable: Variable) -> list[str]:
-        return [*map(self._spelt, self._general(variable, "domain"))] or [
-            f"{variable.low}",
-            f"{variable.high}",
-        ]
-
-    def _general(self, variable: Variable, key: str) -> list[Node]:
-        return [read(text) for text in variable.general.get(key, ()) if self._any_size]
-
-    def _spelt(self, root: Node) -> str:
-        new = self._identifiers.take(own for own in names_in(root) if own not in self._meanings)
-        self._meanings |= {own: name(other) for own, other in new.items()}
-        return self.text(renamed(root, self._meanings))
+Loops = tuple[Node, ...]  # those around a node, outermost first
 
 
-def keeps_loops(problem: Problem, constraints: Sequence[Expression]) -> bool:
-    """Whether the solvers' languages have all that these say of the sizes. They do for any learned model."""
-    axes = {problem.symbols[variable.name]: len(variable.shape) for variable in problem.variables}
-    axes |= dict.fromkeys(problem.sizes, 0)
-    forms = [expression.form for expression in constraints if expression.form.quantified]
-    # Solvers round a negative quotient in another way.
-    if any(
-        n.op in ("//", "%") and min(a.low for a in n.args) < 0 for form in forms for n in form.tree.walk()
-    ):
-        return False
-    roots = [read(text) for v in problem.variables for texts in v.general.values() for text in texts]
-    roots += [form.quantified for form in forms if form.quantified]
-    return all(_is_portable(root, axes, _category(root, problem).names) for root in roots)
+class _NoLoop(Exception):
+    """The solvers' languages cannot say this for every size."""
 
 
-def _is_portable(node: Node, axes: Mapping[str, int], words: Sequence[str]) -> bool:
-    """`axes` says how many indices each known name takes."""
-    match node:
-        case Node("constant"):
-            return node.kind == "int" or node.word in words
-        case Node("name", value=symbol):
-            return axes.get(symbol) == 0
-        case Node("index", (array, *parts)):
-            if axes.get(array.value) != len(parts) or any(p.op == "neg" or p.low < 0 for p in parts):
-                return False
-        case Node(function, (Node("each", (element, *loops)),)) if function in _OF_LISTS:
-            axes, parts = {**axes, **{loop.value: 0 for loop in loops}}, [element, *loops]
-        case Node("for", (Node("range", ([*parts])),)) if len(parts) < 3:
-            pass
-        case Node(op, [*parts]) if op in (*_OPERATORS, *_OF_LISTS):
-            pass
-        case _:
-            return False
-    return all(_is_portable(part, axes, words) for part in parts)
+def with_loops(problem: Problem, constraints: Sequence[Expression]) -> list[Expression] | None:
+    """The same rules, on ranges and single cells. None if one has no such form; a learned one always has."""
+
+    def rewritten(expression: Expression) -> Expression:
+        if not (root := expression.form.quantified):
+            return expression
+        return expression._replace(
+            form=Form(expression.form.tree, _Rewriter(root, problem).condition(root, ()))
+        )
+
+    try:
+        for text in (text for v in problem.variables for texts in v.general.values() for text in texts):
+            _Rewriter(outline := read(text), problem).item(outline, ())
+        return [*map(rewritten, constraints)]
+    except _NoLoop:
+        return None
 
 
-def _category(root: Node, problem: Problem) -> Node:
-    """A cell with the categories of those that a rule names, if they have but one list."""
-    named = names_in(root)
-    cells = {
-        v.values: tree.cell(0, v) for v in problem.variables if v.values and problem.symbols[v.name] in named
-    }
-    return cells.popitem()[1] if len(cells) == 1 else Node("cell")
+class _Rewriter:
+    def __init__(self, root: Node, problem: Problem) -> None:
+        self._problem, named = problem, names_in(root)
+        self._variables = {problem.symbols[variable.name]: variable for variable in problem.variables}
+        taken = {*named, *self._variables, *problem.sizes}
+        self._indices = (index for n in count() if (index := f"k{n or ''}") not in taken)
+        # A quoted name gets its code only if the rule reads one list of categories.
+        lists = {
+            v.values: tree.cell(0, v) for symbol, v in self._variables.items() if v.values and symbol in named
+        }
+        self._category = lists.popitem()[1] if len(lists) == 1 else Node("cell")
 
+    def condition(self, node: Node, loops: Loops) -> Node:
+        variable = self._variables.get(node.args[0].value if node.op == "index" else node.value)
+        is_flag = node.op in ("name", "index") and variable and variable.kind == "bool"
+        if is_flag or node.op in (*COMPARISONS, *_OF_CONDITIONS, "not", "alldifferent"):
+            return self.item(node, loops)
+        return applied("!=", self.item(node, loops), _ZERO)
 
-def _coded(node: Node, category: Node) -> Node:
-    if node.op == "constant" and tree.is_worded(node):
-        return tree.named(node.word, category)
-    return node._replace(args=tuple(_coded(part, category) for part in node.args))
+    def item(self, node: Node, loops: Loops) -> Node:
+        part = self.condition if node.op in _OF_CONDITIONS else self.item
+        match node:
+            case Node("constant", kind="int"):
+                return node
+            case Node("constant", word=word) if word in self._category.names:
+                return tree.named(word, self._category)
+            case Node("name") if not self._lengths(node, loops):
+                return node
+            case Node("index", (array, *places)) if len(lengths := self._lengths(array, loops)) == len(
+                places
+            ):
+                pairs = zip(places, lengths, strict=True)
+                return applied("index", array, *(self._place(*pair, loops) for pair in pairs))
+            case Node("not", (inner,)):
+                return denied(self.condition(inner, loops))
+            case Node("count", (items, value)):
+                element, own = self._listed(items, loops)
+                return self.item(applied("sum", applied("each", applied("==", element, value), *own)), loops)
+            case Node(function, (items,)) if function in _OF_LISTS:
+                element, own = self._listed(items, loops)
+                ranges = (self._loop(one, loops + own[:depth]) for depth, one in enumerate(own))
+                return applied(function, applied("each", part(element, loops + own), *ranges))
+            case Node(op, parts) if op in (*_OF_NUMBERS, *_OF_CONDITIONS):
+                # Solvers round a negative quotient in another way.
+                if op in ("//", "%") and any(self._may_be_negative(one, loops) for one in parts):
+                    raise _NoLoop
+                return applied(op, *(part(one, loops) for one in parts))
+        raise _NoLoop
+
+    def _listed(self, items: Node, loops: Loops) -> tuple[Node, Loops]:
+        """A comprehension, an array or a slice, as an element and its loops."""
+        if items.op == "each":
+            return items.args[0], items.args[1:]
+        array, *places = items.args if items.op == "index" else (items,)
+        lengths, own = self._lengths(array, loops), []
+        places += [_WHOLE] * (len(lengths) - len(places))
+        for axis, (place, length) in enumerate(zip(places, lengths, strict=False)):
+            if place.op == "slice":
+                own.append(loop(next(self._indices), self._span(place, length, loops)))
+                places[axis] = name(own[-1].value)
+        if not own:
+            raise _NoLoop
+        return applied("index", array, *places), tuple(own)
+
+    def _span(self, piece: Node, length: Node, loops: Loops) -> Node:
+        """The range of a slice, which stops at the ends of its axis."""
+        first, end, step = piece.args
+        if first != OPEN:
+            start = self._place(first, length, loops)
+            first = applied("max", _ZERO, start) if first.low < 0 else start
+        if end != OPEN:
+            stop = self._place(end, length, loops)
+            end = stop if end.low < 0 else applied("min", stop, length)
+        return applied(
+            "range",
+            _ZERO if first == OPEN else first,
+            length if end == OPEN else end,
+            *[step] * (step != OPEN),
+        )
+
+    def _loop(self, one: Node, outer: Loops) -> Node:
+        over, *tests = one.args
+        if over.op != "range" or limits(over)[2].low < 1:
+            raise _NoLoop
+        span = applied("range", *(self.item(limit, outer) for limit in over.args))
+        return loop(
+            one.value, span, *(self.condition(test, (*outer, loop(one.value, over))) for test in tests)
+        )
+
+    def _place(self, index: Node, length: Node, loops: Loops) -> Node:
+        """Solvers do not count from the end."""
+        if index.op == "constant" and index.low < 0:
+            return shifted(length, index.value)
+        place = self.item(index, loops)
+        if self._may_be_negative(index, loops):
+            raise _NoLoop
+        return place
+
+    def _lengths(self, array: Node, loops: Loops) -> list[Node]:
+        """Of its axes: none for a scalar, a size or a loop's index."""
+        if array.op == "name" and array.value in (*self._problem.sizes, *(one.value for one in loops)):
+            return []
+        if array.op != "name" or not (variable := self._variables.get(array.value)):
+            raise _NoLoop
+        return [*map(read, variable.general.get("shape", ()))] or [*map(constant, variable.shape)]
+
+    def _may_be_negative(self, number: Node, loops: Loops) -> bool:
+        """At the problem's own size."""
+        least = applied("min", _ZERO, applied("each", number, *loops))
+        return expand(least, self._problem, number=True)[0].low < 0

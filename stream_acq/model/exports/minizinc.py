@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 from stream_acq.expression import Expression
-from stream_acq.expression.quantified import limits, shifted
-from stream_acq.expression.tree import Node
-from stream_acq.model.exports.loops import SolverPrinter
+from stream_acq.expression.quantified import limits, name, shifted
+from stream_acq.expression.tree import Node, applied, constant
 from stream_acq.model.exports.names import Identifiers
+from stream_acq.model.exports.printer import SolverPrinter
 from stream_acq.problem import Problem, Variable
 
 COMMENT = "%"
@@ -27,7 +27,7 @@ _RESERVED = re.compile(
     |(MinMax|Orbi|Quadr|Use)[A-Za-z].*|[fn][A-Z].*""",
     re.VERBOSE,
 )
-_FUNCTIONS = {"+": "sum", "all": "forall"}
+_FUNCTIONS = {"+": "sum", "all": "forall", "any": "exists"}
 
 
 class _MiniZincPrinter(SolverPrinter):
@@ -60,9 +60,14 @@ class _MiniZincPrinter(SolverPrinter):
                 return super().call(node)
             case Node("each", (element, *loops)):
                 return f"{self.text(element)} | {self.items(loops)}"
-            case Node("for", (over,), value=index):
-                first, end, _ = limits(over)
-                return f"{index} in {self.text(first)}..{self.text(shifted(end, -1))}"
+            case Node("for", (over, *tests), value=index):
+                first, end, step = limits(over)
+                if step.value > 1:
+                    tests.append(
+                        applied("==", applied("%", applied("-", name(index), first), step), constant(0))
+                    )
+                where = f" where {self.text(applied('and', *tests))}" if tests else ""
+                return f"{index} in {self.text(first)}..{self.text(shifted(end, -1))}{where}"
         return f"{_FUNCTIONS.get(node.op, node.op)}([{self.numbers(node.args)}])"
 
     def numbers(self, nodes: Sequence[Node]) -> str:
