@@ -22,7 +22,7 @@ from bn_batch.result import LearnedArc, Result
 from bn_batch.scores.build import default_score, scored_problem
 from bn_batch.solver.cuts import no_prices
 from bn_batch.solver.nonlinear import NonlinearPricer
-from bn_batch.solver.problem import Instance, Status
+from bn_batch.solver.problem import Instance, Scoreboard
 from bn_batch.solver.solve import Solver
 from bn_batch.solver.workers import Workers
 from bn_batch.statistics import Statistics
@@ -81,7 +81,7 @@ def learn(
     except InputError as error:  # perhaps it names a column that was left out
         notes = [note for note in summary.notes if note.startswith("left out")] if summary else []
         raise InputError("; ".join([error.message, *notes])) from None
-    status = Status()
+    status = Scoreboard()
 
     def scored(data: Data, name: str) -> tuple[Instance, list[str]]:
         return scored_problem(data, name, limits, penalty, sample_size or 1.0)
@@ -140,13 +140,13 @@ def learn(
     if not resamples or interrupted or summary is None:
         return result
 
-    resampling = Status(stage="resampling")
+    resampling = Scoreboard(stage="resampling")
 
     def search(statistics: Statistics) -> Array:
         problem = scored(prepare(statistics), result.score_name)[0]
         with closing(Workers(problem.scorer, tuning.threads)) as workers:
             return Solver(
-                problem, "auto", Tuning(), Status(stop=resampling.stop), workers, no_prices(len(names))
+                problem, "auto", Tuning(), Scoreboard(stop=resampling.stop), workers, no_prices(len(names))
             ).search()
 
     votes, more_seconds, _ = watched(

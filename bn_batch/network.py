@@ -27,6 +27,8 @@ class Network:
     [0.5, 0.0]
     >>> network.table("wet")
     {('0',): [1.0, 0.0], ('1',): [0.0, 1.0]}
+    >>> network.to_pgmpy().get_parents("wet")
+    ['rain']
     """
 
     parents: dict[str, list[str]]
@@ -35,7 +37,14 @@ class Network:
 
     @classmethod
     def load(cls, path: str | Path) -> Network:
-        """Read the output of `bn-batch learn --format json`."""
+        """Read the output of `bn-batch learn --format json`.
+
+        >>> from bn_batch import learn
+        >>> record = learn({"rain": [0, 1] * 50, "wet": [0, 1] * 50}).to_dict(parameters=True)
+        >>> size = Path("lawn.json").write_text(json.dumps(record))
+        >>> list(Network.load("lawn.json").parents)
+        ['rain', 'wet']
+        """
         try:
             record = json.loads(Path(path).read_bytes())
             parents, parameters = record["parents"], record["parameters"]

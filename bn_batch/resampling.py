@@ -10,7 +10,7 @@ from bn_batch.common.compiling import Array
 from bn_batch.common.errors import InputError
 from bn_batch.graphs import compelled
 from bn_batch.result import LearnedArc, Result
-from bn_batch.solver.problem import Status
+from bn_batch.solver.problem import Scoreboard
 from bn_batch.statistics import Statistics
 
 
@@ -25,7 +25,7 @@ def resample(
     numbers: Array | None,
     times: int,
     search: Callable[[Statistics], Array],
-    status: Status,
+    status: Scoreboard,
 ) -> Votes:
     """`numbers` are the rows that statistics of numbers alone lack. A stopped search is not counted."""
     categories, weights, kept = statistics.stored_rows()

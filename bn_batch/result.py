@@ -44,6 +44,12 @@ class Result:
     {'directed': [['rain', 'wet'], ['hose', 'wet']], 'undirected': []}
     >>> np.exp(result.log_likelihoods(table)[:2]).tolist()
     [0.25, 0.25]
+    >>> result.parameters()["rain"]["levels"], result.network.table("rain")
+    (['0', '1'], {(): [0.5, 0.5]})
+    >>> list(result.to_networkx().edges)
+    [('rain', 'wet'), ('hose', 'wet')]
+    >>> result.to_pgmpy().get_parents("wet")
+    ['rain', 'hose']
     """
 
     status: str

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from numba.core import event
 
-from bn_batch.solver.problem import Status
+from bn_batch.solver.problem import Scoreboard
 
 _TICK = 0.02
 _SHARE_FOR_FINISHING = 0.04
@@ -56,7 +56,7 @@ class Stopwatch(event.Listener):
 
 def watched[T](
     task: Callable[[], T],
-    status: Status,
+    status: Scoreboard,
     time_limit: float | None,
     progress: Callable[[Standing], None] | None,
 ) -> tuple[T, float, bool]:

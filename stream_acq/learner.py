@@ -17,6 +17,8 @@ class Learner:
 
     >>> learner = Learner({"name": "pair", "variables": {"x": {"shape": [2], "domain": [1, 99]}}})
     >>> events = learner.learn_many([[i, j] for j in range(1, 100) for i in range(1, j)])
+    >>> events = learner.learn_one({"x": [5, 3]}, solution=False)
+    >>> events = learner.flush()
     >>> learner.model().compact
     ['x[0] < x[1]']
 
@@ -58,6 +60,6 @@ class Learner:
         With learners of the same variables at other sizes, the rules that hold at all those sizes.
         """
         from stream_acq.model import Model
-        from stream_acq.sizes.completion import run_of
+        from stream_acq.sizes.completion import one_size
 
-        return Model.of([run_of([learner._engine]) for learner in (self, *other_sizes)])
+        return Model.of([one_size([learner._engine]) for learner in (self, *other_sizes)])

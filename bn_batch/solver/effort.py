@@ -4,13 +4,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from bn_batch.options import Tuning
-from bn_batch.solver.problem import Status
+from bn_batch.solver.problem import Scoreboard
 from bn_batch.solver.workers import Workers
 
 
 class Effort(NamedTuple):
     tuning: Tuning
-    status: Status
+    status: Scoreboard
     workers: Workers
     report_bound: Callable[[float], None]
     pace: Callable[[float], None] = lambda coming: None

@@ -14,7 +14,7 @@ from bn_batch.scores.gaussian import GaussianScorer
 from bn_batch.sets import pack, unpack
 from bn_batch.solver.cuts import Prices, values
 from bn_batch.solver.plugins import optimize
-from bn_batch.solver.problem import Families, Instance, Status, joined, no_families
+from bn_batch.solver.problem import Families, Instance, Scoreboard, joined, no_families
 from bn_batch.solver.search import Found, Query
 
 _LOOSER = 0.02  # scales the nonlinear rows: at SCIP's own tolerance, spatial branching may never end
@@ -26,7 +26,7 @@ class NonlinearPricer:
     A cut of higher rank has one for each of its groups, so that both pricers serve the same master problem.
     """
 
-    def __init__(self, problem: Instance, score: str, status: Status) -> None:
+    def __init__(self, problem: Instance, score: str, status: Scoreboard) -> None:
         if not isinstance(problem.scorer, GaussianScorer) or score == "bge":
             raise InputError(
                 f"the nonlinear pricer needs real columns and bic-g, l0-log or l0-sse, not {score}"

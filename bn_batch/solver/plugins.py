@@ -15,7 +15,7 @@ from bn_batch.solver.incumbent import Incumbent
 from bn_batch.solver.master import Master
 from bn_batch.solver.orders import arrows_of
 from bn_batch.solver.pricing import Pricing
-from bn_batch.solver.problem import Status
+from bn_batch.solver.problem import Scoreboard
 
 Reply = dict[str, Any]
 
@@ -24,7 +24,7 @@ _FAR_OFF = 1e9  # seconds
 _GRACE = 0.05  # lets the request to stop come first
 
 
-def optimize(model: Model, status: Status) -> None:
+def optimize(model: Model, status: Scoreboard) -> None:
     """Solve, unless another thread asks to stop."""
 
     def interrupt() -> None:

@@ -153,7 +153,7 @@ class Counters:
 
 
 @dataclass
-class Status:
+class Scoreboard:
     """Shared with the thread that watches the clock. Kernels poll `stop`."""
 
     stage: str = "scoring"

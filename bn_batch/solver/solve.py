@@ -25,7 +25,7 @@ from bn_batch.solver.exploring import Explorer
 from bn_batch.solver.incumbent import Incumbent
 from bn_batch.solver.pool import Pool, deepen, query_for
 from bn_batch.solver.pricing import Search
-from bn_batch.solver.problem import Instance, Status
+from bn_batch.solver.problem import Instance, Scoreboard
 from bn_batch.solver.proof import Proof
 from bn_batch.solver.search import Found, search
 from bn_batch.solver.workers import Workers
@@ -61,7 +61,13 @@ def _give_up() -> None:
 
 class Solver:
     def __init__(
-        self, problem: Instance, method: str, tuning: Tuning, status: Status, workers: Workers, prices: Prices
+        self,
+        problem: Instance,
+        method: str,
+        tuning: Tuning,
+        status: Scoreboard,
+        workers: Workers,
+        prices: Prices,
     ) -> None:
         self.problem, self.tuning, self.status, self.prices = problem, tuning, status, prices
         self._workers, self._may_use_dynamic = workers, method == "auto"

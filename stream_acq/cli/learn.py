@@ -61,7 +61,7 @@ def command(
     from stream_acq.service.loop import learn_batches
     from stream_acq.service.snapshots import SNAPSHOT
     from stream_acq.service.state import read_problem
-    from stream_acq.sizes.completion import run_of
+    from stream_acq.sizes.completion import one_size
 
     stored = read_problem(state) if state and not problem_file else None
     if stored:
@@ -81,7 +81,7 @@ def command(
         schedules.suggest(sizes[0][0])
         if len(sizes) > 1 and (state or events):
             raise InputError("--state and --events need files of one size: learn one size at a time")
-        runs = []
+        each_size = []
         for tables in sizes:
             problem = overrides.applied(tables[0].problem, **chosen)
             with terminal.progress_bar("Learning") as report:
@@ -93,8 +93,8 @@ def command(
                 if state and stored:
                     batches = _naming_the_remedy(batches, state)
                 engine = learn_batches(problem, batches, state=state, on_events=write)
-            runs.append(run_of([engine], tables[0].sizes))
-        model = Model.of(runs)
+            each_size.append(one_size([engine], tables[0].sizes))
+        model = Model.of(each_size)
         if not all(table.labelled for tables in sizes for table in tables):
             model.findings.notes.append(UNLABELLED)
         text = model.render(*rendering)

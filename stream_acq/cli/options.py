@@ -14,16 +14,16 @@ if TYPE_CHECKING:
     from stream_acq.examples.files import ExampleTable
     from stream_acq.problem import Problem
 
-Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+OptionAdder = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
-def together(*decorators: Decorator) -> Decorator:
+def together(*decorators: OptionAdder) -> OptionAdder:
     return lambda function: functools.reduce(
         lambda inner, outer: outer(inner), reversed(decorators), function
     )
 
 
-def gathered(parameter: str, kind: Any, *options: Decorator) -> Decorator:
+def gathered(parameter: str, kind: Any, *options: OptionAdder) -> OptionAdder:
     """Options that reach a command as one `parameter`: a named tuple of this `kind`."""
 
     def gather(command: Callable[..., Any]) -> Callable[..., Any]:

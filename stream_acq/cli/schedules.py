@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from stream_acq.sequential.events import Events
 
 
-def schedule_options(option: Any = click.option) -> options.Decorator:
+def schedule_options(option: Any = click.option) -> options.OptionAdder:
     """Adds the parameters that `take_settings` takes out again."""
     return options.together(
         option("--schedule", is_flag=True, help="A whole table of assignments, or a sheet, is one example."),

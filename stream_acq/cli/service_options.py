@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bn_batch.options import METHODS, SCORES
-from stream_acq.cli.options import Decorator, together
+from stream_acq.cli.options import OptionAdder, together
 
 if TYPE_CHECKING:
     from stream_acq.service.cluster import Upkeep
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 MOST_SHARDS = 1024
 
 
-def setting(flag: str, *names: str, **details: Any) -> Decorator:
+def setting(flag: str, *names: str, **details: Any) -> OptionAdder:
     """An option that can also come from its `STREAM_ACQ_*` environment variable."""
     variable = f"STREAM_ACQ_{flag.removeprefix('--').replace('-', '_').upper()}"
     return click.option(flag, *names, envvar=variable, show_envvar=True, show_default=True, **details)
@@ -93,7 +93,7 @@ def topics_of(problem_file: Path | None, names: dict[str, str | None]) -> Topics
     return Topics.of_examples(examples, **names)
 
 
-def topic_settings(*kinds: str) -> Decorator:
+def topic_settings(*kinds: str) -> OptionAdder:
     return together(
         *(
             setting(
@@ -104,10 +104,10 @@ def topic_settings(*kinds: str) -> Decorator:
     )
 
 
-def network_settings(prefix: str) -> Decorator:
+def network_settings(prefix: str) -> OptionAdder:
     """The fields of `NetworkOptions`. Those not given are None."""
 
-    def field(name: str, **details: Any) -> Decorator:
+    def field(name: str, **details: Any) -> OptionAdder:
         return (setting if prefix else click.option)(
             f"--{prefix}{name}", f"network_{name}".replace("-", "_"), **details
         )

@@ -13,13 +13,13 @@ from stream_acq.problem.values import mixed
 
 MAX_ENTRIES = 300  # of a table that compaction and solvers take as clauses
 
-Entry = Sequence[float | str]  # a key, then its value
+TableEntry = Sequence[float | str]  # a key, then its value
 
 
 class Lookup:
     """The table of a dependency. It says nothing of a key that it lacks."""
 
-    def __init__(self, table: Sequence[Entry], variables: Sequence[Variable]) -> None:
+    def __init__(self, table: Sequence[TableEntry], variables: Sequence[Variable]) -> None:
         if any(len(entry) != len(variables) for entry in table):
             raise InputError(
                 f"each entry in the table for {variables[-1].name!r} needs {len(variables)} items"
@@ -37,7 +37,7 @@ class Lookup:
         return np.array(codes, np.float64).T.reshape(-1, len(self._variables))
 
     @cached_property
-    def spelt(self) -> list[Entry]:
+    def spelt(self) -> list[TableEntry]:
         """The entries with texts in place of codes, but for those of which only a hash is known."""
         entries = ([*map(_spelt, entry, self._variables, strict=False)] for entry in self._table)
         return [known for entry in entries if len(known := [x for x in entry if x is not None]) == len(entry)]

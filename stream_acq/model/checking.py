@@ -20,7 +20,7 @@ _BLOCK_ROWS, _NARROW_BLOCK_ROWS = 4096, 32_768
 _CHUNK = 2**19  # values in one NumPy call: enough to hide its overhead, and still in the cache
 _FEWEST_GATHERED = 4  # rules that are worth copying their cells side by side for
 
-Verdicts = Iterator[tuple[np.ndarray, np.ndarray]]  # some rules' places, and which examples break each
+Breaks = Iterator[tuple[np.ndarray, np.ndarray]]  # some rules' places, and which examples break each
 
 
 class FormEvaluator:
@@ -39,7 +39,7 @@ class FormEvaluator:
             for form, places in by_form.items()
         ]
 
-    def verdicts(self, block: np.ndarray, within: bool) -> Verdicts:
+    def verdicts(self, block: np.ndarray, within: bool) -> Breaks:
         """`within` says that the block has the problem's own type, and no value outside its domain."""
         for form, places, cells in self._groups:
             regular = within and not (form.tree.loose and block.dtype == np.float64)
@@ -90,7 +90,7 @@ class Checker:
 
         return checked
 
-    def verdicts(self, evaluator: FormEvaluator, rows: np.ndarray) -> Verdicts:
+    def verdicts(self, evaluator: FormEvaluator, rows: np.ndarray) -> Breaks:
         within = self._is_within(rows)
         by_column = rows.strides[0] == rows.itemsize
         block = np.asarray(rows.T, self.problem.dtype if within else None, "K" if by_column else "C")
@@ -186,7 +186,7 @@ class Checked:
 
         return sum(self[~self.satisfied]._by_blocks(counts), nothing)
 
-    def _verdicts(self, evaluator: FormEvaluator) -> Verdicts:
+    def _verdicts(self, evaluator: FormEvaluator) -> Breaks:
         yield from self._checker.verdicts(evaluator, self._rows)
         for place, text in evaluator.across.items():
             yield np.array([place]), self._across[text][None]

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from importlib import import_module
 from itertools import compress
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -21,8 +20,7 @@ from stream_acq.model.checking import Checked, Checker
 from stream_acq.model.compaction import Kept, compact
 from stream_acq.model.compaction.reading import Reader
 from stream_acq.model.description import Member, describe
-from stream_acq.model.exports.loops import with_loops
-from stream_acq.model.portion import Portion
+from stream_acq.model.exports import exported
 from stream_acq.model.sizing import at, like
 from stream_acq.model.storage import FORMAT_VERSION, as_json, opened
 from stream_acq.model.summary import briefly
@@ -35,8 +33,6 @@ if TYPE_CHECKING:
     from stream_acq.sizes.completion import OneSize
 
 _log = logging.getLogger(__name__)
-
-
 _OLD_SYMBOL = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|\btimedelta\b""")
 
 
@@ -47,10 +43,23 @@ class Model:
     >>> learner = Learner({"name": "pair", "variables": {"x": {"shape": [2], "domain": [1, 99]}}})
     >>> events = learner.learn_many([[i, j] for j in range(1, 100) for i in range(1, j)])
     >>> model = learner.model()
+    >>> model.compact, model.constraints[0].scope
+    (['x[0] < x[1]'], ['x[0]', 'x[1]'])
     >>> model.check([[3, 5], [5, 3], [3, 100]]).violated_compact
     [[], ['x[0] < x[1]'], ['1 <= x[1] <= 99']]
     >>> model.solve({"x[0]": 7}, minimize="x[1]").values
     {'x': [7, 8]}
+    >>> model.render("minizinc").splitlines()[-1]
+    'solve satisfy;'
+    >>> set(model.accepted_only().to_dict()["compact"]) <= set(model.compact)
+    True
+
+    Its JSON can be stored and read back:
+
+    >>> with open("pair.json", "w") as file:
+    ...     print(model.render("json"), file=file)
+    >>> Model.load("pair.json").compact
+    ['x[0] < x[1]']
     """
 
     def __init__(self, problem: Problem, findings: Findings) -> None:
@@ -59,11 +68,15 @@ class Model:
         self._reader = Reader()
 
     @classmethod
-    def of(cls, runs: Sequence[OneSize]) -> Model:
+    def of(cls, each_size: Sequence[OneSize]) -> Model:
         """From what was learned at one size, or at each of several."""
         from stream_acq.sizes.completion import across_sizes, completed
 
-        return cls(runs[0].problem, completed(runs[0])) if len(runs) == 1 else cls(*across_sizes(runs))
+        return (
+            cls(each_size[0].problem, completed(each_size[0]))
+            if len(each_size) == 1
+            else cls(*across_sizes(each_size))
+        )
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Model:
@@ -82,6 +95,7 @@ class Model:
 
     @property
     def constraints(self) -> list[Constraint]:
+        """Every learned constraint, with its `status` and its evidence."""
         return self.findings.constraints
 
     @property
@@ -91,11 +105,13 @@ class Model:
 
     @cached_property
     def expressions(self) -> list[Expression]:
+        """The `constraints`, parsed."""
         parser = Parser(self.problem)
         return [parser.parse(constraint.constraint) for constraint in self.constraints]
 
     @cached_property
     def compact_expressions(self) -> list[Expression]:
+        """The compact model at this size, parsed."""
         return [kept.expression for kept in self.kept]
 
     @cached_property
@@ -118,7 +134,17 @@ class Model:
         }
 
     def at(self, **sizes: int) -> Model:
-        """A model that holds at any size, at these sizes."""
+        """A model that holds at any size, at these sizes.
+
+        >>> from stream_acq import Learner, infer_problem
+        >>> rows = np.random.default_rng(0).permuted(np.tile(np.arange(1, 9), (20, 1)), axis=1)
+        >>> learner = Learner(infer_problem(rows))
+        >>> events = learner.learn_many(rows)
+        >>> learner.model().at(n=3).check([[3, 1, 2], [3, 1, 3]]).satisfied.tolist()
+        [True, False]
+        >>> learner.model().like(infer_problem(rows[:, :5])).problem.sizes
+        {'n': 5}
+        """
         return self._resized(at(self.general.problem, sizes))
 
     def like(self, other: Problem, known_sizes: Mapping[str, int] | None = None) -> Model:
@@ -167,6 +193,7 @@ class Model:
 
     @cached_property
     def checker(self) -> Checker:
+        """What `check` uses, for rows that are already numbers."""
         return Checker(
             self.problem, self.constraints, self.expressions, self.compact_expressions, self.lookups
         )
@@ -196,6 +223,7 @@ class Model:
         return solve(self.problem, self.compact_expressions, self.lookups, wishes)
 
     def to_dict(self, compact: bool = True) -> dict[str, Any]:
+        """What `--format json` prints. Leaving out `compact` spares working it out."""
         stored = {"version": FORMAT_VERSION, "problem": problem_to_dict(self.problem)}
         return stored | ({"compact": self.compact} if compact else {}) | msgspec.to_builtins(self.findings)
 
@@ -206,7 +234,10 @@ class Model:
         dialect: str = "duckdb",
         table: str | None = None,
     ) -> str:
-        """The model in one of FORMATS, ending with a newline. `table` defaults to the problem's name."""
+        """The model as text, json, cpmpy, minizinc, dimacs or sql, ending with a newline.
+
+        `dialect` and `table` are for sql. The table defaults to the problem's name.
+        """
         if format not in FORMATS:
             raise InputError(f"unknown format {format!r}: choose from {', '.join(FORMATS)}")
         if accepted_only:
@@ -221,29 +252,15 @@ class Model:
             path = table.split(".", 2) if table else [self.problem.name]
             lines = export(self.problem, self.compact_expressions, self.lookups, path, dialect)
         else:
-            lines = self._exported(format)
+            lines = self._for_solver(format)
         return "\n".join(lines) + "\n"
 
-    def _exported(self, format: str) -> Iterator[str]:
-        if format != "dimacs" and self.general is not self and self._is_general():
-            yield from self.general._exported(format)
-            return
-        exporter = import_module(f"stream_acq.model.exports.{format}")
-        yield f"{exporter.COMMENT} The model that stream-acq learned for {self.problem.name!a}."
-        if self.problem.sizes and format != "dimacs":
-            portion = Portion(self.problem, self.expressions, self.lookups, exporter.takes)
-            rules = None if any(portion.left_out) else with_loops(portion.problem, portion.constraints)
-            if rules is not None:
-                yield from exporter.export(portion.problem, rules, any_size=True)
-                return
-        portion = Portion(self.problem, self.compact_expressions, self.lookups, exporter.takes)
-        if remarks := [*portion.left_out.lines()]:
-            _log.warning(
-                "%s cannot express all of this model: the first lines name what is left out.", format
-            )
-        remarks += [f"It is written for {self.problem.sizes!a} alone."] * bool(self.problem.sizes)
-        yield from (f"{exporter.COMMENT} {remark}" for remark in remarks)
-        yield from exporter.export(portion.problem, portion.constraints)
+    def _for_solver(self, format: str) -> Iterator[str]:
+        has_loops = format != "dimacs"
+        if has_loops and self.general is not self and self._is_general():
+            return self.general._for_solver(format)
+        any_size = self.expressions if has_loops and self.problem.sizes else None
+        return exported(format, self.problem, any_size, lambda: self.compact_expressions, self.lookups)
 
     def _is_general(self) -> bool:
         """Whether the rules that hold at any size say all that the model does, and no more."""
@@ -254,7 +271,7 @@ class Model:
         return own == general
 
     def text(self, with_values: bool = True) -> str:
-        """Without values, it lists no category or key beyond those that its rules name."""
+        """For people. Without values, it lists no category or key beyond those that its rules name."""
         certain = self._certain()
         members = [
             Member.stating(e, [self.constraints[n] for n in sources], e.text not in certain)

@@ -5,7 +5,7 @@ from itertools import pairwise
 from unicodedata import east_asian_width
 from xml.etree.ElementTree import Element
 
-from stream_acq.report.layout import Point, lay_out
+from stream_acq.report.layout import Spot, lay_out
 from stream_acq.report.markup import picture, tag
 from stream_acq.service.messages import Arc
 
@@ -47,7 +47,7 @@ def _y(layer: int) -> float:
     return _BOX + layer * _LAYER
 
 
-def _curve(route: Sequence[Point]) -> str:
+def _curve(route: Sequence[Spot]) -> str:
     """Straight down beside the boxes of each layer, and curved between layers."""
     pieces = []
     for (x, layer), (to, _) in pairwise(route):

@@ -8,12 +8,12 @@ from statistics import fmean
 from typing import NamedTuple
 
 _GAP, _BEND_WIDTH, _SWEEPS = 14, 2, 12
-Point = tuple[float, int]  # the centre across, and the layer
+Spot = tuple[float, int]  # the centre across, and the layer
 
 
 class Placement(NamedTuple):
-    nodes: dict[str, Point]
-    routes: list[list[Point]]  # for each arc, a point in every layer from its parent to its child
+    nodes: dict[str, Spot]
+    routes: list[list[Spot]]  # for each arc, a point in every layer from its parent to its child
     width: float
     layers: int
 

@@ -55,7 +55,23 @@ class _Stored(msgspec.Struct):
 
 
 class ScheduleModel:
-    """`learned` is None until a schedule has come."""
+    """The rules of a kind of schedule, from `learn_schedules`. `learned` is None until a schedule has come.
+
+    >>> from stream_acq import learn_schedules
+    >>> rows = [{"day": d, "nurse": f"N{n}", "shift": "EL"[(d + n) % 2]} for d in range(28) for n in range(6)]
+    >>> model = learn_schedules(rows)
+    >>> 'rows("day", "nurse") <= 1' in model.accepted_only().compact
+    True
+    >>> (checked,) = model.check([*rows, {"day": 3, "nurse": "N0", "shift": "E"}])
+    >>> "N0, day 3: Each nurse has at most one shift a day (here 2)" in [b.text for b in checked.violated]
+    True
+    >>> model.solve(rows, {"N0,3": "E"}).verdict.satisfied
+    True
+    >>> with open("ward.json", "w") as file:
+    ...     print(model.render("json"), file=file)
+    >>> ScheduleModel.load("ward.json").to_dict()["compact"] == model.compact
+    True
+    """
 
     def __init__(
         self, problem: Problem, learned: Learned | None, examples: int, notes: list[str], seconds: float = 0
@@ -80,13 +96,16 @@ class ScheduleModel:
 
     @property
     def rules(self) -> list[ScheduleRule]:
+        """The enforced rules and the near ones, with their evidence."""
         return self.learned.rules if self.learned else []
 
     @property
     def compact(self) -> list[str]:
+        """The texts of the enforced rules."""
         return [rule.text for rule in self.rules if not rule.near]
 
     def accepted_only(self) -> ScheduleModel:
+        """The model without its provisional rules."""
         learned = self.learned and msgspec.structs.replace(
             self.learned, rules=[r for r in self.rules if r.accepted or r.near]
         )
@@ -98,15 +117,20 @@ class ScheduleModel:
         return read_listings(source, settings | {"ignore": [*settings.get("ignore", ()), *ignore]})
 
     def schedule(self, listing: Listing) -> Schedule:
+        """The listing as arrays, with its columns in the roles that were learned."""
         if not self.learned:
             raise InputError("the model has not been learned from any schedule yet")
         return Schedule.of(listing, self.learned.roles, self.learned.kinds)
 
     def check(self, source: Any, *, ignore: Sequence[str] = ()) -> list[CheckedSchedule]:
-        """Each schedule in a file or a data frame. It may have other people and dates."""
+        """Each schedule in a file or a data frame. It may have other people and dates.
+
+        `ignore` names further columns to leave out.
+        """
         return [self.verdict(listing) for listing in self._read(source, ignore)]
 
     def verdict(self, listing: Listing) -> CheckedSchedule:
+        """`check`, for one schedule that has been read."""
         schedule = self.schedule(listing)
         assert self.learned
         rules, skipped = self._applicable(schedule)
@@ -175,6 +199,7 @@ class ScheduleModel:
         return min(1.0, (math.sqrt(rule.exceptions + half) + math.sqrt(half)) ** 2 / max(rule.trials, 1))
 
     def findings(self) -> Findings:
+        """The rules in the form that other models give them."""
         constraints = [
             Constraint(
                 *self.described(rule), "accepted" if rule.accepted else "provisional", self.examples - 1,
@@ -193,6 +218,7 @@ class ScheduleModel:
         )  # fmt: skip
 
     def to_dict(self) -> dict[str, Any]:
+        """What `--format json` prints."""
         stored = {
             "version": FORMAT_VERSION,
             "problem": problem_to_dict(self.problem),
@@ -201,6 +227,7 @@ class ScheduleModel:
         return stored | msgspec.to_builtins(self.findings()) | {"schedule": msgspec.to_builtins(self.learned)}
 
     def render(self, format: str = "text", accepted_only: bool = False, *_: object) -> str:
+        """The model as `text` or `json`, ending with a newline."""
         if accepted_only:
             return self.accepted_only().render(format)
         if format == "json":

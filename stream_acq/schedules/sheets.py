@@ -7,7 +7,7 @@ from itertools import pairwise
 from bn_batch.common.errors import InputError
 from stream_acq.schedules.listing import Listing, as_dates
 
-Row = Sequence[str | None]
+SheetRow = Sequence[str | None]
 FEWEST_DAYS = 4
 _MOST_HEADER_ROWS = 3
 _WEEKDAY = r"(mo|tu|we|th|fr|sa|su|di|mi|do|so)[a-z]{0,7}\.?"
@@ -20,7 +20,7 @@ _SECTION = re.compile(rf"(?i)(.* )?({_GROUP})|({_GROUP}|ward) \w{{1,3}}|.*:")
 _TOTAL = re.compile(r"\d+([.,]\d+)?")
 
 
-def sheet_of(rows: Sequence[Row], ignore: Collection[str]) -> Listing | None:
+def sheet_of(rows: Sequence[SheetRow], ignore: Collection[str]) -> Listing | None:
     """None for a long table. Totals, headings of sections, and rows with no name are passed over."""
     tops = [(line, days) for line, row in enumerate(rows[:_MOST_HEADER_ROWS]) if (days := _days(row))]
     if not tops:
@@ -66,13 +66,13 @@ def _sections(names: Sequence[str], filled: Sequence[bool]) -> set[int]:
     return (blank & worded if 2 * len(worded) <= len(names) else set()) | (above if sectioned else set())
 
 
-def _listing(corner: str, cells: Sequence[Row], headings: list[str], *, down: bool = False) -> Listing:
+def _listing(corner: str, cells: Sequence[SheetRow], headings: list[str], *, down: bool = False) -> Listing:
     person = corner if corner.casefold() not in ("", "date", "day", "shift") and not down else "person"
     columns = dict(zip((person, "date", "shift"), map(list, zip(*cells, strict=True)), strict=True))
     return Listing(columns, headings=[corner, *headings], down=down)
 
 
-def _days(row: Row) -> dict[int, str]:
+def _days(row: SheetRow) -> dict[int, str]:
     """The days that head the columns, by field: dates, or else their numbers from 1."""
     filled = {field: text for field, text in enumerate(row) if field and text}
     if sum(any(map(str.isdigit, text)) for text in filled.values()) >= FEWEST_DAYS:
@@ -92,7 +92,7 @@ def _days(row: Row) -> dict[int, str]:
     return {field: str(number) for number, field in enumerate(texts, 1)}
 
 
-def _naming(rows: Sequence[Row], leading: list[int]) -> list[int]:
+def _naming(rows: Sequence[SheetRow], leading: list[int]) -> list[int]:
     """The last leading column that tells the rows apart, as a name after a team; else all together."""
     named = [row for row in rows if sum(bool(row[field]) for field in leading) > 1] or rows
     own = [field for field in leading if len({row[field] for row in named} - {None}) == len(named)]
@@ -100,7 +100,7 @@ def _naming(rows: Sequence[Row], leading: list[int]) -> list[int]:
     return (words or own)[-1:] or leading
 
 
-def _with_days_down(rows: Sequence[Row], ignore: Collection[str]) -> Listing | None:
+def _with_days_down(rows: Sequence[SheetRow], ignore: Collection[str]) -> Listing | None:
     """A row for each date, and a column for each person, or for each shift with the names in its cells."""
     top, *body = rows
     fields = [field for field in range(1, len(top)) if top[field] and top[field] not in ignore]

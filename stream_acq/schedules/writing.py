@@ -9,7 +9,7 @@ from stream_acq.schedules.listing import DATE, Listing
 from stream_acq.schedules.roles import matched
 from stream_acq.schedules.schedule import Schedule
 
-Columns = dict[str, list[str | None]]
+TextColumns = dict[str, list[str | None]]
 _time = datetime.fromisoformat
 
 
@@ -31,7 +31,7 @@ def listing_like(like: Listing, new: Schedule) -> Listing:
     return Listing({own: _column(own, like.columns, chosen, along, shift) for own in like.columns}, like.name)
 
 
-def _column(name: str, old: Columns, chosen: Columns, along: str, shift: str) -> list[str | None]:
+def _column(name: str, old: TextColumns, chosen: TextColumns, along: str, shift: str) -> list[str | None]:
     """One that is not chosen is copied, if it goes with the step. Times of day go with the shift."""
     column, rows = old[name], len(next(iter(chosen.values())))
     if all(DATE.match(text or "") for text in (column[0], old.get(along, [""])[0])) and any(

@@ -5,7 +5,7 @@ from typing import Any, cast
 from stream_acq.model import Model
 from stream_acq.problem import Problem
 from stream_acq.sequential.engine import Engine
-from stream_acq.sizes.completion import run_of
+from stream_acq.sizes.completion import one_size
 
 
 def engine_for(problem: Problem, **options: Any) -> Engine:
@@ -19,5 +19,5 @@ def engine_for(problem: Problem, **options: Any) -> Engine:
 def model_of(engine: Engine) -> Model:
     """A model of schedules is rendered and stored like any other."""
     if engine.problem.schedule is None:
-        return Model.of([run_of([engine])])
+        return Model.of([one_size([engine])])
     return cast(Any, engine).model()

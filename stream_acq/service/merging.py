@@ -9,7 +9,7 @@ from stream_acq.model import Model
 from stream_acq.sequential.engine import Engine
 from stream_acq.service.learners import model_of
 from stream_acq.service.state import read_engine
-from stream_acq.sizes.completion import completed, run_of
+from stream_acq.sizes.completion import completed, one_size
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ def read_model(folders: Sequence[Path]) -> Model:
         engines[engine.shard[0]] = engine
     if first.problem.schedule is not None:
         return model_of(first)
-    findings = completed(run_of([engines[index] for index in sorted(engines)]))
+    findings = completed(one_size([engines[index] for index in sorted(engines)]))
     notes = []
     if missing := sorted(set(range(first.shard[1])) - engines.keys()):
         notes.append(f"Part of the model: no --state was given for shard {', '.join(map(str, missing))}.")

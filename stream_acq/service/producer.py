@@ -25,8 +25,14 @@ _ARROW_HEADERS = [("content-type", ARROW_CONTENT_TYPE.encode())]
 class Producer:
     """Checks examples against the problem, and sends them to its topic.
 
-        with stream_acq.Producer("sudoku.toml", "127.0.0.1:9092") as producer:
-            producer.send_many(grids, labels)
+    >>> from stream_acq import Variable
+    >>> problem = Problem("pairs", [Variable("x", low=1, high=9, shape=(2,))])
+    >>> with Producer(problem, "127.0.0.1:9092") as producer:
+    ...     producer.send_many([[1, 2], [2, 1]], labels=[True, False])
+    ...     producer.flush()
+    ...     producer.send_one({"x": [3, 4]})
+    >>> producer.topic
+    'pairs.examples'
 
     Tables go as Arrow records, or with `packed=False` as one JSON record per example. Sending is
     asynchronous: all has arrived once `flush` or the `with` block ends, and a failure raises `RunError`.
@@ -69,10 +75,12 @@ class Producer:
             self._send_span(batch[start : start + at_once])
 
     def flush(self) -> None:
+        """Wait until everything that was sent has arrived."""
         while self._unconfirmed:
             self._confirm_oldest()
 
     def close(self) -> None:
+        """Flush and disconnect, as the end of a `with` block does."""
         with self._cluster.closing(self._client):
             self.flush()
 

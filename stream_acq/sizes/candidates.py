@@ -9,8 +9,8 @@ from typing import NamedTuple
 from stream_acq.expression.printing import written
 from stream_acq.expression.quantified import names_in, shifted
 from stream_acq.expression.syntax import read
-from stream_acq.sizes.frame import Operand, Skeleton
-from stream_acq.sizes.instances import Formula, part_of
+from stream_acq.sizes.instances import Formula, formula_of
+from stream_acq.sizes.skeleton import Operand, Skeleton
 
 MOST_ARRAYS, MOST_SCALARS, MOST_AXES = 12, 24, 3
 _MOST_KINDS = 8  # more values than this stand for amounts or places
@@ -48,7 +48,7 @@ class _Lines(NamedTuple):
     outer: str = ""
 
     def of(self, function: str, term: str = "{}") -> Formula:
-        return part_of(f"{function}({term.format(self.cell)} {self.inner})", self.outer)
+        return formula_of(f"{function}({term.format(self.cell)} {self.inner})", self.outer)
 
 
 class _Axis(NamedTuple):
@@ -68,12 +68,14 @@ class _Axis(NamedTuple):
         return cells, _loop(self.loop, f"{self.length} - {reach}")
 
 
-def candidates(frame: Skeleton) -> list[Candidate]:
-    arrays = [t for t in frame.terms if 0 < len(t.axes) <= MOST_AXES and t.levels > 1][:MOST_ARRAYS]
-    scalars = [term for term in frame.terms if not term.axes and term.variable.kind == "int"][:MOST_SCALARS]
+def candidates(skeleton: Skeleton) -> list[Candidate]:
+    arrays = [t for t in skeleton.terms if 0 < len(t.axes) <= MOST_AXES and t.levels > 1][:MOST_ARRAYS]
+    scalars = [term for term in skeleton.terms if not term.axes and term.variable.kind == "int"][
+        :MOST_SCALARS
+    ]
     found: list[Candidate] = []
     for array in arrays:
-        found += _on_sets(array, frame)
+        found += _on_sets(array, skeleton)
         found += _on_square(array) if _is_square(array) else ()
         for axis in _axes(array):
             found += _on_neighbours(array, axis)
@@ -87,7 +89,7 @@ def candidates(frame: Skeleton) -> list[Candidate]:
 
 
 def every_cell(array: Operand) -> Formula:
-    return part_of(_cell(array), _over(array))
+    return formula_of(_cell(array), _over(array))
 
 
 def _loop(index: str, *limits: str) -> str:
@@ -131,7 +133,7 @@ def _kinds(array: Operand) -> list[str]:
     return [] if numbered else [*map(str, range(int(array.variable.low), int(array.variable.high) + 1))]
 
 
-def _sets(array: Operand, frame: Skeleton) -> Iterator[tuple[_Lines, ...]]:
+def _sets(array: Operand, skeleton: Skeleton) -> Iterator[tuple[_Lines, ...]]:
     """Rows, columns, slices, blocks and the two diagonals, and those kinds that often share a rule."""
     indices, x = _indices(array), array.name
     straight = [
@@ -143,9 +145,9 @@ def _sets(array: Operand, frame: Skeleton) -> Iterator[tuple[_Lines, ...]]:
     if len(indices) > 1 and len(set(array.axes)) == 1:
         yield tuple(straight[: len(indices)])
     if _is_square(array):
-        n, side = array.axes[0], frame.side(array.axes[0])
+        n, side = array.axes[0], skeleton.side(array.axes[0])
         yield _Lines(f"{x}[i,i]", _loop("i", n)), _Lines(f"{x}[i,{n}-1-i]", _loop("i", n))
-        sides = list(zip(frame.sizes[side].seen, frame.sizes[n].seen, strict=True))
+        sides = list(zip(skeleton.sizes[side].seen, skeleton.sizes[n].seen, strict=True))
         other = side if all(short * short == whole for short, whole in sides) else f"({n} // {side})"
         tiled = max(sides)[0] > 1 and not any(whole % short for short, whole in sides)
         for height, width in dict.fromkeys([(side, other), (other, side)] * tiled):
@@ -177,14 +179,14 @@ def _diagonals(array: Operand) -> tuple[_Lines, ...]:
     return tuple(_Lines(f"{array.name}[i,{j}]", inner, outer) for j in ("i+d", f"{n}-1-i-d"))
 
 
-def _on_sets(array: Operand, frame: Skeleton) -> Iterator[Candidate]:
+def _on_sets(array: Operand, skeleton: Skeleton) -> Iterator[Candidate]:
     whole, kind = _Lines(_cell(array), _over(array)), array.variable.kind
     kind = "bool" if kind == "int" and (array.low, array.levels) == ("0", 2) else kind
     counted = [f"{{}} == {value}" for value in _kinds(array)] if kind != "bool" else ["{}"]
     terms = counted + ["{}"] * (kind == "int")
     if kind != "bool":
         yield Candidate(Stage.DISTINCT_CELLS, "compare", (whole.of("alldifferent"),))
-    for kinds in [*_sets(array, frame), (whole,)]:
+    for kinds in [*_sets(array, skeleton), (whole,)]:
         alone = kinds == (whole,)
         if kind != "bool" and not alone:
             parts = tuple(lines.of("alldifferent") for lines in kinds)
@@ -210,7 +212,7 @@ def _total(stage: Stage, kinds: tuple[_Lines, ...], term: str, relation: str, ar
 
 
 def _single(stage: Stage, family: str, body: str, *loops: str, relation: str = "") -> Candidate:
-    return Candidate(stage, family, (part_of(body, _joined(*loops)),), relation)
+    return Candidate(stage, family, (formula_of(body, _joined(*loops)),), relation)
 
 
 def _on_neighbours(array: Operand, axis: _Axis) -> Iterator[Candidate]:
@@ -237,7 +239,7 @@ def _on_neighbours(array: Operand, axis: _Axis) -> Iterator[Candidate]:
 def _on_differences(axis: _Axis) -> Iterator[Candidate]:
     (here, after), along = axis.steps()
     i, n, outer = axis.loop, axis.length, axis.outer
-    slanted = [part_of(f"alldifferent({here} {sign} {i} {_loop(i, n)})", outer) for sign in "+-"]
+    slanted = [formula_of(f"alldifferent({here} {sign} {i} {_loop(i, n)})", outer) for sign in "+-"]
     for parts in (slanted, slanted[:1], slanted[1:]):
         yield Candidate(Stage.LINKS, "difference", tuple(parts))
     pairs = f"abs({here} - {axis.at('a')}) {_loop(i, n)} {_loop('a', f'{i} + 1', n)}"

@@ -24,10 +24,10 @@ from stream_acq.sequential.auto.tuning import BUDGET, FEW, MOST_WRONG
 from stream_acq.sequential.auto.window import Sample as Window
 from stream_acq.sequential.engine import Engine
 from stream_acq.sequential.findings import Constraint, Findings, General
-from stream_acq.sizes.frame import SizedSolutions, Skeleton, is_countable
 from stream_acq.sizes.grounding import instances_of
 from stream_acq.sizes.groups import groups_in
 from stream_acq.sizes.selection import Chosen, Selection
+from stream_acq.sizes.skeleton import SizedSolutions, Skeleton, is_countable
 
 # With more distinct solutions the bias finds each instance by itself, and can tell a limit from a thin tail.
 FEW_SOLUTIONS = 256
@@ -66,7 +66,7 @@ class OneSize:
         return SizedSolutions(self.problem, rows, self.given)
 
 
-def run_of(engines: Sequence[Engine], given: Mapping[str, int] | None = None) -> OneSize:
+def one_size(engines: Sequence[Engine], given: Mapping[str, int] | None = None) -> OneSize:
     """Of the shards of one problem. Nothing is added to a bias or a published rule that the user chose."""
     first = min(engines, key=lambda engine: engine.examples)
     problem, families = first.problem, [table["family"] for table in first.problem.bias]
@@ -81,76 +81,90 @@ class _Stated(NamedTuple):
     constraint: Constraint
 
 
-def completed(run: OneSize) -> Findings:
+def completed(learned: OneSize) -> Findings:
     """With further provisional constraints, and with the rules that can be carried to another size."""
-    if not len(run.solutions):
-        return run.findings
-    started, findings = time.perf_counter(), run.findings
-    added = {constraint.constraint: constraint for constraint in _groups(run)}
-    if any(variable.shape for variable in run.problem.variables) and len(run.sample.rows):
-        frame, selection, stated, findings = _selected([run])
-        if stated and len(run.solutions) < FEW:
-            findings.constraints = list(_not_explained(run, selection))
-        elif len(run.solutions) < FEW and all(_restates_domain(c, run.problem) for c in findings.constraints):
+    if not len(learned.solutions):
+        return learned.findings
+    started, findings = time.perf_counter(), learned.findings
+    added = {constraint.constraint: constraint for constraint in _groups(learned)}
+    if any(variable.shape for variable in learned.problem.variables) and len(learned.sample.rows):
+        skeleton, selection, stated, findings = _selected([learned])
+        if stated and len(learned.solutions) < FEW:
+            findings.constraints = list(_not_explained(learned, selection))
+        elif len(learned.solutions) < FEW and all(
+            _restates_domain(c, learned.problem) for c in findings.constraints
+        ):
             findings.constraints = []
         known = {constraint.constraint for constraint in findings.constraints}
-        sizes, used = _sizes_of(frame, stated), list[Chosen]()
-        for rule, root, general in (one for one in stated if _adds(one.rule, run)):
-            own = list(instances_of(root, general, replace(run.problem, sizes=sizes)))
+        sizes, used = _sizes_of(skeleton, stated), list[Chosen]()
+        for rule, root, general in (one for one in stated if _adds(one.rule, learned)):
+            own = list(instances_of(root, general, replace(learned.problem, sizes=sizes)))
             if new := {c.constraint: c for c in own if c.constraint not in known}:
                 added, used = new | added, [*used, rule]
         if stated:
-            scalars = [c for c in _on_fixed_cells([run]) if not _has_constant(c, run)]
-            findings.general = General(sizes, frame.outlines(), [one.constraint for one in stated] + scalars)
-        findings.notes = _notes(findings.notes, used, [one.rule for one in stated], frame)
+            scalars = [c for c in _on_fixed_cells([learned]) if not _has_constant(c, learned)]
+            findings.general = General(
+                sizes, skeleton.outlines(), [one.constraint for one in stated] + scalars
+            )
+        findings.notes = _notes(findings.notes, used, [one.rule for one in stated], skeleton)
     known = {constraint.constraint for constraint in findings.constraints}
     if new_ones := [constraint for text, constraint in added.items() if text not in known]:
         findings = msgspec.structs.replace(findings, constraints=findings.constraints + new_ones)
-        if findings.non_solutions and (findings.unexplained or len(run.solutions) < FEW):
-            _explain(findings, [(run, run.parsed(findings.constraints))])
+        if findings.non_solutions and (findings.unexplained or len(learned.solutions) < FEW):
+            _explain(findings, [(learned, learned.parsed(findings.constraints))])
     findings.seconds += time.perf_counter() - started
     return findings
 
 
-def across_sizes(runs: Sequence[OneSize]) -> tuple[Problem, Findings]:
+def across_sizes(each_size: Sequence[OneSize]) -> tuple[Problem, Findings]:
     """The rules that hold at every size, with the largest problem."""
-    started, runs = time.perf_counter(), sorted(runs, key=lambda run: len(run.problem.cells))
-    if any(run.findings.solutions and not run.window for run in runs):
+    started, each_size = (
+        time.perf_counter(),
+        sorted(each_size, key=lambda learned: len(learned.problem.cells)),
+    )
+    if any(learned.findings.solutions and not learned.window for learned in each_size):
         raise InputError(
             "examples of several sizes need arrays, the default bias and the rule auto: "
             "leave out --bias and --rule, or learn one size at a time"
         )
-    if not (solved := [run for run in runs if len(run.sample.rows)]):
+    if not (solved := [learned for learned in each_size if len(learned.sample.rows)]):
         raise InputError("there is no whole solution to learn from, at any size")
-    frame, _, stated, findings = _selected(solved)
+    skeleton, _, stated, findings = _selected(solved)
     findings.constraints = [one.constraint for one in stated] + _on_fixed_cells(solved)
     for total in ("examples", "solutions", "non_solutions", "repeats", "seconds"):
-        setattr(findings, total, sum(getattr(run.findings, total) for run in runs))
+        setattr(findings, total, sum(getattr(learned.findings, total) for learned in each_size))
     findings.near, findings.suspects, findings.noise, findings.flag_rate = [], [], None, None
     rules = [one.rule for one in stated]
-    findings.notes = _notes([], rules, rules, frame)
+    findings.notes = _notes([], rules, rules, skeleton)
     findings.notes.append("A rule that holds at one size only is left out: learn that size alone to see it.")
-    problems = [replace(run.problem, sizes=_sizes_of(frame, stated, n)) for n, run in enumerate(solved)]
+    problems = [
+        replace(learned.problem, sizes=_sizes_of(skeleton, stated, n)) for n, learned in enumerate(solved)
+    ]
     parsed = [OneSize(problem, findings, None, {}).parsed(findings.constraints) for problem in problems]
     _explain(findings, list(zip(solved, parsed, strict=True)))
     findings.seconds += time.perf_counter() - started
-    return General(problems[-1].sizes, frame.outlines(), []).problem_like(solved[-1].problem), findings
+    return General(problems[-1].sizes, skeleton.outlines(), []).problem_like(solved[-1].problem), findings
 
 
-def _selected(runs: Sequence[OneSize]) -> tuple[Skeleton, Selection, list[_Stated], Findings]:
+def _selected(each_size: Sequence[OneSize]) -> tuple[Skeleton, Selection, list[_Stated], Findings]:
     """Also a copy of the last one's findings, which tells of the search."""
-    frame, findings = Skeleton([run.sample for run in runs]), runs[-1].findings
-    selection = Selection(frame, runs[-1].problem.test.error_rate)
-    latest, stated = sum(run.findings.examples for run in runs) - 1, []
+    skeleton, findings = Skeleton([learned.sample for learned in each_size]), each_size[-1].findings
+    selection = Selection(skeleton, each_size[-1].problem.test.error_rate)
+    latest, stated = sum(learned.findings.examples for learned in each_size) - 1, []
     for rule in selection.rules:
-        guards = [applied("!=", name(size), constant(frame.sizes[size].seen[-1])) for size in rule.only]
+        guards = [applied("!=", name(size), constant(skeleton.sizes[size].seen[-1])) for size in rule.only]
         body, loops = rule.part
-        root = frame.spelt(for_all(applied("or", *guards, body) if guards else body, loops))
-        scope = [term.variable.name for term in frame.terms if term.name in names_in(body)]
+        root = skeleton.spelt(for_all(applied("or", *guards, body) if guards else body, loops))
+        scope = [term.variable.name for term in skeleton.terms if term.name in names_in(body)]
         wording = written(root), rule.family, rule.relation or "holds", scope
         stated.append(_Stated(rule, root, _provisional(wording, latest, rule.evidence, rule.instances)))
     left_out = [f"{family} on whole arrays" for family in sorted(selection.too_large)]
-    return frame, selection, stated, msgspec.structs.replace(findings, left_out=findings.left_out + left_out)
+    return (
+        skeleton,
+        selection,
+        stated,
+        msgspec.structs.replace(findings, left_out=findings.left_out + left_out),
+    )
 
 
 def _provisional(wording: Wording, example: int, nats: float, trials: int) -> Constraint:
@@ -158,41 +172,45 @@ def _provisional(wording: Wording, example: int, nats: float, trials: int) -> Co
     return Constraint(*wording, "provisional", example, 0, 0, round(nats, 4), weight, 0.0, trials=trials)
 
 
-def _sizes_of(frame: Skeleton, stated: Sequence[_Stated], place: int = -1) -> dict[str, int]:
+def _sizes_of(skeleton: Skeleton, stated: Sequence[_Stated], place: int = -1) -> dict[str, int]:
     """The axes, and those of the given numbers that are used."""
-    named = frame.sizes_in(*(one.rule.part.body for one in stated), *(read(t.high) for t in frame.terms))
-    used = frame.of_source("axis") + [size for size in frame.of_source("given") if size in named]
-    return {frame.spelt_text(size): frame.sizes[size].seen[place] for size in used}
+    named = skeleton.sizes_in(
+        *(one.rule.part.body for one in stated), *(read(t.high) for t in skeleton.terms)
+    )
+    used = skeleton.of_source("axis") + [size for size in skeleton.of_source("given") if size in named]
+    return {skeleton.spelt_text(size): skeleton.sizes[size].seen[place] for size in used}
 
 
-def _adds(rule: Chosen, run: OneSize) -> bool:
+def _adds(rule: Chosen, learned: OneSize) -> bool:
     """With many solutions, only if it refuses a decoy that the findings let through."""
-    if len(run.solutions) < FEW_SOLUTIONS:
+    if len(learned.solutions) < FEW_SOLUTIONS:
         return True
     if rule.is_limit and rule.family not in _BEYOND_THE_BIAS:
         return False
-    countable = np.array([is_countable(cell.variable) for cell in run.problem.cells])
+    countable = np.array([is_countable(cell.variable) for cell in learned.problem.cells])
     decoys = rule.witnesses if countable.all() else np.where(countable, rule.witnesses, np.nan)
-    return bool(_passing(run.parsed(run.findings.constraints), decoys).any())
+    return bool(_passing(learned.parsed(learned.findings.constraints), decoys).any())
 
 
-def _not_explained(run: OneSize, selection: Selection) -> Iterator[Constraint]:
+def _not_explained(learned: OneSize, selection: Selection) -> Iterator[Constraint]:
     """Without the engine's guesses on arrays that are only likely because of the rules on whole arrays.
 
     It weighs like constraints together, so those of one form stay or go together here too.
     """
-    arrays = {cell.name for cell in run.problem.cells if cell.position and is_countable(cell.variable)}
+    arrays = {cell.name for cell in learned.problem.cells if cell.position and is_countable(cell.variable)}
     forms: dict[tuple, list[Constraint]] = defaultdict(list)
-    for constraint in run.findings.constraints:
+    for constraint in learned.findings.constraints:
         guess = constraint.status == "provisional" and constraint.family not in ("presence", "membership")
         if guess and len(constraint.scope) > 1 and arrays.intersection(constraint.scope):
-            forms[_without_indices(run.parser.parse(constraint.constraint), run.problem)].append(constraint)
+            forms[_without_indices(learned.parser.parse(constraint.constraint), learned.problem)].append(
+                constraint
+            )
         else:
             yield constraint
-    assert run.window
-    unexplained = run.window.non_solutions[selection.allows(np.nan_to_num(run.window.non_solutions))]
+    assert learned.window
+    unexplained = learned.window.non_solutions[selection.allows(np.nan_to_num(learned.window.non_solutions))]
     for alike in forms.values():
-        expressions = list(run.parsed(alike))
+        expressions = list(learned.parsed(alike))
 
         def violations(rows: np.ndarray, expressions: list[Expression] = expressions) -> np.ndarray:
             return sum((~expression.holds(rows) for expression in expressions), np.zeros(len(rows), int))
@@ -219,9 +237,9 @@ def _restates_domain(constraint: Constraint, problem: Problem) -> bool:
     return False
 
 
-def _has_constant(constraint: Constraint, run: OneSize) -> bool:
+def _has_constant(constraint: Constraint, learned: OneSize) -> bool:
     """A number or a time, which may depend on the size."""
-    nodes = run.parser.parse(constraint.constraint).form.tree.walk()
+    nodes = learned.parser.parse(constraint.constraint).form.tree.walk()
     return any(node.op == "constant" and not is_worded(node) for node in nodes)
 
 
@@ -236,26 +254,28 @@ def _passing(expressions: Iterable[Expression], rows: np.ndarray) -> np.ndarray:
     return passing
 
 
-def _groups(run: OneSize) -> Iterator[Constraint]:
-    problem, latest = run.problem, run.findings.examples - 1
-    for text, cells, nats in groups_in(problem, run.solutions, problem.test.error_rate):
+def _groups(learned: OneSize) -> Iterator[Constraint]:
+    problem, latest = learned.problem, learned.findings.examples - 1
+    for text, cells, nats in groups_in(problem, learned.solutions, problem.test.error_rate):
         scope = [problem.cells[cell].name for cell in cells]
-        yield _provisional((text, "sum", "==", scope), latest, nats, len(run.solutions))
+        yield _provisional((text, "sum", "==", scope), latest, nats, len(learned.solutions))
 
 
-def _on_fixed_cells(runs: Sequence[OneSize]) -> list[Constraint]:
+def _on_fixed_cells(each_size: Sequence[OneSize]) -> list[Constraint]:
     """The constraints on scalars alone that every size has."""
-    scalars = {variable.name for variable in runs[-1].problem.variables if not variable.shape}
+    scalars = {variable.name for variable in each_size[-1].problem.variables if not variable.shape}
     if not scalars:
         return []
-    found = [{c.constraint: c for c in [*_groups(run), *run.findings.constraints]} for run in runs]
+    found = [
+        {c.constraint: c for c in [*_groups(learned), *learned.findings.constraints]} for learned in each_size
+    ]
     shared = (constraint for text, constraint in found[-1].items() if all(text in own for own in found))
     return [constraint for constraint in shared if scalars.issuperset(constraint.scope)]
 
 
 def _explain(findings: Findings, models: Sequence[tuple[OneSize, Iterable[Expression]]]) -> None:
     """Count again the non-solutions that break no constraint."""
-    windows = [(run.window, expressions) for run, expressions in models if run.window]
+    windows = [(learned.window, expressions) for learned, expressions in models if learned.window]
     passing = [w.non_solution_examples[_passing(expressions, w.non_solutions)] for w, expressions in windows]
     findings.unexplained = sum(map(len, passing))
     findings.suspects = [s for s in findings.suspects if s.solution or s.example in passing[0]]
@@ -265,23 +285,25 @@ def _explain(findings: Findings, models: Sequence[tuple[OneSize, Iterable[Expres
 
 
 def _notes(
-    notes: list[str], rules: Sequence[Chosen], everything: Sequence[Chosen], frame: Skeleton
+    notes: list[str], rules: Sequence[Chosen], everything: Sequence[Chosen], skeleton: Skeleton
 ) -> list[str]:
     said = []
     if rules:
-        solutions, places = sum(len(s.rows) for s in frame.samples), sum(rule.instances for rule in rules)
+        solutions, places = sum(len(s.rows) for s in skeleton.samples), sum(rule.instances for rule in rules)
         said.append(
             f"The provisional rules on whole arrays rest on {'only ' * (solutions < FEW_SOLUTIONS)}"
             f"{solutions:,} distinct solution{'s' * (solutions > 1)}"
-            f"{f' of {len(frame.samples)} sizes' * (len(frame.samples) > 1)}, "
+            f"{f' of {len(skeleton.samples)} sizes' * (len(skeleton.samples) > 1)}, "
             f"in which they hold at {places:,} place{'s' * (places > 1)} in all."
         )
         notes = [note for note in notes if not note.endswith(TOO_FEW)]
-    used = frame.sizes_in(*(rule.part.body for rule in everything))
-    roots = [frame.sizes[side].seen for side in frame.of_source("side")]
+    used = skeleton.sizes_in(*(rule.part.body for rule in everything))
+    roots = [skeleton.sizes[side].seen for side in skeleton.of_source("side")]
     spare = [
-        size for size in frame.of_source("given") if size not in used and frame.sizes[size].seen not in roots
+        size
+        for size in skeleton.of_source("given")
+        if size not in used and skeleton.sizes[size].seen not in roots
     ]
     if spare:
-        said.append(f"No rule was found that uses {', '.join(map(frame.spelt_text, spare))}.")
+        said.append(f"No rule was found that uses {', '.join(map(skeleton.spelt_text, spare))}.")
     return said + notes

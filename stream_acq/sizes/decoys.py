@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_acq.sizes.frame import Operand, SizedSolutions
 from stream_acq.sizes.instances import Instances
+from stream_acq.sizes.skeleton import Operand, SizedSolutions
 
 _CELLS, _FEWEST, _MOST = 40_000, 32, 384  # in all decoys together; and limits on their number
 _ROUNDS = 32

@@ -32,7 +32,7 @@ class Formula(NamedTuple):
 
 
 @cache
-def part_of(body: str, loops: str = "") -> Formula:
+def formula_of(body: str, loops: str = "") -> Formula:
     """Candidates are written in the constraint language, and are trees from here on."""
     if not loops:
         return Formula(read(body))
@@ -48,32 +48,19 @@ class Instances:
 
     def __init__(self, part: Formula, names: Mapping[str, Any]) -> None:
         self._names = names
-        self._reads: list[tuple[np.ndarray, np.ndarray]] = []
+        self._reads: list[np.ndarray] = []
         indices, _ = self._looped(part.loops, {"": np.zeros(1, np.intp)})
         self.count = len(indices[""])
         self._function = self._compiled(part.body, indices | {"": np.arange(self.count)})
-        self.terms = sum(len(columns) for _, columns in self._reads)
+        self.terms = sum(map(len, self._reads))
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         return self._function(rows)
 
-    def cells_of(self, chosen: np.ndarray, cells: int) -> np.ndarray:
-        """For each row of flags on the instances, flags on the cells that those read."""
-        instances, starts, columns = self._readers
-        flags = np.zeros((len(chosen), cells), bool)
-        flags[:, columns] = np.logical_or.reduceat(chosen.take(instances, axis=1), starts, axis=1)
-        return flags
-
     @cached_property
     def columns(self) -> np.ndarray:
-        return self._readers[2]
-
-    @cached_property
-    def _readers(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        instances, columns = map(np.concatenate, zip(*self._reads, strict=True))
-        order = columns.argsort()
-        distinct, starts = np.unique(columns[order], return_index=True)
-        return instances[order], starts, distinct
+        """Those that it reads."""
+        return np.unique(np.concatenate(self._reads))
 
     def _looped(self, loops: Sequence[Node], indices: Indices) -> tuple[Indices, np.ndarray]:
         """The indices inside the loops, and for each the place outside that it came from."""
@@ -115,7 +102,7 @@ class Instances:
 
     def _reading(self, columns: np.ndarray, indices: Indices) -> Function:
         columns = columns + np.zeros_like(indices[""])
-        self._reads.append((indices[""], columns))
+        self._reads.append(columns)
         return lambda rows: rows.take(columns, axis=1)
 
 
@@ -146,4 +133,4 @@ def _aggregate(name: str, term: Function, groups: np.ndarray) -> Function:
 
 def number(form: str, sizes: Mapping[str, int]) -> int:
     """The value of one of this package's own forms in the sizes."""
-    return int(Instances(part_of(form), sizes)(np.empty(0)))
+    return int(Instances(formula_of(form), sizes)(np.empty(0)))

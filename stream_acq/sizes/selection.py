@@ -14,8 +14,8 @@ from stream_acq.expression.tree import applied
 from stream_acq.sizes import evidence
 from stream_acq.sizes.candidates import Candidate, Stage, candidates, every_cell
 from stream_acq.sizes.decoys import Decoys, Law
-from stream_acq.sizes.frame import WIDEST, Skeleton
 from stream_acq.sizes.instances import Formula, Instances, TooManyTerms
+from stream_acq.sizes.skeleton import WIDEST, Skeleton
 
 _FITTED_CELLS, _MOST_FITTED = 20_000, 64  # of the solutions that sift the candidates, before all are asked
 _AT_ONCE = 1 << 20  # terms
@@ -26,7 +26,7 @@ _BREAKS: dict[str, Callable] = {"==": np.not_equal, "<=": np.greater, ">=": np.l
 
 
 class Chosen(NamedTuple):
-    """In the frame's names."""
+    """In the skeleton's names."""
 
     part: Formula  # a condition
     family: str
@@ -62,14 +62,14 @@ class _Scored(NamedTuple):
 class _Size:
     """The solutions of one size, and their decoys."""
 
-    def __init__(self, frame: Skeleton, place: int) -> None:
-        sample = frame.samples[place]
-        self._names, self.count = frame.names(place), len(sample.rows)
-        wide = any(max(-term.variable.low, term.variable.high) > 1000 for term in frame.terms)
+    def __init__(self, skeleton: Skeleton, place: int) -> None:
+        sample = skeleton.samples[place]
+        self._names, self.count = skeleton.names(place), len(sample.rows)
+        wide = any(max(-term.variable.low, term.variable.high) > 1000 for term in skeleton.terms)
         self._rows = sample.rows.astype(np.int64 if wide else np.int32)
         most = np.clip(_FITTED_CELLS // self._rows.shape[1], 1, _MOST_FITTED)
         self.some = self._rows[np.linspace(0, self.count - 1, min(self.count, most)).astype(int)]
-        self.decoys = Decoys(sample, frame.terms, self.some)
+        self.decoys = Decoys(sample, skeleton.terms, self.some)
         self._known: dict[Formula, tuple[Instances, np.ndarray]] = {}
 
     def fit(self, candidate: Candidate) -> _Fit | None:
@@ -121,10 +121,10 @@ def _chunks(rows: np.ndarray, instances: Instances) -> Iterator[np.ndarray]:
 class Selection:
     """`rules` are the simplest first. With no rule at all, one is found with a chance of `error_rate`."""
 
-    def __init__(self, frame: Skeleton, error_rate: float) -> None:
-        self._frame, self._least = frame, -math.log(error_rate)
-        pool = sorted(candidates(frame), key=lambda candidate: candidate.stage)
-        self._sizes = [_Size(frame, place) for place in range(len(frame.samples))] if pool else []
+    def __init__(self, skeleton: Skeleton, error_rate: float) -> None:
+        self._skeleton, self._least = skeleton, -math.log(error_rate)
+        pool = sorted(candidates(skeleton), key=lambda candidate: candidate.stage)
+        self._sizes = [_Size(skeleton, place) for place in range(len(skeleton.samples))] if pool else []
         self._kept: list[_Contender] = []
         self.rules: list[Chosen] = []
         self.too_large: set[str] = set()
@@ -172,7 +172,7 @@ class Selection:
                     self._keep(one, own, decoys)
 
     def _contender(self, candidate: Candidate) -> _Contender | None:
-        frame, fits = self._frame, []
+        skeleton, fits = self._skeleton, []
         for size in self._sizes:
             try:
                 fit = size.fit(candidate)
@@ -186,18 +186,18 @@ class Selection:
         if candidate.relation:
             if candidate.relation != "==" and sum(fit.at_edge for fit in fits) < _FEWEST_AT_EDGE:
                 return None
-            summed = frame.sizes_in(*(node for node in candidate.parts[0].body.walk() if node.op == "for"))
-            spanned = [size for size in summed if frame.sizes[size].source == "axis"]
-            spanned = spanned or frame.of_source("axis") * bool(summed)
-            found = frame.constant([fit.constant for fit in fits], spanned, candidate.relation == "==")
+            summed = skeleton.sizes_in(*(node for node in candidate.parts[0].body.walk() if node.op == "for"))
+            spanned = [size for size in summed if skeleton.sizes[size].source == "axis"]
+            spanned = spanned or skeleton.of_source("axis") * bool(summed)
+            found = skeleton.constant([fit.constant for fit in fits], spanned, candidate.relation == "==")
             if not found:
                 return None
             constant, only = found
-        named = frame.sizes_in(*(node for body, loops in candidate.parts for node in (body, *loops)))
-        if ends := {*named} & {*frame.of_source("end")}:
-            if any(map(frame.varies, ends)):
+        named = skeleton.sizes_in(*(node for body, loops in candidate.parts for node in (body, *loops)))
+        if ends := {*named} & {*skeleton.of_source("end")}:
+            if any(map(skeleton.varies, ends)):
                 return None
-            only = frame.of_source("axis")
+            only = skeleton.of_source("axis")
         return _Contender(candidate, fits, constant, only)
 
     @staticmethod
@@ -247,10 +247,10 @@ class Selection:
 
     def _filled_domains(self) -> Iterator[Chosen]:
         """The ends of an inferred domain are rules too, if they follow the size of an array with rules."""
-        for term in self._frame.terms:
+        for term in self._skeleton.terms:
             rule = next((rule for rule in self.rules if term.name in names_in(rule.part.body)), None)
             low, high = read(term.low), read(term.high)
-            sizes = {self._frame.sizes[size].source for size in self._frame.sizes_in(low, high)}
+            sizes = {self._skeleton.sizes[size].source for size in self._skeleton.sizes_in(low, high)}
             if rule and term.axes and term.variable.inferred and sizes == {"axis"}:
                 cell, loops = every_cell(term)
                 for relation, end in ((">=", low), ("<=", high)):

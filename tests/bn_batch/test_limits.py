@@ -11,7 +11,7 @@ import pytest
 
 from bn_batch import Tuning, learn
 from bn_batch.solver import pricing
-from bn_batch.solver.problem import Status
+from bn_batch.solver.problem import Scoreboard
 from bn_batch.solver.solve import Solver
 from bn_batch.watch import Stopwatch
 from tests.bn_batch import reference
@@ -21,7 +21,7 @@ from tests.bn_batch import reference
 def test_the_bound_is_true_wherever_the_run_stops(score, monkeypatch):
     table = reference.random_table(4, score, 7, 300, density=0.9)
     optimum = reference.best_score(table, score)
-    raise_bound, statuses = Status.raise_bound, set()
+    raise_bound, statuses = Scoreboard.raise_bound, set()
     for steps in (1, 2, 5, 12, 30, 80):
         for tuning in (Tuning(start_size=0, listing_limit=0, matroid_cuts=False), Tuning(matroid_cuts=False)):
             countdown = iter(range(steps, -(10**9), -1))
@@ -30,7 +30,7 @@ def test_the_bound_is_true_wherever_the_run_stops(score, monkeypatch):
                 raise_bound(status, *bound)
                 status.stop[0] |= next(countdown) <= 1
 
-            monkeypatch.setattr(Status, "raise_bound", stop_later)
+            monkeypatch.setattr(Scoreboard, "raise_bound", stop_later)
             result = learn(table, score=score, method="scip", tuning=tuning)
             assert result.score - 1e-5 <= optimum <= result.bound + 1e-5 < math.inf
             assert result.score == pytest.approx(reference.network_score(table, result.parents, score))

@@ -32,3 +32,9 @@ def test_the_python(examples):
     exec(examples("python"), names)
     assert names["result"].status == names["later"].status == "optimal"
     assert names["later"].score >= names["result"].score
+
+
+def test_the_error_has_the_name_that_the_page_gives_it():
+    succeed(
+        sys.executable, "-c", "import bn_batch; assert issubclass(bn_batch.errors.InputError, ValueError)"
+    )

@@ -12,7 +12,7 @@ from bn_batch.common.errors import InputError
 from bn_batch.sets import pack
 from bn_batch.solver import dynamic, forest, proof
 from bn_batch.solver.pool import Pool
-from bn_batch.solver.problem import Families, Status
+from bn_batch.solver.problem import Families, Scoreboard
 from bn_batch.solver.workers import Workers
 from tests.bn_batch import reference
 from tests.bn_batch.test_exhaustive import PRICING_ONLY, check
@@ -28,7 +28,7 @@ STAGED = (
 def test_what_a_stage_claims_is_true_wherever_the_run_stops(score, monkeypatch):
     table = reference.random_table(4, score, 7, 1000, density=0.9)
     optima = [reference.best_score(table, score, max_parents=most) for most in range(7)]
-    raise_bound, stages = Status.raise_bound, set()
+    raise_bound, stages = Scoreboard.raise_bound, set()
     for (tuning, method), steps in product(
         zip(STAGED, ("auto", "scip", "scip"), strict=True), (1, 6, 12, 25, 50, 10**9)
     ):
@@ -38,7 +38,7 @@ def test_what_a_stage_claims_is_true_wherever_the_run_stops(score, monkeypatch):
             raise_bound(status, *bound)
             status.stop[0] |= next(calls) >= steps
 
-        monkeypatch.setattr(Status, "raise_bound", stop_later)
+        monkeypatch.setattr(Scoreboard, "raise_bound", stop_later)
         result = learn(table, score=score, method=method, tuning=tuning)
         assert result.score == pytest.approx(reference.network_score(table, result.parents, score))
         assert optima[result.proved_parents] <= result.score + 1e-5

@@ -155,3 +155,10 @@ def test_help_imports_no_heavy_library():
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "learn" in result.stdout and "click" in imported
     assert not imported & {"numpy", "numba", "pyarrow", "kafka", "pyscipopt", "rich", "prometheus_client"}
+
+
+def test_solve_prints_no_value_for_a_variable_that_it_leaves_out(tmp_path):
+    (tmp_path / "t.csv").write_text("day,n\n" + "".join(f"2026-03-{k + 1:02},{k % 3}\n" for k in range(30)))
+    (tmp_path / "model.json").write_text(run("learn", tmp_path / "t.csv", "--format", "json").stdout)
+    result = run("solve", tmp_path / "model.json", "--set", "n=2")
+    assert result.stdout == "n = 2\n" and "Variables left out: day" in result.stderr

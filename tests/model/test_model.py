@@ -11,7 +11,7 @@ from stream_acq import InputError, Model
 from stream_acq.cli import main
 from stream_acq.problem import Problem, Variable
 from stream_acq.sequential.findings import Suspect
-from tests.model.reference import MIXED, accepted_by, all_rows, model_of, random_expressions
+from tests.model.reference import MIXED, SMALL, accepted_by, all_rows, model_of, random_expressions
 
 WARD = Problem(
     "ward",
@@ -210,3 +210,9 @@ def test_printing_a_model_imports_no_solver(run):
         "print(sorted({'cpmpy', 'numba', 'ortools', 'pyscipopt'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+def test_one_example_of_a_check_is_a_check_of_one_example():
+    checked = model_of(SMALL[0], ["x[0] < x[1]"]).check([[1, 2, 3, 4, 5], [2, 1, 3, 4, 5]])
+    assert (len(checked[1]), checked[-1].violated) == (1, [["x[0] < x[1]"]])
+    assert [one.satisfied.item() for one in checked] == [True, False]

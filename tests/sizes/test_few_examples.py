@@ -14,8 +14,8 @@ from stream_acq.expression.tree import applied, constant
 from stream_acq.model.exports.loops import keeps_loops
 from stream_acq.sizes.candidates import candidates
 from stream_acq.sizes.evidence import against_chance
-from stream_acq.sizes.frame import SizedSolutions, Skeleton
 from stream_acq.sizes.instances import Instances
+from stream_acq.sizes.skeleton import SizedSolutions, Skeleton
 from tests.sizes import puzzles
 from tests.sizes.puzzles import flat, learner_of, permutations, queens, some
 
@@ -81,11 +81,11 @@ def test_an_inverse_and_a_symmetry(rng):
 def test_groups_of_any_length_take_exactly_one_of_their_flags():
     choices = itertools.product(range(9), range(5), range(2))
     rows = [[*np.eye(9, dtype=int)[a], int(b < 4), *np.eye(5, 4, dtype=int)[b], c] for a, b, c in choices]
-    frame = pd.DataFrame(rows, columns=list("abcdefghijklmno"))
-    learner = Learner(infer_problem(frame))
-    learner.learn_many(frame)
+    skeleton = pd.DataFrame(rows, columns=list("abcdefghijklmno"))
+    learner = Learner(infer_problem(skeleton))
+    learner.learn_many(skeleton)
     every = np.array(list(itertools.product((0, 1), repeat=15)))
-    assert sorted(every[learner.model().check(every).satisfied].tolist()) == sorted(frame.values.tolist())
+    assert sorted(every[learner.model().check(every).satisfied].tolist()) == sorted(skeleton.values.tolist())
 
 
 @pytest.mark.parametrize(("shape", "high"), [((12,), 11), ((5, 5), 4), ((6, 10), 1), ((9,), 999)])
@@ -124,15 +124,17 @@ def test_each_candidate_means_what_its_text_says(rng):
     }
     problem = Learner({"name": "p", "variables": variables, "bias": [{"family": "bound"}]}).problem
     rows = rng.integers(0, problem.bounds.high + 1, (200, len(problem.cells))) * (rng.random((200, 47)) < 0.7)
-    frame = Skeleton([SizedSolutions(problem, rows)])
-    sizes = {frame.spelt_text(size): frame.numbers(0)[size] for size in frame.of_source("axis")}
+    skeleton = Skeleton([SizedSolutions(problem, rows)])
+    sizes = {skeleton.spelt_text(size): skeleton.numbers(0)[size] for size in skeleton.of_source("axis")}
     sized = type(problem)(problem.name, problem.variables, sizes=sizes)
-    parts = {(part, bool(candidate.relation)) for candidate in candidates(frame) for part in candidate.parts}
+    parts = {
+        (part, bool(candidate.relation)) for candidate in candidates(skeleton) for part in candidate.parts
+    }
     for part, is_number in parts:
-        values = Instances(part, frame.names(0))(rows)
+        values = Instances(part, skeleton.names(0))(rows)
         holds = values <= 2 if is_number else values if values.dtype == bool else values == 0
         text = written(
-            frame.spelt(
+            skeleton.spelt(
                 for_all(applied("<=", part.body, constant(2)) if is_number else part.body, part.loops)
             )
         )
@@ -158,7 +160,7 @@ def test_no_rule_is_drawn_from_the_solutions_that_happen_to_fit_an_inferred_doma
 
 
 def test_random_arrays_of_an_inferred_domain_give_no_rule(rng):
-    frame = pd.DataFrame(rng.integers(1, 4, (5, 42)), columns=[f"x[{i},{j}]" for i, j in np.ndindex(6, 7)])
-    learner = Learner(infer_problem(frame))
-    learner.learn_many(frame)
+    skeleton = pd.DataFrame(rng.integers(1, 4, (5, 42)), columns=[f"x[{i},{j}]" for i, j in np.ndindex(6, 7)])
+    learner = Learner(infer_problem(skeleton))
+    learner.learn_many(skeleton)
     assert not learner.model().constraints

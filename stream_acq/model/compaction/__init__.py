@@ -23,7 +23,7 @@ from stream_acq.model.compaction.merging import drop_differences_of_distances, d
 from stream_acq.model.compaction.orderings import drop_transitive
 from stream_acq.model.compaction.reading import Reader
 from stream_acq.model.compaction.sums import drop_implied_sums
-from stream_acq.model.compaction.terms import Pending, Term, Terms
+from stream_acq.model.compaction.terms import LinearTerm, Pending, Terms
 from stream_acq.model.compaction.values import Values
 from stream_acq.problem import Problem
 
@@ -76,11 +76,11 @@ def compact(
     return [Kept(written(e), sorted({parts[place][1] for place in places})) for e, places in kept] + others
 
 
-def _merged(expressions: list[Expression], terms: Terms) -> tuple[list[Pending], dict[Term, Values]]:
+def _merged(expressions: list[Expression], terms: Terms) -> tuple[list[Pending], dict[LinearTerm, Values]]:
     """The rules on one cell come first, since they say what the others may assume."""
     terms.optional -= {cells[0] for _, form, cells in expressions if form.is_presence}
     rules: list[Pending] = []
-    allowed: dict[Term, Values] = {}
+    allowed: dict[LinearTerm, Values] = {}
     for alone in (True, False):
         chosen = [(place, e) for place, e in enumerate(expressions) if (len(e.cells) == 1) == alone]
         group = [terms.rule(terms.lawful(expression), place) for place, expression in chosen]

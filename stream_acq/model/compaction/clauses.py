@@ -13,7 +13,7 @@ from itertools import combinations, product
 from stream_acq.expression import Expression, Form, tree
 from stream_acq.expression.tree import Node
 from stream_acq.model.compaction import values as sets
-from stream_acq.model.compaction.terms import Pending, Term, Terms
+from stream_acq.model.compaction.terms import LinearTerm, Pending, Terms
 from stream_acq.model.compaction.values import Values
 
 BUDGET = 300_000  # clauses visited in all, after which the rest are kept
@@ -22,8 +22,8 @@ _MISSING = 1
 _FALSE, _TRUE = ((0, 0),), ((1, 1),)
 _AT_MOST_ONE = ((-math.inf, 1),)
 
-Literal = tuple[Term, Values, bool]  # the values that pass, and whether a missing one does
-Clause = list[tuple[int, int]]  # each term's number, with the bits that pass
+Literal = tuple[LinearTerm, Values, bool]  # the values that pass, and whether a missing one does
+CodedClause = list[tuple[int, int]]  # each term's number, with the bits that pass
 
 
 class ClauseSet:
@@ -40,7 +40,7 @@ class ClauseSet:
             # "At most one" says no more than its clauses do.
             self._tested |= dict.fromkeys(rule for rule, _ in choices if rule.values == _AT_MOST_ONE)
             written += [*facts, *choices]
-        cuts: dict[Term, set[float]] = defaultdict(lambda: {-math.inf})
+        cuts: dict[LinearTerm, set[float]] = defaultdict(lambda: {-math.inf})
         literals = {literal for _, clause in written for literal in clause}
         for term, values, _ in literals:
             real = any(terms.is_real(base) for base, _ in term)
@@ -48,7 +48,7 @@ class ClauseSet:
         self._cuts = {term: sorted(ends - {math.inf}) for term, ends in cuts.items()}
         self._numbers = {term: number for number, term in enumerate(cuts)}
         coded = {one: (self._numbers[one[0]], self._bits(*one)) for one in literals}
-        self._clauses: dict[Pending, list[Clause]] = defaultdict(list)
+        self._clauses: dict[Pending, list[CodedClause]] = defaultdict(list)
         for rule, clause in written:
             passing: dict[int, int] = defaultdict(int)
             for number, bits in map(coded.__getitem__, clause):
@@ -67,7 +67,7 @@ class ClauseSet:
                 for number, bits in clause:
                     watching[number].append((rule, bits, clause))
 
-        def implied(tested: Clause) -> bool:
+        def implied(tested: CodedClause) -> bool:
             nonlocal budget
             left = {number: domains[number] & ~bits for number, bits in tested}
             if not all(left.values()):
@@ -112,12 +112,12 @@ class ClauseSet:
         part = self.terms.rule(Expression("", form, cells), 0)
         return part.term, part.values, True
 
-    def _domain(self, term: Term) -> int:
+    def _domain(self, term: LinearTerm) -> int:
         terms = self.terms
         values = terms.domains[term[0][0]] if terms.is_cell(term) else (terms.bounds(term),)
         return self._bits(term, values, not all(terms.is_present(base) for base, _ in term))
 
-    def _bits(self, term: Term, values: Values, missing: bool) -> int:
+    def _bits(self, term: LinearTerm, values: Values, missing: bool) -> int:
         """Of the segments that `values` touch."""
         cuts, bits = self._cuts[term], _MISSING * missing
         for low, high in values:
@@ -148,7 +148,7 @@ def _of_choice(rule: Pending, terms: Terms) -> Iterator[list[Literal]]:
         abs(weight) == 1 and base < terms.cell_count and terms.is_flag(base) for base, weight in rule.term
     ):
         return
-    sides: list[list[Term]] = [
+    sides: list[list[LinearTerm]] = [
         [((base, 1),) for base, weight in rule.term if weight == sign] for sign in (1, -1)
     ]
     parents, cells = sorted(sides, key=len)

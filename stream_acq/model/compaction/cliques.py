@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from stream_acq.expression import Expression, tree
 from stream_acq.model.compaction import values as sets
-from stream_acq.model.compaction.terms import Pending, Term, Terms, is_plain_difference
+from stream_acq.model.compaction.terms import LinearTerm, Pending, Terms, is_plain_difference
 from stream_acq.model.compaction.values import Values
 
 Edge = tuple[int, int]
@@ -23,7 +23,7 @@ class Clique(NamedTuple):
 
 
 def find_cliques(
-    rules: list[Pending], allowed: dict[Term, Values], terms: Terms
+    rules: list[Pending], allowed: dict[LinearTerm, Values], terms: Terms
 ) -> tuple[list[Clique], list[Pending]]:
     """The cliques, and the rules that they replace. Slopes of 1 and -1 give the diagonals of a chessboard."""
     places = [cell.position[0] if len(cell.position) == 1 else None for cell in terms.problem.cells]

@@ -9,7 +9,7 @@ from stream_acq.model.compaction import values as sets
 from stream_acq.model.compaction.cliques import Clique
 from stream_acq.model.compaction.reading import divisor_of, is_distance
 from stream_acq.model.compaction.sums import measure_of
-from stream_acq.model.compaction.terms import Pending, Term, Terms, is_plain_difference
+from stream_acq.model.compaction.terms import LinearTerm, Pending, Terms, is_plain_difference
 from stream_acq.model.compaction.values import Values
 
 MAX_CELLS = 300
@@ -56,7 +56,7 @@ class _Gaps:
     def separate(self, bases: list[int]) -> bool:
         return all(self.imply(((a, 1), (b, -1)), sets.NOT_ZERO) for a, b in combinations(bases, 2))
 
-    def imply(self, term: Term, values: Values) -> bool:
+    def imply(self, term: LinearTerm, values: Values) -> bool:
         roots = [self._terms.bases[base][0].tree for base, _ in term]
         cells = [self._terms.bases[base][1] for base, _ in term]
         if any(root.kind == "real" for root in roots) or any(own[0] not in self._places for own in cells):

@@ -6,11 +6,11 @@ from functools import lru_cache
 
 from stream_acq.model.compaction import values as sets
 from stream_acq.model.compaction.reading import divisor_of, is_distance
-from stream_acq.model.compaction.terms import Pending, Term, Terms, by_term, is_plain_difference, normal
+from stream_acq.model.compaction.terms import LinearTerm, Pending, Terms, by_term, is_plain_difference, normal
 from stream_acq.model.compaction.values import Values
 
 
-def merge(rules: list[Pending], terms: Terms) -> dict[Term, Values]:
+def merge(rules: list[Pending], terms: Terms) -> dict[LinearTerm, Values]:
     """Also narrows the domains. Returns the values left to each term."""
     groups, allowed = by_term(rules), {}
     for term in sorted(groups, key=len):
@@ -48,10 +48,10 @@ def _strongest(low: float, high: float, options: tuple[Values, ...]) -> tuple[se
     return kept, left
 
 
-def drop_implied_quotients(rules: list[Pending], allowed: dict[Term, Values], terms: Terms) -> None:
+def drop_implied_quotients(rules: list[Pending], allowed: dict[LinearTerm, Values], terms: Terms) -> None:
     """`a // k != b // k` follows if `a` and `b` are `k` apart, or if it holds for a multiple of `k`."""
     divisors = [divisor_of(form.tree) for form, _ in terms.bases]
-    by_pair: dict[Term, dict[int, Pending]] = defaultdict(dict)
+    by_pair: dict[LinearTerm, dict[int, Pending]] = defaultdict(dict)
     for rule in rules if max(divisors) > 1 else ():
         if rule.live and rule.values == sets.NOT_ZERO and is_plain_difference(rule.term):
             (left, _), (right, _) = rule.term

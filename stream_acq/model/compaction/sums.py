@@ -9,9 +9,9 @@ from typing import NamedTuple
 from stream_acq.expression.tree import Node
 from stream_acq.model.compaction import values as sets
 from stream_acq.model.compaction.cliques import Clique
-from stream_acq.model.compaction.terms import Pending, Term, Terms
+from stream_acq.model.compaction.terms import LinearTerm, Pending, Terms
 
-Bounds = tuple[float, float]
+Ends = tuple[float, float]
 MAX_VALUES = 10_000
 
 
@@ -31,7 +31,7 @@ def is_sum(rule: Pending, terms: Terms) -> bool:
     ) and len(rule.term) == len(rule.expression.cells)
 
 
-def measure_of(term: Term, terms: Terms) -> float | None:
+def measure_of(term: LinearTerm, terms: Terms) -> float | None:
     """What it adds up: cells (None), whether each has one value (that value), or something else (NaN)."""
     measures = {_measure(form.tree) for form in {terms.bases[base][0] for base, _ in term}}
     return measures.pop() if len(measures) == 1 else math.nan
@@ -57,7 +57,7 @@ class _Premises:
         self.cliques_of: dict[int, list[_Distinct]] = defaultdict(list)
         self.sums_of: dict[int, list[Pending]] = defaultdict(list)
         self.bases: dict[Pending, frozenset[int]] = {}
-        self.ends: dict[Pending, Bounds] = {}
+        self.ends: dict[Pending, Ends] = {}
         self.counts: dict[frozenset[int], dict[int, list[Pending]]] = defaultdict(lambda: defaultdict(list))
         self.measures = {rule: measure_of(rule.term, terms) for rule in sums}
         for bases, slope, _ in cliques:
@@ -74,7 +74,7 @@ class _Premises:
                 if isinstance(value := self.measures[rule], int):
                     self.counts[frozenset(rule.expression.cells)][value].append(rule)
 
-    def by_parts(self, rule: Pending) -> Bounds:
+    def by_parts(self, rule: Pending) -> Ends:
         """Bounds from splitting the sum, greedily, into parts that each lie in one clique or other sum."""
         base_of = {self.terms.bases[base][1][0]: base for base, _ in rule.term}
         whole, measure = frozenset(base_of.values()), self.measures[rule]
@@ -111,7 +111,7 @@ class _Premises:
 
         return self._end(whole, 0) + total_gain(0), self._end(whole, 1) - total_gain(1)
 
-    def by_other_values(self, rule: Pending) -> Bounds:
+    def by_other_values(self, rule: Pending) -> Ends:
         """Bounds from how often the same cells take each value."""
         cells, measure = rule.expression.cells, self.measures[rule]
         counts = self.counts.get(frozenset(cells), {})
@@ -156,7 +156,7 @@ def _measure(base: Node) -> float | None:
     return math.nan
 
 
-def _clique_bounds(clique: _Distinct, size: int, measure: float | None) -> Bounds:
+def _clique_bounds(clique: _Distinct, size: int, measure: float | None) -> Ends:
     """Bounds on the sum over `size` of a clique's cells."""
     if measure is None:
         return sum(clique.values[:size]), sum(clique.values[-size:])

@@ -15,7 +15,9 @@ from stream_acq.model.compaction.reading import Piece, Reader
 from stream_acq.model.compaction.values import Values
 from stream_acq.problem import Problem
 
-Term = tuple[tuple[int, int], ...]  # (base, coefficient) by ascending base; the first coefficient is positive
+LinearTerm = tuple[
+    tuple[int, int], ...
+]  # (base, coefficient) by ascending base; the first coefficient is positive
 
 
 @dataclass(eq=False, slots=True)
@@ -24,7 +26,7 @@ class Pending:
 
     expression: Expression
     place: int  # in the learned list, once ranges and the like are opened
-    term: Term = ()
+    term: LinearTerm = ()
     values: Values = ()
     flipped: bool = False  # `term` is the negation of what the expression's LinearForm adds up
     live: bool = True  # false once the live rules and the cliques imply it
@@ -75,7 +77,7 @@ class Terms:
             self.ranges.append((form.tree.low, form.tree.high))
         return number
 
-    def is_cell(self, term: Term) -> bool:
+    def is_cell(self, term: LinearTerm) -> bool:
         return len(term) == 1 and term[0][0] < self.cell_count and term[0][1] == 1
 
     def is_real(self, base: int) -> bool:
@@ -93,7 +95,7 @@ class Terms:
         self.domains[cell] = domain
         self.ranges[cell] = (domain[0][0], domain[-1][1])
 
-    def bounds(self, term: Term) -> tuple[Any, Any]:
+    def bounds(self, term: LinearTerm) -> tuple[Any, Any]:
         low = high = 0
         for base, coefficient in term:
             least, most = self.ranges[base]
@@ -116,7 +118,7 @@ class Terms:
         )
 
 
-def by_term(rules: list[Pending]) -> dict[Term, list[Pending]]:
+def by_term(rules: list[Pending]) -> dict[LinearTerm, list[Pending]]:
     """The live rules that have a term."""
     groups = defaultdict(list)
     for rule in rules:
@@ -125,7 +127,7 @@ def by_term(rules: list[Pending]) -> dict[Term, list[Pending]]:
     return groups
 
 
-def normal(addends: list[tuple[int, int]]) -> tuple[Term, bool]:
+def normal(addends: list[tuple[int, int]]) -> tuple[LinearTerm, bool]:
     """The term of (base, coefficient) pairs, and whether it had to be negated."""
     if len(weights := dict(addends)) < len(addends):
         weights = {base: sum(weight for other, weight in addends if other == base) for base in weights}
@@ -136,5 +138,5 @@ def normal(addends: list[tuple[int, int]]) -> tuple[Term, bool]:
     return tuple(addends), False
 
 
-def is_plain_difference(term: Term) -> bool:
+def is_plain_difference(term: LinearTerm) -> bool:
     return len(term) == 2 and term[0][1] == 1 and term[1][1] == -1

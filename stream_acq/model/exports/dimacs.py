@@ -20,14 +20,14 @@ MAX_VALUES = 1000
 _TRUE = 10**12  # no variable: clauses are simplified as they are added
 _FOLDS: dict[str, Any] = {**ARITHMETIC, **COMPARISONS, "min": min, "max": max}
 
-Choice = dict[Any, int]  # each possible value, and the literal that says it is taken
+ValueLiterals = dict[Any, int]  # each possible value, and the literal that says it is taken
 
 
 class _Formula:
     def __init__(self, problem: Problem) -> None:
         self.size = 0
         self.clauses: list[list[int]] = []
-        self.cells: list[Choice] = []
+        self.cells: list[ValueLiterals] = []
         self._conjunctions: dict[frozenset[int], int] = {}
         for cell in problem.cells:
             variable = cell.variable
@@ -71,7 +71,7 @@ class _Formula:
                 return -self._literal(node._replace(op="=="), cells)
         return self._choice(node, cells).get(True, -_TRUE)
 
-    def _choice(self, node: Node, cells: Sequence[int]) -> Choice:
+    def _choice(self, node: Node, cells: Sequence[int]) -> ValueLiterals:
         match node.op:
             case "cell":
                 return self.cells[cells[node.value]]
@@ -91,7 +91,7 @@ class _Formula:
         parts = [self._choice(part, cells) for part in node.args]
         return reduce(lambda a, b: self._combine(node.op, a, b), parts)
 
-    def _combine(self, op: str, left: Choice, right: Choice) -> Choice:
+    def _combine(self, op: str, left: ValueLiterals, right: ValueLiterals) -> ValueLiterals:
         self._make_room(3 * len(left) * len(right))
         ways = defaultdict(list)
         for a, first in left.items():
@@ -136,7 +136,7 @@ class _Formula:
             raise InputError(f"this model needs more than {MAX_CLAUSES:,} clauses: use --format minizinc")
 
 
-def _either(literal: int) -> Choice:
+def _either(literal: int) -> ValueLiterals:
     return {False: -literal, True: literal}
 
 

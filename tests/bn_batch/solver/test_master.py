@@ -9,7 +9,7 @@ from bn_batch.solver.master import Master
 from bn_batch.solver.plugins import MasterSolve
 from bn_batch.solver.pool import Pool
 from bn_batch.solver.pricing import Pricing
-from bn_batch.solver.problem import Status
+from bn_batch.solver.problem import Scoreboard
 from bn_batch.solver.workers import Workers
 from tests.bn_batch import reference
 from tests.bn_batch.solver.test_search import problem_for
@@ -20,7 +20,7 @@ from tests.bn_batch.solver.test_search import problem_for
 def test_farkas_pricing_repairs_a_node_that_its_columns_cannot_satisfy(score, seed, monkeypatch):
     """The only columns are empty parent sets, and the node requires two arrows of the best network."""
     table = reference.random_table(seed, score, 5, 500, density=0.9)
-    problem, status, pool = problem_for(table, score), Status(), Pool(5)
+    problem, status, pool = problem_for(table, score), Scoreboard(), Pool(5)
     pool.add(problem.families(problem.required))
     incumbent = Incumbent(pool, status.stop, lambda cost: None)
     incumbent.try_order(np.arange(5))

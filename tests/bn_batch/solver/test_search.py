@@ -15,7 +15,7 @@ from bn_batch.sets import pack, unpack
 from bn_batch.solver.cuts import Cuts, Prices, coverage
 from bn_batch.solver.effort import Effort
 from bn_batch.solver.pool import query_for
-from bn_batch.solver.problem import Families, Status
+from bn_batch.solver.problem import Families, Scoreboard
 from bn_batch.solver.search import search
 from bn_batch.solver.separation import separate
 from bn_batch.solver.workers import Workers
@@ -105,7 +105,7 @@ def test_a_cycle_of_any_length_is_cut(length):
     arrows = np.eye(100, k=-1, dtype=bool)
     arrows[0, length - 1] = True
     network = Families(np.arange(100), pack(arrows), np.zeros(100))
-    effort = Effort(Tuning(), Status(), Workers(None), print)
+    effort = Effort(Tuning(), Scoreboard(), Workers(None), print)
     cuts, violations = separate(network, np.ones(100), 100, np.zeros(1), np.random.default_rng(0), effort)
     assert len(violations)
     assert (coverage(network, cuts).sum(axis=0) - cuts.limits == violations).all()
