@@ -11,7 +11,7 @@ from stream_acq.expression import parse
 from stream_acq.expression.printing import written
 from stream_acq.expression.quantified import for_all
 from stream_acq.expression.tree import applied, constant
-from stream_acq.model.exports.loops import keeps_loops
+from stream_acq.model.exports.loops import with_loops
 from stream_acq.sizes.candidates import candidates
 from stream_acq.sizes.evidence import against_chance
 from stream_acq.sizes.instances import Instances
@@ -139,7 +139,7 @@ def test_each_candidate_means_what_its_text_says(rng):
             )
         )
         assert holds.all(axis=1).tolist() == parse(text, sized).holds(rows).tolist(), text
-        assert keeps_loops(sized, [parse(text, sized)]), text
+        assert with_loops(sized, [parse(text, sized)]), text
     assert len(parts) > 200
 
 
