@@ -68,10 +68,9 @@ def command(
         terminal.say(f"Using the problem stored in {state}.")
     given = load_problem(problem_file) if problem_file else stored
     kept = (*files, problem_file, *((state / JOURNAL, state / SNAPSHOT) if state else ()))
-    settings = schedules.take_settings(chosen, columns.ignore)
-    if settings or (given and given.schedule is not None):
+    if problem := schedules.problem_of(files[0].name.partition(".")[0], given, chosen, columns):
         schedules.refuse_row_options(columns, shuffle=shuffle is not None)
-        problem = overrides.applied(schedules.problem_of(files[0], given, settings or {}), **chosen)
+        problem = overrides.applied(problem, **chosen)
         with event_writer(events, kept) as write:
             text = schedules.learn(files, problem, state, write, rendering)
         click.echo(text.encode(), nl=False)

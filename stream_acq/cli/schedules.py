@@ -1,4 +1,4 @@
-"""What `learn`, `check` and `solve` do with schedules."""
+"""What the commands do with schedules."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -17,10 +17,11 @@ if TYPE_CHECKING:
     from stream_acq.schedules.breaches import CheckedSchedule
     from stream_acq.schedules.model import ScheduleModel
     from stream_acq.sequential.events import Events
+    from stream_acq.service.producer import Producer
 
 
 def schedule_options(option: Any = click.option) -> options.OptionAdder:
-    """Adds the parameters that `take_settings` takes out again."""
+    """Adds the parameters that `problem_of` takes out again."""
     return options.together(
         option("--schedule", is_flag=True, help="A whole table of assignments, or a sheet, is one example."),
         option("--per", metavar="COLUMN", help="--schedule: each value of this column is a schedule."),
@@ -38,26 +39,36 @@ def refuse_row_options(columns: options.FileOptions, **given: object) -> None:
             raise InputError(f"--{name} does not apply to schedules: leave it out")
 
 
-def take_settings(given: dict[str, Any], ignore: Sequence[str]) -> dict[str, Any] | None:
-    """None without --schedule."""
-    settings = {name: given.pop(name) for name in ("per", "along", "who", "off")}
-    if given.pop("schedule"):
-        return settings | {"ignore": ignore}
-    if any(settings.values()):
-        raise InputError("--per, --along, --who and --off need --schedule")
-    return None
-
-
-def problem_of(file: Path, given: Problem | None, settings: dict[str, Any]) -> Problem:
-    from stream_acq.examples.inference import name_of
-    from stream_acq.schedules.engine import schedule_problem
-
+def problem_of(
+    name: str, given: Problem | None, chosen: dict[str, Any], columns: options.FileOptions
+) -> Problem | None:
+    """None unless --schedule or the `given` problem says so. It takes its options out of those `chosen`."""
+    settings = {option: chosen.pop(option) for option in ("per", "along", "who", "off")}
+    if not chosen.pop("schedule") and not (given and given.schedule is not None):
+        if any(settings.values()):
+            raise InputError("--per, --along, --who and --off need --schedule")
+        return None
     if given and given.schedule is None:
         raise InputError(
             "--schedule does not suit a problem with [variables]; give another --state or --problem"
         )
-    asked = schedule_problem(name_of(file.name.partition(".")[0]), **settings)
+    refuse_row_options(columns)
+    from stream_acq.examples.inference import name_of
+    from stream_acq.schedules.engine import schedule_problem
+
+    asked = schedule_problem(name_of(name), ignore=columns.ignore, **settings)
     return replace(given, schedule=(given.schedule or {}) | (asked.schedule or {})) if given else asked
+
+
+def send(file: Path, problem: Problem, connect: Callable[[Problem], Producer], topic: str) -> None:
+    from stream_acq.model.description import counted
+    from stream_acq.schedules.engine import read_schedules
+    from stream_acq.schedules.records import encode_schedule
+
+    records = [*map(encode_schedule, read_schedules([file], problem))]
+    with connect(problem) as producer:
+        producer.send_arrow(records)
+    terminal.say(f"Sent {counted(len(records), 'schedule')} to {topic}.")
 
 
 def learn(

@@ -9,6 +9,7 @@ import click
 
 from stream_acq.cli import schedules, startup
 from stream_acq.cli import service_options as shared
+from stream_acq.cli.options import FileOptions
 from stream_acq.cli.service_options import setting
 
 _TOPICS = ("examples", "events", "models", "networks", "dead-letters", "violations")
@@ -64,7 +65,6 @@ def command(
     from bn_batch.common.compiling import announcing_compiles
     from stream_acq.examples.registry import Registry
     from stream_acq.problem import load_problem
-    from stream_acq.schedules.engine import schedule_problem
     from stream_acq.service.cluster import Cluster
     from stream_acq.service.jobs import Periods
     from stream_acq.service.networks import NetworkOptions
@@ -75,10 +75,10 @@ def command(
     problem = load_problem(problem_file) if problem_file else None
     names = {kind.replace("-", "_"): options.pop(kind.replace("-", "_")) for kind in _TOPICS}
     topics = Topics.of(problem.name, **names) if problem else shared.topics_of(None, names)
-    if (of_schedules := schedules.take_settings(options, options["ignore"])) and not problem:
-        problem = schedule_problem(topics.examples.removesuffix(".examples"), **of_schedules)
-    if problem and problem.schedule is not None:
-        network_every = 0  # a schedule is no row of a table
+    columns = FileOptions(options["label"], ignore=options["ignore"])
+    problem = (
+        schedules.problem_of(topics.examples.removesuffix(".examples"), problem, options, columns) or problem
+    )
     memory, upkeep = options.pop("network_memory"), shared.take_upkeep(options)
     network = NetworkOptions(**shared.take_network_settings(options))
     periods = Periods(model_every, network_every, network, memory)

@@ -103,7 +103,8 @@ def command(
 
 
 def _is_inferred(problem: Problem) -> bool:
-    return any(variable.inferred and variable.kind in ("int", "real") for variable in problem.variables)
+    """Whether the data limited the search. A real's range is never taken from them."""
+    return any(variable.inferred and variable.kind == "int" for variable in problem.variables)
 
 
 def _read_partial(path: Path, problem: Problem) -> dict[str, Any]:

@@ -176,7 +176,8 @@ def _origin(problem: Problem, findings: Findings, with_values: bool) -> Iterator
 def _remarks(problem: Problem, findings: Findings, bound: float) -> Iterator[str]:
     if bound:
         sureness = f"{100 * (1 - problem.test.error_rate):.10g}% sure"
-        yield f"Bound: at most {share(bound)} of solutions break each rule that gives no other ({sureness})"
+        claim = f"at most {share(bound)} of solutions break any one rule, unless its line says otherwise"
+        yield f"Bound: {claim} ({sureness})"
     if findings.flag_rate is not None:
         yield f"Flag rate: expect the model to flag about {findings.flag_rate:.1%} of new solutions"
     # With no non-solution there are no labels to be wrong, only exceptions.

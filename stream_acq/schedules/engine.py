@@ -202,7 +202,7 @@ def as_examples(listings: Sequence[Listing], problem: Problem) -> Examples:
     )
 
 
-def read_examples(sources: Iterable[Any], problem: Problem) -> Examples:
+def read_schedules(sources: Iterable[Any], problem: Problem) -> list[Listing]:
     """Files or data frames, whose schedules all have the columns of the first."""
     settings = problem.schedule or {}
     listings = [part for source in sources for part in read_listings(source, settings)]
@@ -211,9 +211,13 @@ def read_examples(sources: Iterable[Any], problem: Problem) -> Examples:
     if settings.get("per") and settings["per"] not in listings[0].columns:
         raise InputError(f"{listings[0].name} has no column {settings['per']!r} for --per")
     roles = find_roles(listings[0], settings)
-    for listing in listings[1:]:
+    for listing in listings:
         Schedule.of(listing, roles)
-    return as_examples(listings, problem)
+    return listings
+
+
+def read_examples(sources: Iterable[Any], problem: Problem) -> Examples:
+    return as_examples(read_schedules(sources, problem), problem)
 
 
 def learn_schedules(*sources: Any, **settings: Any) -> ScheduleModel:

@@ -8,7 +8,7 @@ from typing import Any
 from stream_acq.examples.records import Decoded, RecordDecoder, infer_problem
 from stream_acq.examples.registry import Registry, RegistryOutage
 from stream_acq.problem import Problem
-from stream_acq.schedules.decoding import decode_schedules
+from stream_acq.schedules.records import decode_schedules
 from stream_acq.service.errors import Outage
 
 Decode = Callable[[Sequence[Any]], Decoded]

@@ -49,7 +49,8 @@ class Periods:
 def running_jobs(
     cluster: Cluster, topics: Topics, state: State, metrics: Metrics, periods: Periods
 ) -> Iterator[None]:
-    kinds = [_ModelJob] * bool(periods.model_every) + [_NetworkJob] * (state.manifest.shard[0] == 0)
+    has_networks = state.manifest.shard[0] == 0 and "schedule" not in state.manifest.problem
+    kinds = [_ModelJob] * bool(periods.model_every) + [_NetworkJob] * has_networks
     threads = [threading.Thread(target=kind(cluster, topics, state, metrics, periods).run) for kind in kinds]
     for thread in threads:
         thread.start()

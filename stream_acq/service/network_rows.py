@@ -33,6 +33,8 @@ class _Earlier(NamedTuple):
 def summarise_journal(state: State, latest: int | None, with_label: bool, score: str | None) -> Summary:
     """Of the solutions, or with their label of all examples; perhaps only among the `latest`."""
     problem, path = state.problem, state.folder / STATISTICS
+    if problem.schedule is not None:
+        raise InputError(f"{state.folder} holds schedules, and a network needs examples that are rows")
     variables = {cell.name: cell.variable for cell in problem.cells}
     variables |= {LABEL: Variable("label", "bool")} if with_label else {}
     if state.manifest.retained is not None:

@@ -1,12 +1,14 @@
 """Sending examples to the service, many to a record."""
 
 from collections import deque
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 import pyarrow as pa
 
+from bn_batch.common.errors import InputError
 from stream_acq.examples.encoding import encode_arrow, encode_json, to_batch
 from stream_acq.examples.records import ARROW_CONTENT_TYPE
 from stream_acq.examples.tables import Converter
@@ -73,6 +75,15 @@ class Producer:
         at_once = max(1, self._record_bytes * 19 // 20 * len(batch) // max(1, batch.nbytes))
         for start in range(0, len(batch), at_once):
             self._send_span(batch[start : start + at_once])
+
+    def send_arrow(self, records: Sequence[bytes]) -> None:
+        """Send Arrow streams that may not be split, as whole schedules. If one is too large, none goes."""
+        if (size := max(map(len, records), default=0)) > self._record_bytes:
+            raise InputError(
+                f"a record would have {size:,} bytes, of at most {self._record_bytes:,}: send smaller ones"
+            )
+        for record in records:
+            self._send(record, _ARROW_HEADERS)
 
     def flush(self) -> None:
         """Wait until everything that was sent has arrived."""

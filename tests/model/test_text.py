@@ -92,7 +92,7 @@ def test_groups_strength_exceptions_and_bounds():
         "  Presence\n    never missing: id\n"
         "  Values\n    0 <= tip <= 50\n    net >= 0\n\n"
         "Near rules, which are not enforced:\n  mail decides currency  # 33 exceptions in 1,000\n\n"
-        "Bound: at most 0.13% of solutions break each rule that gives no other (99% sure)\n"
+        "Bound: at most 0.13% of solutions break any one rule, unless its line says otherwise (99% sure)\n"
         "Flag rate: expect the model to flag about 0.4% of new solutions\n"
     )
 

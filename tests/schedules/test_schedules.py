@@ -239,6 +239,7 @@ def test_the_commands(tmp_path):
     )
     assert [example["satisfied"] for example in checked["examples"]] == [True, False]
     assert "learned from 3 schedules" in run("learn", bad, *state).stdout
+    assert "holds schedules" in run("network", *state, status=2).stderr
     page = run("report", *state, "-o", "-").stdout
     assert 'class="schedule"' in page and "&lt;b&gt;Team" in page and "<b>Team" not in page
 

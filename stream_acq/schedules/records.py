@@ -8,12 +8,19 @@ import pyarrow as pa
 from bn_batch.common.errors import InputError
 from stream_acq.examples.arrow import read_stream
 from stream_acq.examples.documents import parse_documents
+from stream_acq.examples.encoding import encode_arrow
 from stream_acq.examples.records import ARROW_START, MAX_RECORD_BYTES, Decoded
 from stream_acq.examples.value import joined, no_examples
 from stream_acq.problem import Problem
 from stream_acq.schedules.engine import as_examples
-from stream_acq.schedules.listing import MAX_COLUMNS
+from stream_acq.schedules.listing import MAX_COLUMNS, Listing
 from stream_acq.schedules.reading import read_listings
+
+
+def encode_schedule(listing: Listing) -> bytes:
+    """An Arrow stream. A sheet goes as a row for each of its cells."""
+    columns = (pa.array(texts, pa.string()).dictionary_encode() for texts in listing.columns.values())
+    return encode_arrow(pa.record_batch([*columns], [*listing.columns]))
 
 
 def decode_schedules(problem: Problem, values: Sequence[bytes | None]) -> Decoded:
