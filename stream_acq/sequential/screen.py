@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from typing import NamedTuple
 
@@ -31,6 +32,8 @@ _LISTED_AT_ONCE = 1 << 15
 _CLAUSE_TASKS = 64
 _PAIR_ROWS = 256
 _PAIRS_AT_ONCE = 1 << 17
+
+type Task = partial[np.ndarray]  # gives the survivors among some candidates, in any order
 
 
 class Sieve(NamedTuple):
@@ -94,7 +97,7 @@ class Screen:
         size = self.bias.size
         if self.size <= room:
             return True
-        enough = min(max(3 * size // room, 256), 1 << 17)
+        enough = min(max(12 * size // room, 256), 1 << 17)
         for draws in sorted({min(enough, 1 << 10), min(enough, 1 << 14), enough}):
             sample = np.sort(np.random.default_rng(0).integers(size, size=draws))
             passing, fitting = len(self.passing(sieve, sample)), room * draws * self.shard.count / size
@@ -106,8 +109,8 @@ class Screen:
         """This shard's candidates that pass, in ascending order. Gives up once they outgrow `room`."""
         found: list[int] = []
 
-        def run(task: tuple) -> np.ndarray:
-            survivors = np.sort(task[0](*task[1:]))
+        def run(task: Task) -> np.ndarray:
+            survivors = np.sort(task())
             found.append(len(survivors))
             if sum(found) > room:
                 raise TooManySurvivors
@@ -141,10 +144,10 @@ class Screen:
         none = np.full(len(many) + 1, -1)
         glancing = Sieve(many, many, many, none, none, lead=0)
         tasks = itertools.chain(self._tasks(plain, -1), self._tasks(glancing, -1))
-        for task in {task[0]: task for task in tasks}.values():
-            task[0](*task[1:])
+        for task in {task.func: task for task in tasks}.values():
+            task()
 
-    def _tasks(self, sieve: Sieve, room: int) -> Iterator[tuple]:
+    def _tasks(self, sieve: Sieve, room: int) -> Iterator[Task]:
         for part, start in zip(self.bias.parts, self.bias.starts.tolist(), strict=False):
             if isinstance(part, Clauses) and part.arity > 1:
                 yield from self._clause_tasks(part, start, sieve, room)
@@ -154,7 +157,7 @@ class Screen:
                 # Each task turns all the rows into columns, which must not outweigh its candidates.
                 step = max(_LISTED_AT_ONCE, WORD * self.tables.cells)
                 for first in range(start, start + part.size, step):
-                    yield self._listed, sieve, first, min(first + step, start + part.size)
+                    yield partial(self._listed, sieve, first, min(first + step, start + part.size))
 
     def _listed(self, sieve: Sieve, first: int, stop: int) -> np.ndarray:
         return self.passing(sieve, self.shard.indices(first, stop))
@@ -169,7 +172,7 @@ class Screen:
         a, d = (evaluator.counts(codes, rows) if len(rows) else 0 for rows in sieve.groups[1:])
         return indices.compress(passes.py_func(r, a, d, sieve.most_by_a, sieve.most_by_d))
 
-    def _pair_tasks(self, part: Pairs, start: int, sieve: Sieve) -> Iterator[tuple]:
+    def _pair_tasks(self, part: Pairs, start: int, sieve: Sieve) -> Iterator[Task]:
         terms, tests = part.terms.astype(np.int64), part.tests.astype(np.int64)
         codes = np.zeros((len(terms), 3), np.int32)
         codes[:, 1] = terms
@@ -184,14 +187,14 @@ class Screen:
             count = screen_pairs(columns, lines, tests, first, stop, start + starts[first], broken, found)
             return found[:count][self.shard.owns(found[:count])]
 
-        return ((unbroken, first, stop) for first, stop in itertools.pairwise(cuts))
+        return (partial(unbroken, first, stop) for first, stop in itertools.pairwise(cuts))
 
     def _literal_masks(self, part: Clauses, groups: Sequence[np.ndarray]) -> np.ndarray:
         codes = np.full((part.literals.size, 3), CLAUSE, np.int32)
         codes[:, 1:] = part.literals.reshape(-1, 1)
         return Evaluator(self.tables, codes).masks(codes, groups)
 
-    def _clause_tasks(self, part: Clauses, start: int, sieve: Sieve, room: int) -> Iterator[tuple]:
+    def _clause_tasks(self, part: Clauses, start: int, sieve: Sieve, room: int) -> Iterator[Task]:
         ends = np.cumsum([words_for(len(rows)) for rows in sieve.groups])
         masks = aligned((max(ends[-1], 1), part.literals.size + WORD), np.dtype(np.int64))
         masks[:] = 0
@@ -203,16 +206,16 @@ class Screen:
         triples = triples_of(screen)
         if self._gpu:
             if triples:
-                yield self._gpu.screen_triples, screen, triples, start
+                yield partial(self._gpu.screen_triples, screen, triples, start)
             else:
-                yield self._gpu.screen_clauses, screen, part, start
+                yield partial(self._gpu.screen_clauses, screen, part, start)
             return
         # A task begins at a first literal, or for triples at a first variable.
-        task = (screen_triples, screen, triples) if triples else (screen_clauses, screen)
+        task = partial(screen_triples, screen, triples) if triples else partial(screen_clauses, screen)
         sizes = np.repeat(part.completions[part.arity - 1, 1:], choices)
         starts = start + np.cumsum(sizes) - sizes
         starts = starts[: (rows - part.arity + 1) * choices : choices if triples else 1]
         cuts = np.searchsorted(starts, np.linspace(start, start + part.size, _CLAUSE_TASKS + 1))
         for first, stop in itertools.pairwise(cuts.tolist()):
             if first < stop:
-                yield *task, first, stop, int(starts[first])
+                yield partial(task, first, stop, int(starts[first]))

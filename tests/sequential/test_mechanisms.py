@@ -6,6 +6,9 @@ import pytest
 from scripts.benchmarks import streams
 from stream_acq import Learner
 from stream_acq.sequential.auto import docket, watch
+from stream_acq.sequential.auto.pooling import Pooled
+from stream_acq.sequential.auto.review import _pattern_support
+from stream_acq.sequential.auto.window import decoys_of
 from tests.sequential.test_ordinary import learned, score
 
 
@@ -70,3 +73,47 @@ def test_the_watch_tolerates_neither_its_own_alarm_nor_a_sudden_fall():
     docket.tolerate(entries, 1000, np.array([0, 10, 0]), 1000, 0)
     assert alarmed["jump"] == calm["jump"]
     assert noisy["jump"] == 10
+
+
+@pytest.mark.parametrize(("name", "seed"), [("sat40-30-short", 401), ("jobshop-flip10", 418)])
+def test_a_false_rule_is_not_excused_by_non_solutions_that_true_ones_explain(name, seed):
+    assert score(name, seed)["flagged"] <= 0.005
+
+
+TAIL = {"name": "tail", "variables": {name: {"domain": [0, 40]} for name in "abcde"}}
+
+
+def with_overshoots(count, limit):
+    """Bell-shaped columns. In a third of the rows the first lies past a limit in its thin tail."""
+    rng = np.random.default_rng(0)
+    rows, over = rng.binomial(40, [0.5, 0.3, 0.6, 0.4, 0.7], (count, 5)), rng.random(count) < 0.3
+    rows[over, 0] = rng.integers(limit + 1, 41, over.sum())
+    return rows, rows[:, 0] <= limit
+
+
+def test_a_limit_that_only_labels_show_has_their_evidence():
+    learner = Learner(TAIL)
+    learner.learn_many(*with_overshoots(3000, 28))
+    assert [(found.constraint, found.evidence > 100) for found in learner.model().constraints] == [
+        ("a <= 28", True)
+    ]
+
+
+def test_labels_speak_for_a_reopened_limit():
+    rows, labels = with_overshoots(9000, 26)
+    labels[:3000] = True
+    assert "a <= 26" in {
+        event.constraint for event in Learner(TAIL).learn_many(rows, labels).of_type("accept")
+    }
+
+
+@pytest.mark.parametrize("noisy", [False, True])
+def test_wrong_labels_may_cost_a_large_pattern_a_member(noisy):
+    pattern, held, support = Pooled(np.arange(1000), np.array([0, 1000])), np.arange(1000) > 0, np.zeros(1000)
+    _pattern_support(pattern, np.array([50.0]), held, noisy, support)
+    assert np.array_equal(support, 50 * held * noisy)
+
+
+def test_decoys_do_not_depend_on_threads():
+    solutions = np.random.default_rng(0).integers(9, size=(500, 300))
+    assert np.array_equal(decoys_of(solutions, 1), decoys_of(solutions, 1, threads=3))

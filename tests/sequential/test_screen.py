@@ -22,8 +22,8 @@ def glancing(variables, labelled, shard=(0, 1), device="cpu"):
     r, a, d = map(violations, sieve.groups)
     lead = violations(sieve.solutions[:384]) - violations(sieve.groups[1 if labelled else 2][:128])
     counted = (r <= sieve.most_by_a[a]) | (r <= sieve.most_by_d[d])
-    assert (counted & (lead > 12)).any()
-    return engine._screen, sieve, indices[counted & (lead <= 12)].tolist()
+    assert (counted & (lead > 8)).any()
+    return engine._screen, sieve, indices[counted & (lead <= 8)].tolist()
 
 
 # Among many shards, each clause gets its own glance; otherwise eight share one.

@@ -19,8 +19,9 @@ from stream_acq.sequential.screen import Screen
 from stream_acq.sequential.simd import words_for
 
 _MASK_BYTES = 1 << 30
-# Where a candidate's chance rate comes from. Decoys break one on a single cell as often as solutions do.
-BY_DECOYS, BY_BOTH, BY_EDGE, BY_PRIOR = range(4)
+# Where a candidate's chance rate comes from, if not from decoys alone. They break one on a single cell as
+# often as solutions do.
+BY_BOTH, BY_EDGE, BY_PRIOR = range(1, 4)
 
 
 @dataclass
@@ -125,7 +126,7 @@ class Selector:
         wanted[pooled.members] = True
         places = np.flatnonzero(wanted)
         found = self._measured(subjects.only(places), sources[places], sample)
-        # A bound that no solution comes near says less than a tighter one does.
+        # To save work: a bound that no solution comes near says less than a tighter one does.
         bound = (found.steps > 0) & self.screen.tables.flags[found.codes[:, 0], HOLDS_INSIDE]
         chosen = chosen[places] & ~(bound & (found.chance == 0) & (found.strays == np.inf)) | found.accepted
         pooled = pooled.renumbered(wanted)

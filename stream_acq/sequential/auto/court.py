@@ -51,6 +51,7 @@ class Court:
         """
         screen, glance, count = self._screen, recent.solutions[-2 * FEW :], len(recent.solutions)
         indices = screen.shard.indices(first, min(first + RESCREENED, screen.bias.size))
+        # To save work: so few violations in all cannot have become fewer.
         unchanged = places_of(stored.indices[stored.tally[:, R] < PATIENCE], indices)[1]
         sieve = Sieve.on_solutions(glance, int(wrong * len(glance)) + NEAR_MISS)
         subjects = self._counted_subjects(screen.passing(sieve, np.delete(indices, unchanged)), recent)

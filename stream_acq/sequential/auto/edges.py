@@ -13,7 +13,7 @@ _SPREAD_ROWS, _HALVINGS = 256, 12  # limits on the work
 # The rows of a table of edges.
 EXPECTED = 0  # the solutions that would lie just past the constant
 SPAN = 1  # over how many steps of the constant
-STRAYS = 2  # the solutions that do lie there, if the edge is a cliff; otherwise infinity
+STRAYS = 2  # the solutions that do lie there, if any come near the edge; otherwise infinity
 INSIDE = 3  # the solutions near the edge
 
 
@@ -66,11 +66,9 @@ def edges_of(tables: Tables, codes: np.ndarray, solutions: np.ndarray, threads: 
     # A tail that thins out towards the bound would go on thinning out past it.
     edges[EXPECTED, bounds] = near * np.minimum(near / np.maximum(far, 1), 1) * np.minimum(thinning, 1) ** 2
     edges[SPAN, bounds], edges[INSIDE, bounds] = np.where(whole, np.minimum(band, STEPS), STEPS), near + far
-    # Past a lone spike, such as a round price, there is a gap in any case.
-    cliffs = crowded[2 * far[crowded] >= near[crowded]]
-    edge, outwards = constant[cliffs], -inwards[cliffs]
-    first = np.where(whole[cliffs], edge + outwards, np.nextafter(edge, outwards * np.inf))
-    edges[STRAYS, bounds[cliffs]] = between(bounds[cliffs], first, edge + outwards * band[cliffs])
+    edge, outwards = constant[crowded], -inwards[crowded]
+    first = np.where(whole[crowded], edge + outwards, np.nextafter(edge, outwards * np.inf))
+    edges[STRAYS, bounds[crowded]] = between(bounds[crowded], first, edge + outwards * band[crowded])
     return edges
 
 

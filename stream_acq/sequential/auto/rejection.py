@@ -27,6 +27,12 @@ class Rejection:
         # Even if every wrong label violated this one candidate, there would be no more.
         return np.minimum(limit, (math.sqrt(self._tolerance * solutions) + SIGMAS / 2) ** 2)
 
+    def limits(self, violations: np.ndarray, trials: int, solutions: int) -> np.ndarray:
+        """The same in whole numbers. Among many candidates, each count is worked out once."""
+        counts = np.arange(trials + 1) if trials < len(violations) else violations
+        limits = np.ceil(self.limit(counts, trials, solutions)).astype(np.int64)
+        return limits if counts is violations else limits.take(violations)
+
     def sieves(self, sample: Sample, threshold: float) -> Iterator[Sieve]:
         """First the sieve that stops only what is rejected.
 

@@ -37,7 +37,7 @@ _LABELS_DUE = 2  # with so many of each label, screen the whole bias again: it w
 
 
 class Auto(SequentialRule):
-    revision = 6
+    revision = 7
     lines = Lines(limits=True)
     most_stored = 8_000_000
 
@@ -47,7 +47,8 @@ class Auto(SequentialRule):
         self._noise, self._stated = problem.test.noise, problem.test.noise or 0.0
         self._odds = Tolerance.of(self._stated).odds
         self._rejection = Rejection(self._odds)
-        self._window, self._docket, self._door = Window(problem), docket.Docket(screen), Door(screen)
+        self._window = Window(problem, screen.threads)
+        self._docket, self._door = docket.Docket(screen), Door(screen)
         self._until = np.full(2, FEW)  # non-solutions or solutions at the next checkpoint
         self._marks = np.array([RECENT + RECENT // 2, 0, NEVER])
         self._fit = Fit(0, 0, 0, 0, 0, 0)
@@ -58,8 +59,8 @@ class Auto(SequentialRule):
         return Court(self.screen)
 
     def room(self, examples: int) -> int:
-        """Less from a million on: each checkpoint reads all survivors, and is another chance to screen."""
-        return min(super().room(examples), 1000 * math.isqrt(1000 * examples))
+        """Less from 360,000 on: each checkpoint reads all survivors, and is another chance to screen."""
+        return min(super().room(examples), 600 * math.isqrt(1000 * examples))
 
     def blank_tally(self, candidates: int) -> np.ndarray:
         tally = np.zeros((candidates, WATCHED_COLUMNS), np.int64)
@@ -215,14 +216,14 @@ class Auto(SequentialRule):
     ) -> np.ndarray:
         """Set limits that hold however many solutions come before the next checkpoint, and apply them."""
         tally, solutions = stored.tally, self._until.item(1)
-        limits = self._rejection.limit(subjects.d, len(sample.decoys), solutions)
+        limits = self._rejection.limits(subjects.d, len(sample.decoys), solutions)
         if self.non_solutions >= FEW:
-            np.maximum(limits, self._rejection.limit(tally[:, A], self.non_solutions, solutions), out=limits)
+            np.maximum(limits, self._rejection.limits(tally[:, A], self.non_solutions, solutions), out=limits)
         else:
             undecoyed = self._court.selector.sources(stored.indices, stored.codes) >= BY_EDGE
-            limits[undecoyed] = self._rejection.limit(solutions, solutions, solutions)
+            limits[undecoyed] = math.ceil(self._rejection.limit(solutions, solutions, solutions))
             self._marks[_LABELS_DUE] = FEW if self.solutions >= 2 * FEW else self._marks[_LABELS_DUE]
-        tally[:, LIMIT] = np.ceil(limits)
+        tally[:, LIMIT] = limits
         tally[stored.find(entries["index"])[1], LIMIT] = NEVER
         places = np.flatnonzero(tally[:, R] >= tally[:, LIMIT])
         stored.states[places] = CLOSED

@@ -13,6 +13,7 @@ from stream_acq.sequential.columns import incomplete
 from stream_acq.sequential.rule import Arrays
 from stream_acq.sequential.simd import matching_eight
 from stream_acq.sequential.stored import Block
+from stream_acq.sequential.threads import run_sliced
 
 REMEMBERED = 4 * WINDOW  # a row is a repeat if it is among at least this many latest distinct rows
 _SLOTS = 2 * REMEMBERED
@@ -65,7 +66,8 @@ class Sample(NamedTuple):
 
 
 class Window:
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, threads: int) -> None:
+        self._threads = threads
         self._possible_bits = sum(
             math.inf if problem.dtype == np.float64 else v.size * math.log2(v.high - v.low + 1)
             for v in problem.variables
@@ -114,7 +116,7 @@ class Window:
             examples.append(self._examples[label, places])
             sightings.append(times[places])
             hashes.append(self._hashes[label, places])
-        decoys = decoys_of(rows[0], self._counters.item(1))
+        decoys = decoys_of(rows[0], self._counters.item(1), self._threads)
         coverage = 0.0
         if self._possible_bits <= math.log2(WINDOW):
             coverage = len(np.unique(np.concatenate(hashes))) / round(2**self._possible_bits)
@@ -132,11 +134,15 @@ class Window:
             array[:, : arrays[name].shape[1]] = arrays[name]
 
 
-def decoys_of(solutions: np.ndarray, seed: int) -> np.ndarray:
+def decoys_of(solutions: np.ndarray, seed: int, threads: int = 1) -> np.ndarray:
     """Rows with each cell from a random solution. Each lacks just the cells that one solution lacks."""
     count = min(max(4 * len(solutions), DECOYS // 4), DECOYS) if len(solutions) else 0
     decoys = np.empty((count, solutions.shape[1]), solutions.dtype)
-    _fill_decoys(solutions, seed, np.empty(decoys.shape[1], np.uint64), decoys)
+
+    def fill(part: slice) -> None:
+        _fill_decoys(solutions, seed, part.start or 0, np.empty(decoys.shape[1], np.uint64), decoys[part])
+
+    run_sliced(fill, count, decoys.shape[1], threads)
     if len(incomplete(solutions)):
         rng, missing = np.random.default_rng(seed), np.isnan(solutions)
         gaps = missing[np.arange(count) * len(solutions) // count]
@@ -240,8 +246,9 @@ def _look_up(hashes: np.ndarray, label: int, seen: np.ndarray, current: int, tim
 
 
 @lean_kernel
-def _fill_decoys(solutions: np.ndarray, seed: int, picks: np.ndarray, decoys: np.ndarray) -> None:
-    state, count, step = _mix(np.uint64(seed + 1)), np.uint64(len(solutions)), _GOLDEN
+def _fill_decoys(solutions: np.ndarray, seed: int, first: int, picks: np.ndarray, decoys: np.ndarray) -> None:
+    count, step = np.uint64(len(solutions)), _GOLDEN
+    state = _mix(np.uint64(seed + 1)) + np.uint64(first * len(picks)) * step
     for i in range(len(decoys)):
         for cell in range(len(picks)):  # on its own, this loop is vectorised
             picks[cell] = (_mix(state + np.uint64(cell + 1) * step) >> np.uint64(32)) * count >> np.uint64(32)
