@@ -117,3 +117,10 @@ def test_wrong_labels_may_cost_a_large_pattern_a_member(noisy):
 def test_decoys_do_not_depend_on_threads():
     solutions = np.random.default_rng(0).integers(9, size=(500, 300))
     assert np.array_equal(decoys_of(solutions, 1), decoys_of(solutions, 1, threads=3))
+
+
+def test_a_code_with_no_neighbours_can_be_excluded():
+    rows = np.random.default_rng(0).integers(5, size=(3000, 5)) * 10
+    learner = Learner(TAIL)
+    learner.learn_many(rows, rows[:, 0] != 20)
+    assert [found.constraint for found in learner.model().constraints] == ["a != 20"]

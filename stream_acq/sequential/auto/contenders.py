@@ -11,7 +11,7 @@ from stream_acq.bias.vocabulary import CLAUSE, RELATIONS
 from stream_acq.sequential.auto.edges import EXPECTED, INSIDE, SPAN, STRAYS, edges_of
 from stream_acq.sequential.auto.novelty import novelty
 from stream_acq.sequential.auto.pooling import Patterns, Pooled
-from stream_acq.sequential.auto.tuning import FAINT, GUARD, MOST_OF_CHANCE, MOST_WRONG, NEARLY_TRUE
+from stream_acq.sequential.auto.tuning import FAINT, GUARD, MOST_OF_CHANCE, MOST_WRONG, NEARLY_TRUE, RISK
 from stream_acq.sequential.auto.window import Sample
 from stream_acq.sequential.columns import HOLDS_INSIDE, Evaluator, untried
 from stream_acq.sequential.evidence import contrast
@@ -126,9 +126,10 @@ class Selector:
         wanted[pooled.members] = True
         places = np.flatnonzero(wanted)
         found = self._measured(subjects.only(places), sources[places], sample)
-        # To save work: a bound that no solution comes near says less than a tighter one does.
-        bound = (found.steps > 0) & self.screen.tables.flags[found.codes[:, 0], HOLDS_INSIDE]
-        chosen = chosen[places] & ~(bound & (found.chance == 0) & (found.strays == np.inf)) | found.accepted
+        # To save work: far from all solutions, a bound says less than a tighter one, and a hole must matter.
+        remote = (found.steps > 0) & (found.chance == 0) & (found.strays == np.inf)
+        remote &= self.screen.tables.flags[found.codes[:, 0], HOLDS_INSIDE] | (found.a < RISK * sizes[1])
+        chosen = chosen[places] & ~remote | found.accepted
         pooled = pooled.renumbered(wanted)
         # Members overlap, so their sum overstates the evidence: ask for twice as much.
         pooled = pooled.only(_pooled_evidence(pooled, found, sample) >= 2 * self.provisional_at)

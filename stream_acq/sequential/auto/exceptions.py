@@ -79,7 +79,8 @@ class Exceptions:
         self._excuses = self._allowed(tolerance, distinct, clear)
         if found.r.any() and sample.labelled:
             self._blame_labels(tolerance.odds * sample.shift)
-            self._judge_again()
+            if self._excuses.noise > tuning.BUDGET:
+                self._judge_again()
         elif found.r.any():
             self.held = violations.excuse(self.order, self._counted, self._excuses)
 
