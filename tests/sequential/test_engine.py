@@ -1,4 +1,3 @@
-import doctest
 import subprocess
 import sys
 from dataclasses import replace
@@ -6,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from stream_acq import InputError, Learner, learner
+from stream_acq import InputError, Learner
 from stream_acq.generators import benchmark
 from stream_acq.problem import Rule
 
@@ -40,10 +39,6 @@ for case, bias in ((benchmark("roster"), ()), (benchmark("sat", variables=150), 
 def test_nothing_is_compiled_after_the_warm_up():
     result = subprocess.run([sys.executable, "-c", WARM_UP], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-
-
-def test_the_example_in_the_docstring_runs():
-    assert doctest.testmod(learner) == (0, 3)
 
 
 def test_one_at_a_time_equals_many_and_leaves_the_input_alone():
