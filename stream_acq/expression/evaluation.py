@@ -76,8 +76,7 @@ def surely(node: Node, truth: bool, lookup: Lookup) -> Any:
             return reduce(fold, (surely(part, truth, lookup) for part in node.args))
         case "cell":
             return _compare("!=" if truth else "==", lookup(node.value), 0)
-    with np.errstate(all="ignore"):
-        parts = [_float(part, lookup) for part in node.args]
+    parts = [_float(part, lookup) for part in node.args]
     if node.op in COMPARISONS:
         return _compare(node.op if truth else OPPOSITE[node.op], *parts)
     if node.op == "missing":
@@ -98,7 +97,8 @@ def _float(node: Node, lookup: Lookup) -> Any:
         return sum(np.where(np.isnan(part), np.nan, part == parts[-1]) for part in parts[:-1])
     if node.op in ("/", "//", "%"):
         parts[1] = np.where(parts[1] == 0, np.nan, parts[1])
-    return _arithmetic(node, parts)
+    with np.errstate(all="ignore"):
+        return _arithmetic(node, parts)
 
 
 def _compare(relation: str, left: Any, right: Any) -> Any:

@@ -85,7 +85,8 @@ def _minorities(key: np.ndarray, value: np.ndarray) -> tuple[int, int, int]:
     )
     if not len(pairs):
         return 0, 0, 0
-    _, starts, places = np.unique(pairs >> 16, return_index=True, return_inverse=True)
+    opens_key = np.append(True, pairs[1:] >> 16 != pairs[:-1] >> 16)
+    starts, places = np.flatnonzero(opens_key), np.cumsum(opens_key) - 1
     most, totals = np.maximum.reduceat(counts, starts), np.add.reduceat(counts, starts)
     regular = (
         counts[(counts >= 3) & (counts * 10 >= totals[places])].sum()

@@ -10,6 +10,7 @@ from stream_acq.records.guards import LEAST_ROWS
 from stream_acq.records.proposal import FEW_EXCEPTIONS, Proposal
 from stream_acq.records.sample import RecordSample, SampledColumn, convincing, evidence
 
+_GLANCE = 1536
 _NAMED_AS_ID = re.compile(r"(?i:(^|[\W_])(id|key|no|nr|number))$|[a-z](Id|ID|Key|No|Number)$")
 
 
@@ -45,17 +46,24 @@ def _is_key(sample: RecordSample, column: SampledColumn) -> bool:
 
 def _best_pair(sample: RecordSample, columns: list[SampledColumn]) -> list[SampledColumn] | None:
     columns = sorted(columns, key=lambda column: column.is_number)[:MOST_PAIRED]
-    options = []
+    coincidence, options = {column: _coincidence(column) for column in columns}, []
     for first, second in itertools.combinations(columns, 2):
         filled = min(first.filled, second.filled)
-        expected = min(filled**2 / 2 * _coincidence(first) * _coincidence(second), filled / 2)
-        if len(first.levels) * len(second.levels) < filled or not convincing(expected, sample.cost(2)):
-            continue
-        key = np.sort(paired(first, second))
-        repeated = np.count_nonzero((key[1:] == key[:-1]) & (key[1:] >= 0))
-        if repeated <= expected * FEW_EXCEPTIONS:
-            options.append((expected, sorted((first, second), key=lambda column: column.cell)))
-    return max(options, key=lambda option: option[0])[1] if options else None
+        expected = min(filled**2 / 2 * coincidence[first] * coincidence[second], filled / 2)
+        if len(first.levels) * len(second.levels) >= filled and convincing(expected, sample.cost(2)):
+            options.append((expected, first, second))
+    for expected, first, second in sorted(options, key=lambda option: -option[0]):
+        # The first rows alone have too many repeats of most pairs.
+        if all(
+            _repeated(paired(first, second, rows)) <= expected * FEW_EXCEPTIONS for rows in (_GLANCE, None)
+        ):
+            return sorted((first, second), key=lambda column: column.cell)
+    return None
+
+
+def _repeated(key: np.ndarray) -> int:
+    key = np.sort(key)
+    return int(np.count_nonzero((key[1:] == key[:-1]) & (key[1:] >= 0)))
 
 
 def _coincidence(column: SampledColumn) -> float:

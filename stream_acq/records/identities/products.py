@@ -33,7 +33,9 @@ class Products:
         self.first_quotient = len(places)
         places += itertools.product(plain, [one], range(one - len(divisors), one))
         self._places = np.array(places, np.intp).reshape(-1, 3)
-        self._heads, self._head_of = np.unique(self._places[:, :2], axis=0, return_inverse=True)
+        heads, self._head_of = np.unique(self._places[:, :2] @ [one + 1, 1], return_inverse=True)
+        self._heads = np.array(np.divmod(heads, one + 1))
+        self._values = np.array([*(factor.values for factor in self.factors), np.ones(len(terms[0].values))])
         self._cells = np.array([factor.cells[0] for factor in self.factors] + [-1])[self._places.T]
         self.all: np.ndarray = np.logical_and.reduce(
             self._cells != np.roll(self._cells, 1, axis=0)
@@ -47,16 +49,22 @@ class Products:
 
         `unexplained` has orthonormal columns, which span what no sum of the terms reaches.
         """
-        values = np.array([factor.values[rows] for factor in self.factors] + [np.ones(len(rows))])
+        values, numbers = self._values.take(rows, axis=1), np.flatnonzero(tried)
         # A factor with only two values is better said by a condition.
         usable = np.isfinite(values).all(axis=1) & np.append(distinct(values[:-1].T) > 2, True)
         values[~usable] = 0
         # Each is its first two factors times its last, so matrix products sift them without forming any.
-        heads, pick = values[self._heads].prod(axis=1), (self._head_of, self._places[:, 2])
-        squares = np.square((heads * unexplained.T[:, None]) @ values.T).sum(axis=0)
+        head_of, used = self._head_of[numbers], np.zeros(self._heads.shape[1], bool)
+        used[head_of] = True
+        heads = values[self._heads[0, used]] * values[self._heads[1, used]]
+        pick = (np.cumsum(used) - 1)[head_of], self._places[numbers, 2]
+        parts = (heads * unexplained.T[:, None]) @ values.T
+        squares = np.einsum("ijk,ijk->jk", parts, parts)
         powers = np.square(heads) @ np.square(values).T
         spreads = powers * (1 + EXACT) - np.square(heads @ values.T) / len(rows)
-        numbers = np.flatnonzero(tried & (spreads > GAIN**2 * squares)[pick])
+        numbers = numbers[(spreads > GAIN**2 * squares)[pick]]
+        if not len(numbers):
+            return numbers, np.empty((len(rows), 0)), np.empty(0)
 
         means = values.mean(axis=1, keepdims=True)
         (a, b, c), (mean_a, mean_b, mean_c) = (table[self._places[numbers].T] for table in (values, means))

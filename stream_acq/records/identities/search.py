@@ -28,7 +28,7 @@ def handful(terms: Sequence[Addend], rows: np.ndarray) -> tuple[list[Addend], np
     """The terms that the first row has, as far as enough rows have them all, and the first such rows."""
     rows, first = rows[: 40 * (len(terms) + SPARE_ROWS)], rows[0]
     chosen: list[int] = []
-    gaps = {p: np.isnan(term.values[rows]).sum() for p, term in enumerate(terms) if term.has_gaps}
+    gaps = {p: np.count_nonzero(np.isnan(t.values[rows])) for p, t in enumerate(terms) if t.has_gaps}
     for place in sorted(range(len(terms)), key=lambda place: gaps.get(place, 0)):
         values = terms[place].values
         if not np.isnan(values[first]):
@@ -86,6 +86,8 @@ def drafts(
 
     basis, unexplained = np.hsplit(axes[:, 1:], [len(order)])
     numbers, multiplied, left = products.nearly_linear(rows, tried, unexplained)
+    if not len(numbers):
+        return
     needed = (
         np.abs(inverse[targets] @ basis.T @ multiplied) / np.linalg.norm(inverse[targets], axis=1)[:, None]
     )

@@ -50,4 +50,5 @@ def duration_term(duration: Duration) -> Addend:
 
 def distinct(values: np.ndarray) -> np.ndarray:
     """How many different values each column has."""
-    return 1 + np.count_nonzero(np.diff(np.sort(values, axis=0), axis=0), axis=0)
+    ordered = np.sort(values, axis=0)
+    return 1 + (ordered[1:] != ordered[:-1]).sum(axis=0)
