@@ -12,7 +12,7 @@ from stream_acq.expression import Parser
 from stream_acq.problem import Problem
 from stream_acq.records import Nominee
 from stream_acq.records.proposal import Proposal
-from stream_acq.sequential.simd import WORD, words_for
+from stream_acq.sequential.simd import words_for
 from stream_acq.sequential.stored import Block
 
 CARRIED = "carried"  # the family of a rule that was carried over, and is in no other
@@ -26,12 +26,13 @@ def wording_of(nominee: Nominee, problem: Problem) -> Wording:
 
 def judged(nominees: Mapping[int, Nominee], block: Block) -> tuple[np.ndarray, np.ndarray]:
     """The masks of the rows that violate and that try each; and `(example, index)` for each exception."""
-    flags = np.zeros((2, len(nominees), WORD * words_for(len(block.rows))), np.bool_)
-    count = len(block.rows)
-    flags[::-1, :, :count] = records.judge(list(nominees.values()), block.rows, block.labels)
-    places, examples = np.divmod(np.flatnonzero(flags[0, :, :count] & block.labels), count)
-    breaches = np.column_stack([block.first_example + examples, np.fromiter(nominees, np.int64)[places]])
-    return np.packbits(flags, axis=2, bitorder="little").view(np.int64), breaches
+    count, flags = len(block.rows), records.judge(list(nominees.values()), block.rows, block.labels)
+    masks = np.zeros((2, len(nominees), words_for(count)), np.int64)
+    masks.view(np.uint8)[::-1, :, : -(-count // 8)] = np.packbits(flags, axis=2, bitorder="little")
+    broken = np.flatnonzero(masks[0].any(axis=1))
+    places, examples = np.divmod(np.flatnonzero(flags[1, broken] & block.labels), count)
+    indices = np.fromiter(nominees, np.int64)[broken[places]]
+    return masks, np.column_stack([block.first_example + examples, indices])
 
 
 def saved(nominees: Mapping[int, Nominee]) -> dict[str, np.ndarray]:
