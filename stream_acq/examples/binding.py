@@ -19,7 +19,6 @@ from stream_acq.problem import Problem, Variable
 from stream_acq.problem.checks import LABEL
 from stream_acq.problem.values import EXACT, text_codes
 
-_GAP_CODES = np.sort(text_codes(*arrays.text_bytes(arrays.from_texts(GAPS))))
 Faults = dict[int, str]  # by row: "x[1]: 5 is outside ..."
 
 
@@ -164,7 +163,7 @@ class Binding:
             return codes.astype(np.min_scalar_type(-len(variable.values)))
         hashes = text_codes(*arrays.text_bytes(texts))
         # NA is a category only where it is listed.
-        gaps = variable.inferred and _GAP_CODES.take(_GAP_CODES.searchsorted(hashes), mode="clip") == hashes
+        gaps = variable.inferred and cells.among(texts, GAPS)
         hashes[arrays.to_numpy(texts.is_null()) | gaps] = np.nan
         for place in np.flatnonzero(codes < 0).tolist():
             word, codes[place] = words[place], hashes[place]

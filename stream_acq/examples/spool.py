@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from bn_batch.common.tables.block import RowBlock
 
-_IN_MEMORY, _ON_DISK = 32 << 20, 2 << 30
+_IN_MEMORY = 4 << 20  # what outgrows this is copied once more
+_ON_DISK = 2 << 30
 
 
 class Spool:
@@ -17,13 +18,13 @@ class Spool:
 
     def __init__(self, read: Callable[[Collection[str]], Iterable[RowBlock]], *, keeps: bool) -> None:
         self._read, self._room = read, _ON_DISK * keeps
-        self._text: set[str] | None = None
+        self._is_whole = False
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._kept: list[tuple[int, int, Callable[[int], str]]] = []
 
     def record(self, text: Collection[str]) -> Iterator[RowBlock]:
-        self._text, self._kept, room = None, [], self._room
+        self._is_whole, self._kept, room = False, [], self._room
         for block in self._read(text):
             if room > 0:
                 sink = pa.BufferOutputStream()
@@ -35,11 +36,11 @@ class Spool:
                     self._file.flush()
                     room = left - len(data)
             yield block
-        self._text = set(text) if room > 0 else None
+        self._is_whole = room > 0
 
     def replay(self, text: Collection[str]) -> Iterator[tuple[RowBlock, float | None]]:
         """The blocks, with the share that is done, if they come from here."""
-        if self._text is None:
+        if not self._is_whole:
             yield from ((block, None) for block in self._read(text))
             return
         for done, (start, size, where) in enumerate(self._kept, 1):

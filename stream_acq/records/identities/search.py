@@ -65,13 +65,15 @@ def drafts(
 
     if not order:
         return
-    unexplained = np.abs(_triangle(centred[:, order]).diagonal())
-    for last in np.array(order)[unexplained <= EXACT * np.linalg.norm(centred[:, order], axis=0)].tolist():
+    varied = centred[:, order]
+    unexplained = np.abs(_triangle(varied).diagonal())
+    for last in np.array(order)[unexplained <= EXACT * np.linalg.norm(varied, axis=0)].tolist():
         yield from relation(last)
     if tried is None:
         return
     while order:
-        axes, triangle = np.linalg.qr(np.c_[np.ones(len(rows)), centred[:, order] / noise[order]], "complete")
+        scaled = np.column_stack([np.ones(len(rows)), centred[:, order] / noise[order]])
+        axes, triangle = np.linalg.qr(scaled, "complete")
         inverse = _inverse(triangle[1 : len(order) + 1, 1:])
         deviations = 1 / np.linalg.norm(inverse, axis=0) / np.sqrt(len(rows) - 1 - np.arange(len(order)))
         if deviations.min() > _ROUNDING:
@@ -84,7 +86,7 @@ def drafts(
     if not any(targets):
         return
 
-    basis, unexplained = np.hsplit(axes[:, 1:], [len(order)])
+    basis, unexplained = axes[:, 1 : len(order) + 1], axes[:, len(order) + 1 :]
     numbers, multiplied, left = products.nearly_linear(rows, tried, unexplained)
     if not len(numbers):
         return
