@@ -8,15 +8,15 @@ import gzip
 import json
 import operator
 import re
-import resource
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from functools import reduce
 from pathlib import Path
 from typing import Any
+
+from startup import COMMAND, OUTPUT, in_turns, timed
 
 ROWS = 1_000_000
 SIGNS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Or: "or_", ast.And: "and_", ast.Eq: "eq"}
@@ -110,33 +110,23 @@ def validate(backend: str, model_file: str, file: str) -> None:
         print(len(set(errors.failure_cases["index"])))
 
 
-def timed(*command: str | Path) -> tuple[float, float, str]:
-    """The best of three: wall and CPU seconds, and the output."""
-    runs = []
-    for _ in range(3):
-        before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-        done = subprocess.run(command, capture_output=True, text=True)
-        after = resource.getrusage(resource.RUSAGE_CHILDREN)
-        runs.append(
-            (time.perf_counter() - start, sum(after[:2]) - sum(before[:2]), done.stdout or done.stderr)
-        )
-    return min(runs)
-
-
 def compare(table: str, python: str) -> None:
     header, *lines = gzip.decompress(Path(table).read_bytes()).splitlines(keepends=True)
     with tempfile.TemporaryDirectory() as folder:
         model, early, file = (Path(folder, name) for name in ("model.json", "early.csv", "rows.csv"))
         early.write_bytes(b"".join([header, *lines[: len(lines) * 7 // 10]]))
         file.write_bytes(b"".join([header, *(lines * (ROWS // len(lines) + 1))[:ROWS]]))
-        model.write_bytes(subprocess.check_output(["stream-acq", "learn", early, "--format", "json"]))
-        commands = {"check": ["stream-acq", "check", model, file]}
+        model.write_bytes(subprocess.check_output([COMMAND, "learn", early, "--format", "json"]))
+        commands = {"check": [COMMAND, "check", model, file]}
         commands |= {
             f"pandera, {name}": [python, __file__, name, model, file] for name in ("polars", "pandas")
         }
-        for name, command in commands.items():
-            wall, cpu, output = timed(*command)
-            print(f"{name}: {wall:.2f} s, {cpu:.2f} s of CPU; {output.splitlines()[-1]}", flush=True)
+        for name, command in commands.items():  # which also caches their bytecode
+            timed(*command, folder=Path(folder), statuses=(0, 1))
+            print(f"{name}: {Path(folder, OUTPUT).read_text().splitlines()[-1]}", flush=True)
+        runs = in_turns(commands.values(), Path(folder), 3, statuses=(0, 1))
+        for name, run in zip(commands, runs, strict=True):
+            print(f"{name}: {run}; {run.against(runs[0])}")
 
 
 if __name__ == "__main__":

@@ -4,18 +4,17 @@ The larger tables repeat its two months under later dates. DATA holds tables/fli
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-LEARN = "from stream_acq.cli import main; main(['learn', {path!r}])"
-READ = "import pyarrow.csv; pyarrow.csv.read_csv({path!r})"
-SEARCH = """import desbordante
+from startup import COMMAND, best, in_turns, timed
+
+READ = "import sys, pyarrow.csv; pyarrow.csv.read_csv(sys.argv[1])"
+SEARCH = """import sys, desbordante
 search = desbordante.fd.algorithms.Default()
-search.load_data(table=({path!r}, ",", True))
+search.load_data(table=(sys.argv[1], ",", True))
 search.execute()"""
 # In a process of its own, since a child's peak memory starts from its parent's.
 WRITE = """import pandas as pd
@@ -30,20 +29,6 @@ while left > 0:
 FLIGHTS = 51_955
 
 
-def timed(code: str, path: Path, runs: int, python: str = sys.executable) -> str:
-    """The quickest of some runs."""
-    results = []
-    for _ in range(runs):
-        started, quiet = time.perf_counter(), subprocess.DEVNULL
-        child = subprocess.Popen([python, "-c", code.format(path=str(path))], stdout=quiet, stderr=quiet)
-        _, child.returncode, usage = os.wait4(child.pid, 0)
-        assert child.returncode == 0
-        results.append(
-            (time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss >> 10)
-        )
-    return "{:.2f} s, {:.2f} CPU s, {} MB".format(*min(results))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -52,17 +37,21 @@ def main() -> None:
     parser.add_argument("--peers", metavar="PYTHON", help="an interpreter that has desbordante")
     options = parser.parse_args()
     source = options.data / "tables" / "flights.csv.gz"
-    print("flights: learn", timed(LEARN, source, options.runs + 1), flush=True)
-    for rows in [FLIGHTS] * bool(options.peers) + options.rows:
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "flights.csv")
+    with tempfile.TemporaryDirectory() as name:
+        folder, path = Path(name), Path(name, "flights.csv")
+        small = best(COMMAND, "learn", source, folder=folder, runs=options.runs + 1)
+        print(f"flights: learn {small}", flush=True)
+        for rows in [FLIGHTS] * bool(options.peers) + options.rows:
+            path.unlink(missing_ok=True)
             code = WRITE.format(source=str(source), rows=rows, path=str(path))
             subprocess.run([sys.executable, "-c", code], check=True)
             if rows == FLIGHTS:
-                print("flights: Desbordante", timed(SEARCH, path, 1, options.peers), flush=True)
+                searched = timed(options.peers, "-c", SEARCH, path, folder=folder)
+                print(f"flights: Desbordante {searched}; {searched.against(small)}", flush=True)
             else:
-                learned, read = (timed(code, path, options.runs) for code in (LEARN, READ))
-                print(f"{rows:,} rows: learn {learned}; pyarrow {read}", flush=True)
+                commands = (COMMAND, "learn", path), (sys.executable, "-c", READ, path)
+                learned, read = in_turns(commands, folder, options.runs)
+                print(f"{rows:,} rows: learn {learned}; pyarrow {read}; {learned.against(read)}", flush=True)
 
 
 if __name__ == "__main__":

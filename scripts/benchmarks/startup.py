@@ -11,10 +11,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 COMMAND = Path(sys.executable).with_name("stream-acq")
+OUTPUT = "output"  # the file that holds what the latest command printed
+ORDERS = Path(__file__).parents[2] / "docs" / "samples" / "orders.csv"
 NUMBA_START = "import numba, pyarrow; numba.core.registry.cpu_target.target_context.refresh()"
 
 
@@ -23,16 +26,25 @@ class Run(NamedTuple):
     cpu_seconds: float
     megabytes: float
 
+    def __str__(self) -> str:
+        return "{:.2f} s, {:.2f} CPU s, {:.0f} MB".format(*self)
+
+    def against(self, other: Run) -> str:
+        return f"{self.seconds / other.seconds:.1f}x, and {self.cpu_seconds / other.cpu_seconds:.1f}x in CPU"
+
 
 def timed(*command: object, folder: Path, statuses: tuple[int, ...] = (0,), **settings: str) -> Run:
     environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "pyc")}
     started = time.perf_counter()
-    with subprocess.Popen(
-        list(map(str, command)), env=environment | settings, stdout=subprocess.DEVNULL
-    ) as child:
+    with (
+        (folder / OUTPUT).open("wb") as output,
+        subprocess.Popen(
+            list(map(str, command)), env=environment | settings, stdout=output, stderr=output
+        ) as child,
+    ):
         _, status, usage = os.wait4(child.pid, 0)
     if os.waitstatus_to_exitcode(status) not in statuses:
-        raise SystemExit(f"{' '.join(map(str, command))} failed")
+        raise SystemExit(f"{' '.join(map(str, command))} failed:\n{(folder / OUTPUT).read_text()[-2000:]}")
     return Run(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
@@ -40,11 +52,21 @@ def best(*command: object, folder: Path, runs: int, statuses: tuple[int, ...] = 
     return min(timed(*command, folder=folder, statuses=statuses) for _ in range(runs))
 
 
+def in_turns(
+    commands: Collection[Sequence[object]], folder: Path, runs: int, statuses: tuple[int, ...] = (0,)
+) -> list[Run]:
+    """The best run of each. They take turns, so that a slow spell of the machine falls on all alike."""
+    rounds = [
+        [timed(*command, folder=folder, statuses=statuses) for command in commands] for _ in range(runs)
+    ]
+    return list(map(min, zip(*rounds, strict=True)))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--cold", action="store_true", help="also time a run that has to compile")
+    parser.add_argument("--cold", action="store_true", help="also time runs that have to compile")
     parser.add_argument("--runs", type=int, default=7)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
@@ -62,15 +84,11 @@ def main() -> None:
             "The same with the default bias": learn[:3],
             "`learn`, 2,000 rosters, with the default bias": (COMMAND, "learn", roster),
         }
-        # In turns, so that a slow spell of the machine falls on all alike.
-        rounds = [
-            [timed(*command, folder=folder) for command in commands.values()] for _ in range(options.runs)
-        ]
-        runs = dict(zip(commands, map(min, zip(*rounds, strict=True)), strict=True))
-        if options.cold:
-            runs["`learn --bias compare`, compiling"] = timed(
-                *learn, folder=folder, NUMBA_CACHE_DIR=f"{name}/numba"
-            )
+        runs = dict(zip(commands, in_turns(commands.values(), folder, options.runs), strict=True))
+        cold = {"`learn --bias compare`": learn, "`learn` on the sample orders": (COMMAND, "learn", ORDERS)}
+        for title, command in cold.items() if options.cold else ():
+            empty = tempfile.mkdtemp(dir=folder)
+            runs[f"{title}, compiling"] = timed(*command, folder=folder, NUMBA_CACHE_DIR=empty)
     imports = next(iter(runs.values())).seconds
     print("| Command | Seconds | Against the imports |\n|---|---|---|")
     for title, run in runs.items():
