@@ -97,6 +97,8 @@ class Evaluator:
             for place in np.flatnonzero(self._terms[:, 0] == Operation.COMPUTED)
         ]
         self._height = tables.cells + len(self._terms)
+        # Finding the extremes of a column costs as much as testing a few candidates.
+        self._worth_extremes = tables.dtype.kind == "f" and len(codes) > 4 * self._height
         fitting = _CACHE_BYTES // (self._height * WORD * tables.dtype.itemsize)
         self.block = WORD * min(max(fitting, 4), _MOST_WORDS)  # examples whose columns stay in cache
 
@@ -111,7 +113,7 @@ class Evaluator:
             if len(incomplete(rows)):
                 values[slot, : len(rows)][~term.decided(rows)] = np.nan
         extremes = _NO_EXTREMES
-        if tables.dtype.kind == "f" and len(rows) >= _LEAST_SPANNED:
+        if self._worth_extremes and len(rows) >= _LEAST_SPANNED:
             extremes = np.array([end.reduce(values[:, : len(rows)], axis=1) for end in (np.fmin, np.fmax)])
         columns = Columns(
             values, self._slots, tables.ranges, tables.flags, literal_masks, len(rows), extremes
