@@ -118,13 +118,12 @@ class Choice:
         )
 
 
-def _has_moved(fence: Nominee, held: Nominee, wanders: bool) -> bool:
+def _has_moved(found: Nominee, held: Nominee, wanders: bool) -> bool:
     """Far out, as wandering values use up their margin; or far in, if the held one came from a few rows.
 
     Later it never moves in, since the sample may be one season of a longer history.
     """
-    sign = 1 if fence.relation == "<=" else -1
-    new, old = (sign * float(nominee.text.rpartition(" ")[2]) for nominee in (fence, held))
+    new, old = found.fence[1], held.fence[1]
     if new > old:
         return wanders and new - old > abs(old)
-    return fence.trials >= _FAR * held.trials and old > 0 and _FAR * new <= old
+    return found.trials >= _FAR * held.trials and old > 0 and _FAR * new <= old

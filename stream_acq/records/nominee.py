@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from types import MappingProxyType
 
 import msgspec
@@ -63,6 +64,12 @@ class Nominee:
         cells = self.expression.cells
         return cells if self.memory is None else tuple(cells[a.value] for a in self.expression.form.tree.args)
 
+    @cached_property
+    def fence(self) -> tuple[int, float]:
+        """Of a range: a sign, and the most that its cell times the sign may be."""
+        sign = 1 if self.relation == "<=" else -1
+        return sign, sign * float(self.text.rpartition(" ")[2])
+
     @property
     def cost(self) -> float:
         return self.proposal.cost
@@ -108,10 +115,14 @@ def judge(nominees: Sequence[Nominee], rows: np.ndarray, solutions: np.ndarray) 
         return flags
     within_domains = rows.dtype != np.float64
     rows = np.asfortranarray(rows, np.float64)
-    gaps = set(np.flatnonzero(np.isnan(rows).any(axis=0)).tolist())
+    present = rows == rows
+    gaps = set(np.flatnonzero(~present.all(axis=0)).tolist())
+    reach = {1: np.fmax.reduce(rows, initial=-np.inf), -1: -np.fmin.reduce(rows, initial=np.inf)}
     for place, nominee in enumerate(nominees):
-        filled = gaps.isdisjoint(nominee.expression.cells)
-        if not (
+        filled, cell = gaps.isdisjoint(nominee.expression.cells), nominee.proposal.target
+        if nominee.family == "range" and reach[nominee.fence[0]][cell] <= nominee.fence[1]:
+            flags[0, place] = present[:, cell]
+        elif not (
             nominee.proposal.of_domains and (within_domains or (filled and nominee.family == "presence"))
         ):
             flags[0, place], flags[1, place] = nominee.judge(rows, solutions, filled=filled)

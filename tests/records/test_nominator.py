@@ -321,6 +321,20 @@ def test_a_bias_of_the_users_own_has_none_unless_it_names_the_default():
     assert Nominator(replace(problem, bias=({"family": "compare"}, {"family": "default"}))).active
 
 
+@pytest.mark.parametrize("value", [np.nan, -1e9, 1e9, None])
+def test_nominees_judged_together_judge_as_each_does_alone(value):
+    """Together, a column's extremes settle its ranges."""
+    table = tables.orders(1000)
+    problem = infer_problem(table)
+    found = [nominee for nominee in nominees(table, problem=problem) if not nominee.memory]
+    assert {nominee.relation for nominee in found if nominee.family == "range"} == {"<=", ">="}
+    rows, solutions = to_examples(problem, table).rows.astype(float), np.ones(1000, bool)
+    if value is not None:
+        rows[7] = value
+    for nominee, flags in zip(found, judge(found, rows, solutions).swapaxes(0, 1), strict=True):
+        assert np.array_equal(flags, nominee.judge(rows, solutions)), nominee.text
+
+
 def test_stored_nominees_judge_as_the_live_ones_do():
     table = tables.orders(2000)
     problem = infer_problem(table)

@@ -118,4 +118,6 @@ def _complements(term: Addend) -> list[Addend]:
 
 def reciprocal(term: Addend) -> Addend:
     values = 1 / np.where(term.values == 0, np.nan, term.values)
-    return Addend(f"1 / {term.text}", term.cells, values, term.unit * float(np.nanmedian(values)) ** 2, 0.0)
+    count = np.count_nonzero(values == values)
+    median = float(np.sort(values)[[(count - 1) // 2, count // 2]].mean())  # far quicker than `nanmedian`
+    return Addend(f"1 / {term.text}", term.cells, values, term.unit * median**2, 0.0)
