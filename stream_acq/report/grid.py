@@ -29,7 +29,10 @@ def schedule_sections(model: ScheduleModel, latest: Listing | None) -> dict[str,
 def _grid(schedule: Schedule, breaches: list[Breach]) -> Iterator[Element]:
     """Parties down and steps across. With no column that orders the rows, the last one runs across."""
     roles, solo = schedule.roles, schedule.solo
-    across = roles.along or [name for name in roles.free if name != roles.party][-1:][0]
+    across = roles.along or next((name for name in roles.free[::-1] if name != roles.party), None)
+    if across is None:
+        yield note("There is no second column to draw it by.")
+        return
     shown = (
         [schedule.shift]
         if roles.has_grid

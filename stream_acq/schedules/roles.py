@@ -109,7 +109,9 @@ def find_roles(listing: Listing, settings: Mapping[str, Any] = {}) -> Roles:
     along = along or (min(once, key=distinct) if once else next(iter(dates or steps), None))
     bases, details = [*who, *filter(None, [along])], {}
     rest = [name for name in plain if name not in bases and not (dates and name in steps)]
-    for name in sorted(rest, key=lambda name: (not _SHIFT_NAME.fullmatch(name), -distinct(name))):
+    # The first is taken for the shift, in which a blank is a day off. Remarks are blank more often.
+    rest.sort(key=lambda name: (not _SHIFT_NAME.fullmatch(name), np.sum(codes[name] < 0), -distinct(name)))
+    for name in rest:
         if base := next((b for b in bases if distinct(b, name) == distinct(b) <= rows / 2), None):
             details[name] = base
         elif distinct(name) <= rows / 2 and len(bases) < _MOST_COLUMNS:

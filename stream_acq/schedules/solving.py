@@ -147,7 +147,7 @@ class _Choice:
             _grouped(self._solo, self.rows.solo.codes[party]), counts.tolist(), strict=True
         ):
             if shares:
-                self.program.bound(own, ">=", math.floor(shares[0] * like.shape[1]), soft=True)
+                self.program.bound(own, ">=", max(1, math.floor(shares[0] * like.shape[1])), soft=True)
                 self.program.bound(own, "<=", math.ceil(shares[1] * like.shape[1]), soft=True)
             else:
                 self.program.bound(own, "==", count)

@@ -56,8 +56,9 @@ def tallies_of(schedule: Schedule) -> Tallies:
         tallies.append(Tally(measure, seen, by_chance, _cut(measure, schedule)))
     if not schedule.roles.has_grid or len(schedule.roles.who) == 2:
         return Tallies(tallies, {}, {}, [])
-    shares = schedule.grid().mean(axis=1)
-    return Tallies(tallies, *_spells(schedule), [float(shares.min()), float(shares.max())])
+    # Somebody who is away throughout says nothing of how much people work.
+    shares = [share for share in schedule.grid().mean(axis=1).tolist() if share]
+    return Tallies(tallies, *_spells(schedule), [min(shares), max(shares)] if shares else [])
 
 
 def _counts(measure: Measure, schedules: list[Schedule]) -> list[int]:

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -160,3 +161,10 @@ def test_check_and_solve_take_the_size_from_a_file(tmp_path, monkeypatch):
     for options, size in [(("--like", "three.csv"), 3), (("--size", "n=5"), 5)]:
         square = np.array(json.loads(run("solve", "model.json", *options, "--format", "json"))["values"]["x"])
         assert all(sorted(line) == list(range(1, size + 1)) for line in [*square, *square.T])
+
+
+def test_a_variable_that_is_left_out_does_not_cost_the_loops():
+    problem = queens().problem
+    problem = replace(problem, variables=(*problem.variables, Variable("weight", "real")))
+    source = model_of(problem, [*queens().compact, "weight >= 0.5"]).render("cpmpy")
+    assert "def build(n=4)" in source and "# Rule left out: weight >= 0.5\n" in source

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+from collections import Counter
 from datetime import date
 
 import pandas as pd
@@ -429,3 +430,29 @@ def test_faults_in_a_call_from_python_are_named():
         learn_schedules()
     with pytest.raises(InputError, match="unknown solver 'gurobi'"):
         MODEL.solve(ROSTER, solver="gurobi", time_limit=1)
+
+
+def test_a_column_of_occasional_remarks_is_not_taken_for_the_shift():
+    rows = [
+        {
+            "date": row["date"],
+            "nurse": row["nurse"],
+            "type": row["shift"],
+            "remark": f"R{k % 7}" * (k % 10 == 0),
+        }
+        for k, row in enumerate(ROSTER)
+    ]
+    assert set(learn_schedules(rows).compact) >= SUCCESSIONS
+
+
+def test_somebody_who_is_away_throughout_does_not_let_all_stay_away():
+    rows = [{"day": day, "nurse": f"N{n}", "shift": "off"} for day in range(14) for n in range(4)]
+    rows = [row | {"shift": "Day"} if k % 4 and k % 3 == 0 else row for k, row in enumerate(rows)]
+    worked = Counter(row["nurse"] for row in dicts(learn_schedules(rows).solve(rows, time_limit=10).listing))
+    assert len(worked) == 4 and min(worked.values()) >= 4
+
+
+def test_the_report_of_a_schedule_with_nothing_to_run_across(tmp_path):
+    file = saved(tmp_path / "r.csv", [{"nurse": f"N{k % 3}", "ticket": f"T{k}"} for k in range(12)])
+    run("learn", file, "--schedule", "--state", tmp_path / "state")
+    assert "no second column" in run("report", "--state", tmp_path / "state", "-o", "-").stdout

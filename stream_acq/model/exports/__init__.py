@@ -26,15 +26,18 @@ def exported(
     """The rules of `any_size`, if they can keep their loops, and else the `compact` ones."""
     exporter = import_module(f"{__name__}.{format}")
     yield f"{exporter.COMMENT} The model that stream-acq learned for {problem.name!a}."
+    rules = None
     if any_size is not None:
         portion = Portion(problem, any_size, lookups, exporter.takes)
-        rules = None if any(portion.left_out) else with_loops(portion.problem, portion.constraints)
-        if rules is not None:
-            yield from exporter.export(portion.problem, rules, any_size=True)
-            return
-    portion = Portion(problem, compact(), lookups, exporter.takes)
+        rules = with_loops(portion.problem, portion.constraints)
+    if rules is None:
+        portion = Portion(problem, compact(), lookups, exporter.takes)
     if remarks := [*portion.left_out.lines()]:
         _log.warning("%s cannot express all of this model: the first lines name what is left out.", format)
-    remarks += [f"It is written for {problem.sizes!a} alone."] * bool(problem.sizes)
+    if problem.sizes and rules is None:
+        remarks.append(f"It is written for {problem.sizes!a} alone.")
     yield from (f"{exporter.COMMENT} {remark}" for remark in remarks)
-    yield from exporter.export(portion.problem, portion.constraints)
+    if rules is None:
+        yield from exporter.export(portion.problem, portion.constraints)
+    else:
+        yield from exporter.export(portion.problem, rules, any_size=True)
