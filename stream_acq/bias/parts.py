@@ -12,13 +12,13 @@ import numpy as np
 from stream_acq.bias import decoding
 from stream_acq.bias.vocabulary import CLAUSE
 
-Numbers = np.ndarray
+Indices = np.ndarray
 
 
 class Alike(NamedTuple):
     """`count` patterns: the candidate numbers `firsts`, those numbers plus one, and so on."""
 
-    firsts: Numbers
+    firsts: Indices
     count: int = 1  # type: ignore[assignment]
 
 
@@ -46,7 +46,7 @@ class Part(ABC):
         return 3
 
     @abstractmethod
-    def decode(self, numbers: Numbers, codes: np.ndarray) -> None:
+    def decode(self, numbers: Indices, codes: np.ndarray) -> None:
         """Write the code of each of the ascending `numbers` into the first `width` columns of `codes`."""
 
 
@@ -54,15 +54,15 @@ class Part(ABC):
 class Relations(Part):
     """Every test on every `left[i] - right[i]`. Candidate `i * len(tests) + j` is test `j` on pair `i`."""
 
-    left: Numbers
-    right: Numbers
-    tests: Numbers
+    left: Indices
+    right: Indices
+    tests: Indices
 
     @property
     def size(self) -> int:
         return len(self.left) * len(self.tests)
 
-    def decode(self, numbers: Numbers, codes: np.ndarray) -> None:
+    def decode(self, numbers: Indices, codes: np.ndarray) -> None:
         decoding.relations(numbers, _as_table(self.left), _as_table(self.right), _as_table(self.tests), codes)
 
 
@@ -70,14 +70,14 @@ class Relations(Part):
 class Pairs(Part):
     """`Relations` on every pair of `terms`, unlisted, in the order of `itertools.combinations`."""
 
-    terms: Numbers
-    tests: Numbers
+    terms: Indices
+    tests: Indices
 
     @property
     def size(self) -> int:
         return math.comb(len(self.terms), 2) * len(self.tests)
 
-    def decode(self, numbers: Numbers, codes: np.ndarray) -> None:
+    def decode(self, numbers: Indices, codes: np.ndarray) -> None:
         decoding.pairs(numbers, _as_table(self.terms), _as_table(self.tests), codes)
 
 
@@ -88,7 +88,7 @@ class Clauses(Part):
     Clauses are numbered in lexicographic order of their literals' places in the flattened table.
     """
 
-    literals: Numbers
+    literals: Indices
     arity: int
 
     @cached_property
@@ -112,7 +112,7 @@ class Clauses(Part):
             np.int64,
         )
 
-    def decode(self, numbers: Numbers, codes: np.ndarray) -> None:
+    def decode(self, numbers: Indices, codes: np.ndarray) -> None:
         codes[:, 0] = CLAUSE
         state = np.zeros((3, self.arity), np.int64)
         decoding.clauses(numbers, _as_table(self.literals), self.completions, state, codes)
@@ -122,7 +122,7 @@ class Clauses(Part):
 class ListedClauses(Part):
     """One clause for each row of `literals`."""
 
-    literals: Numbers
+    literals: Indices
 
     @property
     def size(self) -> int:
@@ -132,10 +132,10 @@ class ListedClauses(Part):
     def width(self) -> int:
         return 1 + self.literals.shape[1]
 
-    def decode(self, numbers: Numbers, codes: np.ndarray) -> None:
+    def decode(self, numbers: Indices, codes: np.ndarray) -> None:
         codes[:, 0] = CLAUSE
         codes[:, 1 : self.width] = self.literals[numbers]
 
 
-def _as_table(numbers: Numbers) -> np.ndarray:
+def _as_table(numbers: Indices) -> np.ndarray:
     return np.ascontiguousarray(numbers, np.int32)

@@ -10,7 +10,7 @@ from bn_batch.common.spelling import tidy
 from stream_acq.expression.tree import ARITHMETIC, COMPARISONS, MAX_MAGNITUDE, OPPOSITE, Node
 from stream_acq.problem.values import text_code
 
-Lookup = Callable[[int], np.ndarray]
+ColumnOf = Callable[[int], np.ndarray]
 
 _FLOAT = np.dtype(np.float64)
 _FOLDS: dict[str, Callable[[Any, Any], Any]] = {**ARITHMETIC, "min": np.minimum, "max": np.maximum}
@@ -27,7 +27,7 @@ def integer_type(root: Node) -> np.dtype:
     return np.min_scalar_type(-min(reach, MAX_MAGNITUDE) - 1)
 
 
-def evaluate(node: Node, lookup: Lookup, integer: np.dtype) -> Any:
+def evaluate(node: Node, lookup: ColumnOf, integer: np.dtype) -> Any:
     """`lookup(slot)` gives a cell's values, in shapes that broadcast together. None may be missing."""
 
     def value(part: Node) -> Any:
@@ -64,7 +64,7 @@ def evaluate(node: Node, lookup: Lookup, integer: np.dtype) -> Any:
     return _arithmetic(node, [*map(number, node.args)])
 
 
-def surely(node: Node, truth: bool, lookup: Lookup) -> Any:
+def surely(node: Node, truth: bool, lookup: ColumnOf) -> Any:
     """Where a condition has that truth value, on any floats. Where it has neither, it is unknown."""
     match node.op:
         case "constant":
@@ -85,7 +85,7 @@ def surely(node: Node, truth: bool, lookup: Lookup) -> Any:
     return found if truth == (node.op == "in") else ~reduce(np.logical_or, map(np.isnan, parts), found)
 
 
-def _float(node: Node, lookup: Lookup) -> Any:
+def _float(node: Node, lookup: ColumnOf) -> Any:
     if node.op == "constant":
         return np.float64(node.value)
     if node.op == "cell":

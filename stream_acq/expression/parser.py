@@ -8,7 +8,7 @@ import numpy as np
 
 from bn_batch.common.errors import InputError
 from stream_acq.expression import tree
-from stream_acq.expression.evaluation import Lookup, evaluate, integer_type, surely
+from stream_acq.expression.evaluation import ColumnOf, evaluate, integer_type, surely
 from stream_acq.expression.expansion import expand
 from stream_acq.expression.syntax import read
 from stream_acq.expression.tree import Node
@@ -49,11 +49,11 @@ class Form:
             n.op in ("/", "//", "%") and n.args[1].low <= 0 <= n.args[1].high for n in self.tree.walk()
         )
 
-    def evaluate(self, lookup: Lookup) -> np.ndarray:
+    def evaluate(self, lookup: ColumnOf) -> np.ndarray:
         """Its value, where every cell is present, and whole and in bounds if it should be."""
         return evaluate(self.tree, lookup, self.integer)
 
-    def broken(self, lookup: Lookup, *, regular: bool) -> np.ndarray:
+    def broken(self, lookup: ColumnOf, *, regular: bool) -> np.ndarray:
         """Where it is false, rather than true or unknown. `regular` values are as `evaluate` needs them."""
         if self.tree.op in tree.ACROSS_ROWS:
             raise InputError(f"{self.tree.op}(...) looks across rows, so it cannot be used here")

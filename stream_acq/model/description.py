@@ -12,7 +12,7 @@ from stream_acq.model.across import Lookup
 from stream_acq.model.contract import Statement, Topic, statements
 from stream_acq.model.summary import briefly
 from stream_acq.problem import Problem, Variable
-from stream_acq.sequential.findings import Constraint, Findings
+from stream_acq.sequential.findings import CHANGING, Constraint, Findings
 
 _WIDTH = 110
 _PAGE = 60  # lines, past which short rules share them and near rules are cut short
@@ -178,7 +178,8 @@ def _remarks(problem: Problem, findings: Findings, bound: float) -> Iterator[str
         sureness = f"{100 * (1 - problem.test.error_rate):.10g}% sure"
         claim = f"at most {share(bound)} of solutions break any one rule, unless its line says otherwise"
         yield f"Bound: {claim} ({sureness})"
-    if findings.flag_rate is not None:
+    # On a sorted file the rate says how the file ran, and nothing of what is to come.
+    if findings.flag_rate is not None and not any(note.startswith(CHANGING) for note in findings.notes):
         yield f"Flag rate: expect the model to flag about {findings.flag_rate:.1%} of new solutions"
     # With no non-solution there are no labels to be wrong, only exceptions.
     if findings.non_solutions:

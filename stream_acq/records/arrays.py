@@ -14,13 +14,13 @@ from stream_acq.records.proposal import GUARD_EXCEPTIONS, Proposal
 _SMALL_DOMAIN = 100
 
 
-class Array(NamedTuple):
+class InferredArray(NamedTuple):
     text: str
     cells: np.ndarray
     values: tuple[str, ...]
 
 
-def split(problem: Problem) -> tuple[list[int], list[Array]]:
+def split(problem: Problem) -> tuple[list[int], list[InferredArray]]:
     """The cells that are the fields of a record, and the inferred arrays."""
     scalars = [variable for variable in problem.variables if not variable.shape]
     groups = [[variable] for variable in problem.variables if variable.shape]
@@ -31,7 +31,7 @@ def split(problem: Problem) -> tuple[list[int], list[Array]]:
         if inferred := [variable for variable in group if variable.inferred]:
             text = ", ".join(problem.symbols[variable.name] for variable in inferred)
             cells = np.concatenate([problem.columns[variable.name].ravel() for variable in inferred])
-            arrays.append(Array(text if group[0].shape else f"[{text}]", cells, group[0].values))
+            arrays.append(InferredArray(text if group[0].shape else f"[{text}]", cells, group[0].values))
     return [int(problem.columns[variable.name]) for variable in scalars], arrays
 
 
@@ -41,7 +41,7 @@ def _are_alike(scalars: Sequence[Variable]) -> bool:
     return small and len(scalars) > 1 and len({(v.kind, v.low, v.high, v.values) for v in scalars}) == 1
 
 
-def guards(arrays: Sequence[Array], rows: np.ndarray) -> Iterator[Proposal]:
+def guards(arrays: Sequence[InferredArray], rows: np.ndarray) -> Iterator[Proposal]:
     for text, cells, values in arrays if len(rows) >= LEAST_ROWS else ():
         part = rows[:, cells]
         claims = [("presence", "is not None", np.isnan(part))]

@@ -54,7 +54,7 @@ class _Described(list[Wording]):
 class ScheduleEngine:
     """It answers as `Engine` does. One schedule is enough to learn from, so an epoch carries nothing over."""
 
-    signature = "schedules 2"
+    signature = "schedules 3"
 
     def __init__(
         self,
@@ -118,7 +118,8 @@ class ScheduleEngine:
             raise InputError(
                 f"{listing.name or 'the schedule'}: {crowded[0]} has over {2 * MOST_KINDS} values"
             )
-        memory.window, memory.latest = [*memory.window[1 - _WINDOW :], (code, tallies_of(schedule))], listing
+        latest = code, tallies_of(schedule, len(memory.window))
+        memory.window, memory.latest = [*memory.window[1 - _WINDOW :], latest], listing
         window = [tallies for _, tallies in memory.window]
         rules = [
             msgspec.structs.replace(r, accepted=r.accepted or r.text in memory.accepted)

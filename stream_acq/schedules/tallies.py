@@ -43,12 +43,10 @@ class Tallies(msgspec.Struct):
     workloads: list[float]  # the least and the greatest share of steps that anyone worked
 
 
-def tallies_of(schedule: Schedule) -> Tallies:
-    count = min(
-        max(_DECOY_ROWS // max(len(schedule.solo.codes[schedule.roles.party]), 1), _FEWEST_DECOYS),
-        _MOST_DECOYS,
-    )
-
+def tallies_of(schedule: Schedule, earlier: int) -> Tallies:
+    """The decoys of so many `earlier` schedules count too, so that this one needs fewer."""
+    rows = max(len(schedule.solo.codes[schedule.roles.party]), 1)
+    count = max(min(_DECOY_ROWS // rows, _MOST_DECOYS) // (earlier + 1), _FEWEST_DECOYS)
     decoys = cache(lambda mixing: schedule.decoys(mixing, count))
     tallies = []
     for measure in _candidates(schedule):

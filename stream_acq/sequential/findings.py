@@ -7,6 +7,8 @@ import msgspec
 
 from stream_acq.problem import Problem
 
+CHANGING = "The examples keep changing"  # how a note begins
+
 
 class Constraint(msgspec.Struct):
     """A learned constraint. `example` is where it was accepted, or the latest example if provisional."""

@@ -33,7 +33,7 @@ _CLAUSE_TASKS = 64
 _PAIR_ROWS = 256
 _PAIRS_AT_ONCE = 1 << 17
 
-type Task = partial[np.ndarray]  # gives the survivors among some candidates, in any order
+type ScreenTask = partial[np.ndarray]  # gives the survivors among some candidates, in any order
 
 
 class Sieve(NamedTuple):
@@ -109,7 +109,7 @@ class Screen:
         """This shard's candidates that pass, in ascending order. Gives up once they outgrow `room`."""
         found: list[int] = []
 
-        def run(task: Task) -> np.ndarray:
+        def run(task: ScreenTask) -> np.ndarray:
             survivors = np.sort(task())
             found.append(len(survivors))
             if sum(found) > room:
@@ -147,7 +147,7 @@ class Screen:
         for task in {task.func: task for task in tasks}.values():
             task()
 
-    def _tasks(self, sieve: Sieve, room: int) -> Iterator[Task]:
+    def _tasks(self, sieve: Sieve, room: int) -> Iterator[ScreenTask]:
         for part, start in zip(self.bias.parts, self.bias.starts.tolist(), strict=False):
             if isinstance(part, Clauses) and part.arity > 1:
                 yield from self._clause_tasks(part, start, sieve, room)
@@ -172,7 +172,7 @@ class Screen:
         a, d = (evaluator.counts(codes, rows) if len(rows) else 0 for rows in sieve.groups[1:])
         return indices.compress(passes.py_func(r, a, d, sieve.most_by_a, sieve.most_by_d))
 
-    def _pair_tasks(self, part: Pairs, start: int, sieve: Sieve) -> Iterator[Task]:
+    def _pair_tasks(self, part: Pairs, start: int, sieve: Sieve) -> Iterator[ScreenTask]:
         terms, tests = part.terms.astype(np.int64), part.tests.astype(np.int64)
         codes = np.zeros((len(terms), 3), np.int32)
         codes[:, 1] = terms
@@ -194,7 +194,7 @@ class Screen:
         codes[:, 1:] = part.literals.reshape(-1, 1)
         return Evaluator(self.tables, codes).masks(codes, groups)
 
-    def _clause_tasks(self, part: Clauses, start: int, sieve: Sieve, room: int) -> Iterator[Task]:
+    def _clause_tasks(self, part: Clauses, start: int, sieve: Sieve, room: int) -> Iterator[ScreenTask]:
         ends = np.cumsum([words_for(len(rows)) for rows in sieve.groups])
         masks = aligned((max(ends[-1], 1), part.literals.size + WORD), np.dtype(np.int64))
         masks[:] = 0

@@ -11,11 +11,11 @@ import numpy as np
 
 from stream_acq.sequential.engine import Engine
 from stream_acq.sequential.events import Events
+from stream_acq.sequential.rule import Arrays
 from stream_acq.service.entries import Entry, Position
 from stream_acq.service.manifest import Manifest
 
 SNAPSHOT = "snapshot.npz"
-Arrays = dict[str, np.ndarray]
 _HEADER = "__header__"
 log = logging.getLogger(__name__)
 

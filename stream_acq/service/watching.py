@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from bn_batch.common.errors import InputError
+from stream_acq.expression.printing import printable
 from stream_acq.service.cluster import PARTITION_CHECK_SECONDS, Cluster
 
 log = logging.getLogger(__name__)
@@ -63,6 +64,4 @@ def readable(kind: str, value: bytes) -> bytes:
         line = LINES[kind](msgspec.json.decode(value))
     except ValueError, LookupError, TypeError, msgspec.DecodeError:
         line = value.decode(errors="replace")
-    if not line.isprintable():
-        line = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line)
-    return line.encode()
+    return printable(line).encode()

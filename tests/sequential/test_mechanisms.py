@@ -124,3 +124,12 @@ def test_a_code_with_no_neighbours_can_be_excluded():
     learner = Learner(TAIL)
     learner.learn_many(rows, rows[:, 0] != 20)
     assert [found.constraint for found in learner.model().constraints] == ["a != 20"]
+
+
+def test_a_short_sorted_file_says_why_it_flagged_so_much():
+    rows = np.random.default_rng(0).random((430, 20)) < 0.5
+    rows[:, 0] = np.arange(430) >= 330
+    learner = Learner({"name": "sorted", "variables": {"option": {"shape": [20], "type": "bool"}}})
+    learner.learn_many(rows)
+    assert "keep changing" in (text := learner.model().render())
+    assert "expect the model to flag" not in text

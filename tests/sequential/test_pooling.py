@@ -5,7 +5,7 @@ import pytest
 
 from stream_acq.bias.families import build_bias
 from stream_acq.generators import benchmark
-from stream_acq.sequential.auto.pooling import Patterns
+from stream_acq.sequential.auto.pooling import PatternTable
 from stream_acq.sequential.shard import Shard
 
 
@@ -16,7 +16,7 @@ def test_plausible_patterns_equal_a_plain_search(shards):
     firsts, table = bias.patterns
     listed = [firsts[start:stop] + offset for start, stop, offset in table]
     listed = [members[shard.owns(members)].tolist() for members in listed]
-    patterns, indices = Patterns(bias, shard), shard.indices(0, bias.size)
+    patterns, indices = PatternTable(bias, shard), shard.indices(0, bias.size)
     for kept in (1, 0.99, 0.9, 0.6):
         indices = indices[rng.random(len(indices)) < kept]
         excess = dict(zip(indices.tolist(), rng.integers(-5, 5, len(indices)).tolist(), strict=True))

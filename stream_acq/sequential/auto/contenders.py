@@ -10,7 +10,7 @@ from bn_batch.common.compiling import lean_kernel
 from stream_acq.bias.vocabulary import CLAUSE, RELATIONS
 from stream_acq.sequential.auto.edges import EXPECTED, INSIDE, SPAN, STRAYS, edges_of
 from stream_acq.sequential.auto.novelty import novelty
-from stream_acq.sequential.auto.pooling import Patterns, Pooled
+from stream_acq.sequential.auto.pooling import PatternTable, Pooled
 from stream_acq.sequential.auto.tuning import FAINT, GUARD, MOST_OF_CHANCE, MOST_WRONG, NEARLY_TRUE, RISK
 from stream_acq.sequential.auto.window import Sample
 from stream_acq.sequential.columns import HOLDS_INSIDE, Evaluator, untried
@@ -113,7 +113,7 @@ class Selector:
         return (family * (len(RELATIONS) + 1) + self._relation.take(tests)) * 64 + scale
 
     def select(
-        self, subjects: Subjects, sample: Sample, patterns: Patterns | None, lasting: bool = False
+        self, subjects: Subjects, sample: Sample, patterns: PatternTable | None, lasting: bool = False
     ) -> tuple[Contenders, Support]:
         """`lasting` says that patterns which lack a member among the subjects will never be whole again."""
         sources = self.sources(subjects.indices, subjects.codes)

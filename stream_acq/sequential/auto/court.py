@@ -7,7 +7,7 @@ import numpy as np
 
 from stream_acq.sequential.auto.contenders import BY_EDGE, Selector, Subjects
 from stream_acq.sequential.auto.exceptions import Tolerance
-from stream_acq.sequential.auto.pooling import Patterns
+from stream_acq.sequential.auto.pooling import PatternTable
 from stream_acq.sequential.auto.rejection import Rejection
 from stream_acq.sequential.auto.review import Review, review
 from stream_acq.sequential.auto.sweep import Violations
@@ -29,8 +29,8 @@ class Court:
         self.threshold = self.selector.provisional_at
 
     @cached_property
-    def _patterns(self) -> Patterns:
-        return Patterns(self._screen.bias, self._screen.shard)
+    def _patterns(self) -> PatternTable:
+        return PatternTable(self._screen.bias, self._screen.shard)
 
     def stored_subjects(self, stored: Stored, sample: Sample) -> Subjects:
         r = stored.tally[:, R] * (len(sample.solutions) / sample.fresh[1])

@@ -9,7 +9,7 @@ from stream_acq.sequential.auto.review import Review
 from stream_acq.sequential.auto.sweep import NON_SOLUTIONS, SOLUTIONS
 from stream_acq.sequential.auto.tuning import BUDGET, FEW, MOST_WRONG, MOSTLY_SEEN, NEARLY_TRUE
 from stream_acq.sequential.auto.window import Sample
-from stream_acq.sequential.findings import NearRule, Suspect
+from stream_acq.sequential.findings import CHANGING, NearRule, Suspect
 
 _MOST_SUSPECTS = 1000
 TOO_FEW = "distinct solutions cannot tell a rule from chance."
@@ -102,10 +102,10 @@ def notes_on(fit: Fit, threshold: float, coverage: float, flag_rate: float | Non
             f"With {fit.noise:.0%} wrong labels, a rule may be missing unless about {min(smallest, 1):.1%} "
             "of the non-solutions break it alone, or chance would break it often."
         )
-    if flag_rate and flag_rate > 2 * (fit.wrong_share + BUDGET) and fit.all_solutions >= threshold / BUDGET:
+    if flag_rate and flag_rate > 2 * (fit.wrong_share + max(BUDGET, threshold / max(fit.all_solutions, 1))):
         notes.append(
-            f"The examples keep changing: {flag_rate:.0%} of recent solutions broke rules that had held "
-            "until they came, and later ones may do the same. If their order means nothing, shuffle them."
+            f"{CHANGING}: {flag_rate:.0%} of recent solutions broke rules that had held until they came, "
+            "and later ones may do the same. If their order means nothing, shuffle them."
         )
     if fit.wrong_solutions > MOST_WRONG * fit.solutions:
         notes.append(

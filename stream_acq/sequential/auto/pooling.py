@@ -32,7 +32,7 @@ class Pooled(NamedTuple):
         return Pooled(places.take(self.members), self.starts)
 
 
-class Patterns:
+class PatternTable:
     def __init__(self, bias: Bias, shard: Shard) -> None:
         self._firsts, self._table = bias.patterns
         self._shard = shard
