@@ -19,7 +19,7 @@ def test_violations_are_shown_as_text_and_need_no_problem_file(stream):
     assert "--problem or --examples-topic" in run(*watch, status=2).stderr
     assert run(*watch, "--examples-topic", stream.name, "--format", "text").stdout.splitlines() == [
         "orders[2] offset 4711  breaks  placed <= shipped;  qty >= 1",
-        r'orders[2] offset 4711 row 3  breaks  site != "\x1b[2J\n"',
+        r'orders[2] offset 4711 row 3  breaks  site != "\u001b[2J\u000a"',
     ]
     as_json = run(*watch, "--examples-topic", stream.topic("examples")).stdout
     assert list(map(json.loads, as_json.splitlines())) == records
