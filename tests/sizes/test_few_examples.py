@@ -81,11 +81,11 @@ def test_an_inverse_and_a_symmetry(rng):
 def test_groups_of_any_length_take_exactly_one_of_their_flags():
     choices = itertools.product(range(9), range(5), range(2))
     rows = [[*np.eye(9, dtype=int)[a], int(b < 4), *np.eye(5, 4, dtype=int)[b], c] for a, b, c in choices]
-    skeleton = pd.DataFrame(rows, columns=list("abcdefghijklmno"))
-    learner = Learner(infer_problem(skeleton))
-    learner.learn_many(skeleton)
+    frame = pd.DataFrame(rows, columns=list("abcdefghijklmno"))
+    learner = Learner(infer_problem(frame))
+    learner.learn_many(frame)
     every = np.array(list(itertools.product((0, 1), repeat=15)))
-    assert sorted(every[learner.model().check(every).satisfied].tolist()) == sorted(skeleton.values.tolist())
+    assert sorted(every[learner.model().check(every).satisfied].tolist()) == sorted(frame.values.tolist())
 
 
 @pytest.mark.parametrize(("shape", "high"), [((12,), 11), ((5, 5), 4), ((6, 10), 1), ((9,), 999)])
@@ -160,7 +160,7 @@ def test_no_rule_is_drawn_from_the_solutions_that_happen_to_fit_an_inferred_doma
 
 
 def test_random_arrays_of_an_inferred_domain_give_no_rule(rng):
-    skeleton = pd.DataFrame(rng.integers(1, 4, (5, 42)), columns=[f"x[{i},{j}]" for i, j in np.ndindex(6, 7)])
-    learner = Learner(infer_problem(skeleton))
-    learner.learn_many(skeleton)
+    frame = pd.DataFrame(rng.integers(1, 4, (5, 42)), columns=[f"x[{i},{j}]" for i, j in np.ndindex(6, 7)])
+    learner = Learner(infer_problem(frame))
+    learner.learn_many(frame)
     assert not learner.model().constraints
